@@ -1,0 +1,1 @@
+"""From problems to guarded answers: the searches that each one needs, batched over machines."""

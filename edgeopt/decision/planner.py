@@ -1,0 +1,140 @@
+"""Runs many machines' plans together: one launch, or one onnxruntime call, serves a whole round."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from edgeopt.decision.jobs import column_limits, probe_ranges
+from edgeopt.decision.plan import Plan, Predict, Proposal, Search, plan
+from edgeopt.devices.pool import DeviceChoice, DevicePool
+from edgeopt.domain.problem import Hold, Problem
+from edgeopt.domain.recommendation import Answer
+from edgeopt.domain.shop import Machine, ModelFacts, Recipe
+from edgeopt.engine.engine import Loaded
+from edgeopt.engine.job import ColumnLimit, Job
+from edgeopt.errors import DeviceError, ModelError
+from edgeopt.model.runtime import Model
+
+
+class _Task:
+    __slots__ = ("answer", "plan", "problem", "request")
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.plan: Plan[Answer] = plan(problem)
+        self.request: Any = None
+        self.answer: Answer
+
+    def resume(self, result: object) -> None:
+        try:
+            self.request = self.plan.send(result)
+        except StopIteration as finished:
+            self.end(finished.value)
+
+    def end(self, answer: Answer) -> None:
+        self.request, self.answer = None, answer
+
+
+class Planner:
+    def __init__(
+        self, machines: Iterable[Machine], models: Mapping[ModelFacts, Model], choice: DeviceChoice
+    ) -> None:
+        self._models = models
+        self._keys: dict[ModelFacts, str] = {}
+        self._limits: dict[tuple[Recipe, float], list[ColumnLimit]] = {}
+        machines, to_load = list(machines), {}
+        for machine in machines:
+            for recipe in machine.tools.values():
+                if recipe.model not in self._keys:
+                    self._keys[recipe.model] = recipe.name
+                    to_load[recipe.name] = models[recipe.model], probe_ranges(machine, recipe)
+        self.pool = DevicePool(choice, to_load, len(machines))
+
+    def __enter__(self) -> Self:
+        self.open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.pool.close()
+
+    def open(self) -> None:
+        self._limits.clear()
+        self.pool.open()
+
+    def loaded(self, recipe: Recipe) -> Loaded:
+        return self.pool.loaded[self._keys[recipe.model]]
+
+    def answer(self, problems: Sequence[Problem]) -> list[Answer]:
+        tasks = [_Task(problem) for problem in problems]
+        for task in tasks:
+            task.resume(None)
+        waiting = tasks
+        while waiting := [task for task in waiting if task.request is not None]:
+            # Predictions go first, so that plans meet again at their next search.
+            if predicting := [task for task in waiting if isinstance(task.request, Predict)]:
+                for facts, group in _by_model(predicting).items():
+                    self._predict(facts, group)
+            else:
+                self._search(_by_model(waiting))
+        return [task.answer for task in tasks]
+
+    def _predict(self, facts: ModelFacts, tasks: Sequence[_Task]) -> None:
+        points = (task.problem.quantities(*task.request) for task in tasks)
+        rows = np.array([[values[name] for name in facts.inputs] for values in points])
+        try:
+            results = self._models[facts].predict(rows)
+        except ModelError as error:
+            _end_all(tasks, Hold("model_error", str(error)))
+            return
+        for task, row in zip(tasks, results.tolist(), strict=True):
+            task.resume(facts.forecast(row))
+
+    def _search(self, groups: Mapping[ModelFacts, Sequence[_Task]]) -> None:
+        try:
+            self.pool.require_open()
+            results = self.pool.solve(
+                {
+                    self._keys[facts]: np.array([self._row(t.problem, t.request) for t in tasks])
+                    for facts, tasks in groups.items()
+                }
+            )
+        except DeviceError as error:
+            for tasks in groups.values():
+                _end_all(tasks, Hold("device_error", str(error)))
+            return
+        for facts, tasks in groups.items():
+            found, engine = results[self._keys[facts]], self.pool.loaded[self._keys[facts]].engine
+            if isinstance(found, ModelError):
+                _end_all(tasks, Hold("model_error", str(found)))
+                continue
+            for task, (speed, feed, allowed, _), device in zip(
+                tasks, found.answers.tolist(), found.devices, strict=True
+            ):
+                task.resume(Proposal(speed, feed, allowed == 1, device, engine))
+
+    def _row(self, problem: Problem, search: Search) -> list[float]:
+        recipe, (space, cost, starts, caution) = problem.recipe, search
+        if (recipe, caution) not in self._limits:
+            self._limits[recipe, caution] = column_limits(recipe, self.loaded(recipe), caution)
+        factors = problem.quantities(1.0, 1.0)
+        return Job(
+            space,
+            cost,
+            [factors[name] for name in recipe.model.inputs],
+            self._limits[recipe, caution],
+            [space.lattice.ticks(*point) for point in starts],
+        ).row()
+
+
+def _by_model(tasks: Iterable[_Task]) -> dict[ModelFacts, list[_Task]]:
+    groups = defaultdict(list)
+    for task in tasks:
+        groups[task.problem.recipe.model].append(task)
+    return groups
+
+
+def _end_all(tasks: Iterable[_Task], hold: Hold) -> None:
+    for task in tasks:
+        task.end(hold)

@@ -1,0 +1,1 @@
+"""Finds OpenCL devices, and runs each in a child process, because drivers abort and hang."""

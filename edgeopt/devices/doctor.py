@@ -1,0 +1,120 @@
+"""Examines this box: what it is, which devices work, and the fix for what does not."""
+
+import ctypes.util
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy
+import onnxruntime
+import pyopencl
+
+from edgeopt import __version__
+from edgeopt.devices.catalog import NVIDIA_LIBRARY, DeviceInfo
+from edgeopt.devices.process import DeviceProcess, find_devices
+from edgeopt.devices.tasks import Worker
+from edgeopt.engine.options import GaOptions
+from edgeopt.errors import DeviceError
+
+SYSTEM_VENDORS = Path("/etc/OpenCL/vendors")
+
+
+def examine() -> dict[str, Any]:
+    problems = []
+    try:
+        devices = find_devices()
+    except DeviceError as error:
+        devices = []
+        problems.append(f"A driver failed while listing devices: {error} Remove its ICD file.")
+    reports = [asdict(device) | {"label": device.label} | _test(device) for device in devices]
+    usable = [r for r, d in zip(reports, devices, strict=True) if r["ok"] and d.matches("auto")]
+    problems += [*_icd_problems(devices), *_setup_problems(devices), *_permission_problems()]
+    return {
+        "system": describe_system(),
+        "devices": reports,
+        "auto": min(usable, key=lambda report: report["job_ms"])["label"] if usable else None,
+        "fixes": problems,
+    }
+
+
+def describe_system() -> dict[str, Any]:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return {
+        "cpu": models[0] if models else platform.machine(),
+        "cores": os.cpu_count(),
+        "memory_gib": round(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30, 1),
+        "os": platform.platform(),
+        "versions": {
+            "edgeopt": __version__,
+            "python": platform.python_version(),
+            "pyopencl": pyopencl.VERSION_TEXT,
+            "onnxruntime": onnxruntime.__version__,
+            "numpy": numpy.__version__,
+        },
+    }
+
+
+def _test(device: DeviceInfo) -> dict[str, Any]:
+    if device.kind == "simulator":
+        return {"ok": False, "error": "not tested: it simulates a device, for debugging"}
+    with DeviceProcess(device.library) as process:
+        try:
+            process.call(Worker.open, device, GaOptions())
+            process.call(Worker.load_yardstick)
+            return {"ok": True, "error": None, **process.call(Worker.self_test, 1)._asdict()}
+        except DeviceError as error:
+            return {"ok": False, "error": str(error)}
+
+
+def _icd_problems(devices: list[DeviceInfo]) -> Iterator[str]:
+    for library in {device.library for device in devices if device.library}:
+        name = "nvidia" if library == NVIDIA_LIBRARY else "intel-fpga-emulator"
+        yield (
+            f"{library} is installed but has no ICD file, so edgeopt loads it by name. To register "
+            f"it: sudo mkdir -p {SYSTEM_VENDORS} && "
+            f"echo {library} | sudo tee {SYSTEM_VENDORS}/{name}.icd"
+        )
+    vendors = Path(os.environ.get("OCL_ICD_VENDORS", SYSTEM_VENDORS))
+    for icd in sorted(vendors.glob("*.icd")):
+        if not os.access(icd, os.R_OK):
+            yield f"{icd} cannot be read. Run: sudo chmod a+r {icd}"
+        elif not _is_installed(library := icd.read_text(errors="replace").strip()):
+            yield f"{icd} names {library}, which is not installed. Install it, or: sudo rm {icd}"
+
+
+def _is_installed(library: str) -> bool:
+    if os.sep in library:
+        return Path(library).exists()
+    folders = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+    stem = library.removeprefix("lib").partition(".so")[0]
+    return any(Path(f, library).exists() for f in folders) or bool(ctypes.util.find_library(stem))
+
+
+def _setup_problems(devices: list[DeviceInfo]) -> Iterator[str]:
+    if not any(device.matches("auto") for device in devices):
+        from_pip = f', or: {sys.executable} -m pip install "pyopencl[pocl]"'
+        yield (
+            "There is no OpenCL runtime for a CPU or GPU. Run: sudo apt install pocl-opencl-icd"
+            + (from_pip if platform.machine() == "x86_64" else "")
+        )
+    if any("Portable Computing" in device.platform for device in devices) and not shutil.which(
+        "ld"
+    ):
+        yield "PoCL needs a linker, and there is no ld on PATH. Run: sudo apt install binutils"
+
+
+def _permission_problems() -> Iterator[str]:
+    for node in (*Path("/dev/dri").glob("renderD*"), *Path("/dev").glob("nvidia[0-9]*")):
+        if not os.access(node, os.R_OK | os.W_OK):
+            yield f"{node} is closed to this user. Run: sudo usermod -aG {node.group()} $USER"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute()
+    existing = next(folder for folder in (cache, *cache.parents) if os.path.exists(folder))
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        yield f"The kernel cache, {cache}, cannot be written. Point XDG_CACHE_HOME elsewhere."

@@ -1,0 +1,105 @@
+"""From what a machine reports to the problem that must be solved, or the reason to hold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from edgeopt.domain.quantities import DERIVED, quantities
+from edgeopt.domain.shop import Machine, Recipe
+
+State = Literal["cutting", "rapid", "idle", "tapping", "threading", "alarm"]
+HoldReason = Literal[
+    "stale",
+    "not_cutting",
+    "synchronized",
+    "unknown_tool",
+    "missing_input",
+    "out_of_range",
+    "infeasible",
+    "device_error",
+    "model_error",
+]
+
+
+class Hold(NamedTuple):
+    reason: HoldReason
+    detail: str
+
+
+class Setting(NamedTuple):
+    """A point as it is published. Overrides are None when nothing is programmed."""
+
+    n_rpm: float
+    f_mm_min: float
+    spindle_override_percent: float | None = None
+    feed_override_percent: float | None = None
+
+
+class Motion(NamedTuple):
+    """The current and programmed values. With `per_rev`, the programmed feed is in mm/rev."""
+
+    n_rpm: float
+    f_mm_min: float
+    programmed_n_rpm: float
+    programmed_feed: float
+    per_rev: bool
+
+    def overridden(self, spindle_percent: float, feed_percent: float) -> tuple[float, float]:
+        """The n and f that the controller runs with these overrides."""
+        n_rpm = self.programmed_n_rpm * spindle_percent / 100
+        feed = self.programmed_feed * feed_percent / 100
+        return n_rpm, feed * n_rpm if self.per_rev else feed
+
+    def setting(self) -> Setting:
+        """The point that the machine runs now."""
+        spindle_percent = self.n_rpm / self.programmed_n_rpm * 100
+        feed_percent = self.f_mm_min / self.overridden(spindle_percent, 100)[1] * 100
+        return Setting(self.n_rpm, self.f_mm_min, spindle_percent, feed_percent)
+
+
+@dataclass(slots=True)
+class Problem:
+    machine: Machine
+    recipe: Recipe
+    given: Mapping[str, float]
+    motion: Motion | None
+    last_target: Setting | None = None
+
+    def quantities(self, n_rpm: float, f_mm_min: float) -> dict[str, float]:
+        return quantities(self.recipe.process, self.given, n_rpm, f_mm_min)
+
+
+def pose(
+    machine: Machine,
+    state: State,
+    tool: str | None,
+    reported: Mapping[str, float],
+    motion: Motion | None,
+) -> Problem | Hold:
+    """The problem for a fresh reading. `reported` holds the given values sent for this tool."""
+    if state in ("tapping", "threading"):
+        return Hold("synchronized", f"The machine is {state}: feed is tied to the spindle.")
+    if state != "cutting":
+        return Hold("not_cutting", f"The machine's state is {state}.")
+    if tool is None:
+        return Hold("unknown_tool", "No telemetry or context message has named a tool.")
+    if tool not in machine.tools:
+        return Hold("unknown_tool", f'Tool "{tool}" is not in [machines.{machine.name}] tools.')
+    recipe = machine.tools[tool]
+    given = {**recipe.given, **reported}
+    if missing := [name for name in recipe.required if name not in given]:
+        return Hold(
+            "missing_input",
+            f"No value for {', '.join(missing)}. "
+            f"Send it in telemetry or context, or set it in [recipes.{recipe.name}].",
+        )
+    for name, (low, high) in recipe.model.ranges.items():
+        if name not in DERIVED and not low <= given[name] <= high:
+            model = f"the model of [recipes.{recipe.name}]"
+            if labels := recipe.model.categories.get(name):
+                return Hold(
+                    "out_of_range", f"{name} is none that {model} knows: {', '.join(labels)}."
+                )
+            detail = f"{name} is {given[name]:g}, but {model} covers only {low:g} to {high:g}."
+            return Hold("out_of_range", detail)
+    return Problem(machine, recipe, given, motion)

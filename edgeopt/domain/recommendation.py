@@ -1,0 +1,69 @@
+"""The answer for one machine, and its published form."""
+
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from edgeopt.domain.guard import Approved
+from edgeopt.domain.problem import Hold, Setting
+from edgeopt.domain.shop import Machine
+
+
+class Advice(NamedTuple):
+    now: Approved
+    target: Approved
+    binding: Sequence[str]
+    gain_percent: float | None
+    device: str
+    engine: str
+
+
+Answer = Advice | Hold
+
+
+def timestamp(epoch_s: float) -> str:
+    """UTC text that SQLite's date functions read, and that sorts by time."""
+    return datetime.fromtimestamp(epoch_s, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+def recommendation(
+    machine: Machine, tool: str | None, answer: Answer, ts: str, valid_until: str
+) -> dict[str, Any]:
+    recipe = machine.tools.get(tool or "")
+    message: dict[str, Any] = {
+        "v": 1,
+        "id": uuid.uuid4().hex,
+        "machine": machine.name,
+        "tool": tool,
+        "ts": ts,
+        "valid_until": valid_until,
+        "status": "hold",
+        "reason": None,
+        "detail": None,
+        "apply": False,
+        **dict.fromkeys(Setting._fields),
+        "target": None,
+        "predicted": None,
+        "binding": [],
+        "gain_percent": None,
+        "model": recipe.model.digest if recipe else None,
+        "device": None,
+        "engine": None,
+    }
+    if isinstance(answer, Hold):
+        return message | answer._asdict()
+    target = answer.target.setting
+    return message | {
+        "status": "recommend",
+        "apply": machine.applies,
+        **answer.now.setting._asdict(),
+        "target": {"n_rpm": target.n_rpm, "f_mm_min": target.f_mm_min},
+        "predicted": {
+            name: values._asdict() for name, values in answer.now.forecast.outputs.items()
+        },
+        "binding": list(answer.binding),
+        "gain_percent": answer.gain_percent,
+        "device": answer.device,
+        "engine": answer.engine,
+    }

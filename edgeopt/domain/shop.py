@@ -1,0 +1,113 @@
+"""Machines and recipes, as the configuration fixes them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from edgeopt.domain.objective import Objective
+from edgeopt.domain.quantities import CUT_VALUES, Process, needed_for
+from edgeopt.errors import InputError
+
+Range = tuple[float, float]
+
+
+class Prediction(NamedTuple):
+    mean: float
+    lower: float
+    upper: float
+
+
+class Forecast(NamedTuple):
+    """A model's word on one point. `extrapolation` is above 1 where no experiment was made."""
+
+    outputs: Mapping[str, Prediction]
+    extrapolation: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFacts:
+    """What a model takes and gives.
+
+    A result row holds the means and, with `has_bounds`, the lower bounds, the upper bounds
+    and the extrapolation. A text input is fed as the place of its label in `categories`.
+    """
+
+    digest: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    ranges: Mapping[str, Range]
+    has_bounds: bool = False
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    weak_outputs: frozenset[str] = frozenset()
+
+    @property
+    def width(self) -> int:
+        return 3 * len(self.outputs) + 1 if self.has_bounds else len(self.outputs)
+
+    @cached_property
+    def columns(self) -> dict[str, tuple[int, int, int]]:
+        """Where each output's mean, lower and upper bound stand in a result row."""
+        stride = len(self.outputs) if self.has_bounds else 0
+        return {name: (i, i + stride, i + 2 * stride) for i, name in enumerate(self.outputs)}
+
+    def forecast(self, row: Sequence[float]) -> Forecast:
+        outputs = {
+            name: Prediction(row[mean], row[lower], row[upper])
+            for name, (mean, lower, upper) in self.columns.items()
+        }
+        return Forecast(outputs, row[-1] if self.has_bounds else 0.0)
+
+    def given_number(self, name: str, value: object) -> float:
+        """A given value as the model takes it. An unknown label is -1, which is out of range."""
+        if name in self.categories:
+            label = f"{value:.12g}" if isinstance(value, float) else str(value).strip().casefold()
+            labels = [known.casefold() for known in self.categories[name]]
+            return labels.index(label) if label in labels else -1
+        try:
+            number = math.nan if isinstance(value, bool) else float(value)  # type: ignore[arg-type]
+        except (TypeError, ValueError, OverflowError):
+            number = math.nan
+        if not abs(number) < 1e30:
+            raise InputError(f"{name} should be a finite number, not {value!r:.40}")
+        return number
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """One tool in one material. An open side of a limit is infinite."""
+
+    name: str
+    process: Process
+    model: ModelFacts
+    given: Mapping[str, float]
+    objective: Objective
+    limits: Mapping[str, Range]
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        """The given values that a recommendation cannot do without."""
+        judged = [n for n in (*self.limits, *self.objective.names) if n not in self.model.outputs]
+        names = (*self.model.inputs, *self.model.ranges, *judged)
+        return tuple({need: None for name in names for need in needed_for(name, self.process)})
+
+    @cached_property
+    def accepted(self) -> frozenset[str]:
+        """The given values that a message may set."""
+        return frozenset((*self.required, *CUT_VALUES))
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    name: str
+    n_rpm: Range
+    f_mm_min: Range
+    tools: Mapping[str, Recipe]
+    avoid_rpm: Sequence[Range] = ()
+    spindle_override_percent: Range = (50, 120)
+    feed_override_percent: Range = (50, 150)
+    override_step_percent: float = 0.01
+    max_step_percent: float = 10
+    stale_after_s: float = 5
+    applies: bool = False

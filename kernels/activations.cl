@@ -1,0 +1,58 @@
+/* The functions that a lowered net applies between its layers, good to about 1e-6.
+ * -D NATIVE_MATH uses a GPU's hardware exponential, logarithm and division. */
+
+#ifdef NATIVE_MATH
+INLINE floats net_exp(floats x) { return native_exp2(x * M_LOG2E_F); }
+INLINE floats net_log(floats x) { return native_log2(x) * M_LN2_F; }
+INLINE floats net_recip(floats x) { return native_recip(x); }
+INLINE floats net_tanh(floats x) {
+    return 1.0f - 2.0f * native_recip(native_exp2(x * (2.0f * M_LOG2E_F)) + 1.0f);
+}
+#else
+/* e^x = 2^whole * e^rest, with |rest| <= ln(2) / 2 and a Taylor series for e^rest. */
+INLINE floats net_exp(floats x) {
+    floats bounded = within(x, -87.0f, 88.0f);
+    ints biased = CONVERT(bounded * M_LOG2E_F + 127.5f, int);
+    floats whole = CONVERT(biased - 127, float);
+    floats rest = bounded - whole * 0.693359375f + whole * 2.12194440e-4f;
+    floats series = 1.0f + rest * (1.0f + rest * (1.0f / 2 + rest * (1.0f / 6
+        + rest * (1.0f / 24 + rest * (1.0f / 120 + rest * (1.0f / 720))))));
+    return x > 88.0f ? (floats)INFINITY : series * BITS(BITS(biased, uint) << 23, float);
+}
+
+/* x = 2^exponent * m, with m in [0.707, 1.414) and ln(m) = 2 artanh((m - 1) / (m + 1)). */
+INLINE floats net_log(floats x) {
+    ints exponent = BITS(BITS(x, uint) - 0x3f3504f3u, int) >> 23;
+    floats m = BITS(BITS(x, uint) - (BITS(exponent, uint) << 23), float);
+    floats s = (m - 1.0f) / (m + 1.0f), q = s * s;
+    floats series = s * (2.0f + q * (2.0f / 3 + q * (2.0f / 5 + q * (2.0f / 7))));
+    return x > 0.0f && x < INFINITY ? CONVERT(exponent, float) * M_LN2_F + series : (floats)NAN;
+}
+
+INLINE floats net_recip(floats x) { return 1.0f / x; }
+
+/* A minimax rational fit of relative error on [0, 7]. */
+INLINE floats net_tanh(floats x) {
+    x = within(x, -7.0f, 7.0f);
+    floats q = x * x;
+    floats over = 0.999998967f + q * (0.123220403f + q * (0.00229307576f + q * 3.99580911e-6f));
+    floats under = 1.0f + q * (0.456546001f + q * (0.0211515533f + q * 1.43983033e-4f));
+    return x * over / under;
+}
+#endif
+
+INLINE floats net_sigmoid(floats x) { return net_recip(1.0f + net_exp(-x)); }
+INLINE floats net_relu(floats x) { return at_least(x, (floats)0.0f); }
+INLINE floats net_leaky(floats x, float slope) { return x < 0.0f ? x * slope : x; }
+INLINE floats net_elu(floats x, float alpha, float rate) {
+    return x < 0.0f ? alpha * (net_exp(x * rate) - 1.0f) : x;
+}
+INLINE floats net_softplus(floats x) { return net_relu(x) + net_log(1.0f + net_exp(-magnitude(x))); }
+
+/* Abramowitz and Stegun, formula 7.1.26. */
+INLINE floats net_erf(floats x) {
+    floats t = net_recip(1.0f + 0.3275911f * magnitude(x));
+    floats tail = net_exp(-x * x) * t * (0.254829592f + t * (-0.284496736f
+        + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f))));
+    return x < 0.0f ? tail - 1.0f : 1.0f - tail;
+}

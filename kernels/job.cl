@@ -1,0 +1,95 @@
+/* One search problem: how genes become a setting, and how settings rank.
+ * -D INPUTS, OUTPUTS: the model's columns. -D MAX_BANDS, MAX_STARTS.
+ *
+ * A setting is a whole number of speed ticks and of feed ticks, so the search
+ * scores only points that can be published exactly as they are. */
+
+enum { PER_MM, OUTPUT, QUANTITY, NEAREST };
+
+/* Mirrors Job.row() in edgeopt/engine/job.py, which explains each field. */
+typedef struct {
+    float weights_at;
+    float speed_low, speed_high, feed_low, feed_high, coupled_low, coupled_high;
+    float per_rev, n_tick, f_tick;
+    float objective, a, b, c, first_column, second_column;
+    float start_count, band_count;
+    float starts[MAX_STARTS][2];
+    float bands[MAX_BANDS][2];
+    float factors[INPUTS];
+    float limits[OUTPUTS][3];
+} Job;
+
+typedef struct { float speed, feed, allowed, generations; } Answer;
+typedef struct { floats speed, feed; } Genes; /* each in 0..1 */
+typedef struct { floats speed, feed, n, f, f_per_rev; ints exists; } Setting;
+typedef struct { floats low, high; } Span;
+
+#define DISALLOWED 0x80000000u
+
+INLINE Span feed_span(JOB_SPACE const Job *job, floats speed) {
+    floats coupling = job->per_rev != 0.0f ? 1.0f / speed : speed;
+    Span span = {
+        round_up(within(coupling * job->coupled_low, job->feed_low, job->feed_high + 1.0f)),
+        round_down(within(coupling * job->coupled_high, job->feed_low - 1.0f, job->feed_high)),
+    };
+    return span;
+}
+
+/* The feed gene spans only what this speed permits, so bounds hold by construction. */
+INLINE Setting decode(JOB_SPACE const Job *job, Genes genes) {
+    Setting s;
+    s.speed = job->speed_low + round_down(genes.speed * (job->speed_high - job->speed_low) + 0.5f);
+    for (int i = 0; i < (int)job->band_count; i++) {
+        float below = job->bands[i][0], above = job->bands[i][1];
+        floats edge = s.speed - below <= above - s.speed ? (floats)below : (floats)above;
+        s.speed = s.speed > below && s.speed < above ? edge : s.speed;
+    }
+    Span span = feed_span(job, s.speed);
+    s.exists = span.low <= span.high;
+    s.feed = span.low + round_down(genes.feed * at_least(span.high - span.low, (floats)0.0f) + 0.5f);
+    s.n = s.speed * job->n_tick;
+    s.f = s.feed * job->f_tick * (job->per_rev != 0.0f ? s.speed : (floats)1.0f);
+    s.f_per_rev = s.f / s.n;
+    return s;
+}
+
+INLINE Genes encode(JOB_SPACE const Job *job, float speed_ticks, float feed_ticks) {
+    floats speed = within((floats)speed_ticks, job->speed_low, job->speed_high), one = 1.0f;
+    Span span = feed_span(job, speed);
+    Genes genes = {
+        (speed - job->speed_low) / at_least((floats)(job->speed_high - job->speed_low), one),
+        within((feed_ticks - span.low) / at_least(span.high - span.low, one), 0.0f, 1.0f),
+    };
+    return genes;
+}
+
+INLINE floats cost(JOB_SPACE const Job *job, Setting s, const floats *outputs) {
+    /* Picked by comparison: a computed index would push a GPU's registers out to memory. */
+    floats first = 1.0f, second = 0.0f;
+    #pragma unroll
+    for (int i = 0; i < OUTPUTS; i++) {
+        if (job->first_column == i) first = outputs[i];
+        if (job->second_column == i) second = outputs[i];
+    }
+    if (job->objective == OUTPUT) return job->a * first;
+    if (job->objective == PER_MM) return (job->a + job->b / first + job->c * second) / s.f;
+    if (job->objective == QUANTITY) return job->a * s.n + job->b * s.f + job->c * s.f_per_rev;
+    floats n_change = s.n * job->a - 1.0f, f_change = s.f * job->b - 1.0f;
+    return n_change * n_change + f_change * f_change;
+}
+
+/* Lower is better. Allowed points sort by cost; all others follow, by their violation.
+ * NaN and infinity count as infinite violation. */
+INLINE uints rank(JOB_SPACE const Job *job, Setting s, const floats *outputs) {
+    floats value = cost(job, s, outputs), violation = 0.0f;
+    ints sound = s.exists && magnitude(value) < INFINITY;
+    #pragma unroll
+    for (int i = 0; i < OUTPUTS; i++) {
+        floats excess = at_least(job->limits[i][0] - outputs[i], outputs[i] - job->limits[i][1]);
+        violation += at_least(excess, (floats)0.0f) * job->limits[i][2];
+        sound = sound && magnitude(outputs[i]) < INFINITY;
+    }
+    violation = sound ? violation : (floats)INFINITY;
+    uints ordered = BITS(value, uint) ^ (BITS(BITS(value, int) >> 31, uint) | 0x80000000u);
+    return violation > 0.0f ? BITS(violation, uint) | DISALLOWED : ordered >> 1;
+}
