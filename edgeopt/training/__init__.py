@@ -1,0 +1,1 @@
+"""From experiment tables to a stand-alone ONNX model with honest bounds."""

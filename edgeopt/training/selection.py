@@ -1,0 +1,79 @@
+"""Blends the structures by held-out conditions, and scores that choice on yet others."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeopt.model.runtime import Floats
+from edgeopt.training.features import second_order
+from edgeopt.training.radial_net import fit_radial_nets
+from edgeopt.training.surface import Surface, blend
+from edgeopt.training.tanh_net import fit_tanh_nets
+
+_SMALLEST_SHARE = 0.12  # less would cost the optimiser more time than it adds accuracy
+
+
+def _fit_polynomials(
+    points: Floats, targets: Floats, masks: Floats, curve_decay: float
+) -> list[Surface]:
+    terms = second_order(points)
+    decay = np.where(np.arange(terms.shape[1]) <= points.shape[1], 1e-3, curve_decay)
+    decay[0] = 1e-9
+    fits = [(terms.T * mask @ terms + np.diag(decay), terms.T * mask @ targets) for mask in masks]
+    return [Surface(np.linalg.solve(*fit)) for fit in fits]
+
+
+STRUCTURES: dict[str, Callable[[Floats, Floats, Floats], list[Surface]]] = {
+    "power law": partial(_fit_polynomials, curve_decay=1e12),
+    "quadratic": partial(_fit_polynomials, curve_decay=2.0),
+    "tanh net": fit_tanh_nets,
+    "radial net": fit_radial_nets,
+}
+
+
+class Selected(NamedTuple):
+    """`held_out` predicts each point by a blend that was fitted and chosen without its fold."""
+
+    surface: Surface
+    shares: dict[str, float]
+    held_out: Floats
+
+
+def select(
+    points: Floats, targets: Floats, folds: NDArray[np.intp], advance: Callable[[], None]
+) -> Selected:
+    count = folds.max() + 1
+    # Leaving out each pair of folds serves every inner and outer split with one set of fits.
+    left_out = [(), *combinations(range(count), 1), *combinations(range(count), 2)]
+    masks = np.array([~np.isin(folds, out) for out in left_out], dtype=float)
+    finals, guesses = [], []
+    for fit in STRUCTURES.values():
+        surfaces = fit(points, targets, masks)
+        finals.append(surfaces[0])
+        guesses.append([surface.predict(points) for surface in surfaces])
+        advance()
+    by_fit = dict(zip(map(frozenset, left_out), np.transpose(guesses, (1, 2, 0)), strict=True))
+
+    def shares_without(*outer: int) -> Floats:
+        inner = [fold for fold in range(count) if fold not in outer]
+        errors = [(by_fit[frozenset((f, *outer))] - targets[:, None])[folds == f] for f in inner]
+        return _shares(np.concatenate(errors), len(inner))
+
+    held_out = np.empty(len(points))
+    for fold in range(count):
+        held_out[folds == fold] = by_fit[frozenset([fold])][folds == fold] @ shares_without(fold)
+    shares = shares_without().tolist()
+    named = {name: round(share, 2) for name, share in zip(STRUCTURES, shares, strict=True) if share}
+    return Selected(blend(finals, shares), named, held_out)
+
+
+def _shares(errors: Floats, folds: int) -> Floats:
+    """Structures that are close share the weight: a small table cannot tell them apart."""
+    mean_errors = np.abs(errors).mean(axis=0) + 1e-12
+    shares = (mean_errors.min() / mean_errors) ** max(folds, 4)
+    shares[shares < _SMALLEST_SHARE * shares.sum()] = 0
+    return np.asarray(shares / shares.sum())
