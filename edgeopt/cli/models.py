@@ -1,0 +1,145 @@
+"""`train` and `predict`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from edgeopt.cli.common import JsonOption, SetOption, parse_pairs, print_json, print_table, say
+from edgeopt.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from edgeopt.training.table import Table
+    from edgeopt.training.train import Trained
+
+
+def _columns(flag: str, what: str) -> Any:
+    return typer.Option(flag, metavar="NAME=COLUMN", help=f"{what} Also NAME=ONE|OTHER:UNIT.")
+
+
+def train(
+    tables: Annotated[list[Path], typer.Argument(help="CSV, TSV or xlsx files.")],
+    inputs: Annotated[list[str], _columns("--input", "A model input.")],
+    outputs: Annotated[list[str], _columns("--output", "A result to predict.")],
+    model: Annotated[Path, typer.Option("-o", "--model", help="The ONNX file to write.")],
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Use only such rows.")
+    ] = None,
+    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Default: beside the model, as .fit.png.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit a model to experiment tables, and score it on held-out cutting conditions."""
+    from edgeopt.model.saving import save_model
+    from edgeopt.tables.columns import Column
+    from edgeopt.training import train as training
+    from edgeopt.training.plot import plot_fit
+    from edgeopt.training.table import read_tables
+
+    if not model.parent.is_dir():
+        raise InputError(f"-o {model}: there is no folder {model.parent}.")
+    if any(model.resolve() == path.resolve() for path in tables):
+        raise InputError(f"-o {model} would overwrite a table.")
+    filters = [
+        (Column.parse(name), value)
+        for pair in where or ()
+        for name, value in parse_pairs([pair], "--where").items()
+    ]
+    table = read_tables(
+        tables, list(map(Column.parse, inputs)), list(map(Column.parse, outputs)), filters, decimal
+    )
+    for reason, count in table.skipped.items():
+        say(f"Skipped {count} rows: {reason}.")
+    with progress_bar(f"Training on {len(table.inputs)} rows") as progress:
+        trained = training.train(table, progress)
+    save_model(trained.proto, model)
+    plot = plot or model.with_suffix(".fit.png")
+    plot_fit(table, trained, plot)
+    report_training(table, trained, {"model": str(model), "plot": str(plot)}, as_json)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Any]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda share: bar.update(task, completed=share)
+
+
+def report_training(
+    table: "Table", trained: "Trained", files: dict[str, Any], as_json: bool
+) -> None:
+    warnings = [
+        f"{name} is predicted no better than by its mean (held-out R² {score.r2:.2f}). "
+        "Its bounds still hold, but it cannot guide the optimiser."
+        for name, score in trained.scores.items()
+        if score.weak
+    ]
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    if as_json:
+        counts = {"rows": len(table.inputs), "skipped": sum(table.skipped.values())}
+        details = {"skipped_reasons": dict(table.skipped), "conditions": trained.conditions}
+        stored = trained.metadata
+        model = {"ranges": stored.ranges, "categories": stored.categories, "outputs": stored.scores}
+        print_json(counts | details | model | {"warnings": warnings} | files)
+        return
+    print(f"{len(table.inputs)} rows, {trained.conditions} cutting conditions. With each held out:")
+    print_table(
+        ["output", "R²", "error", "bounds hold", "structure"],
+        [
+            [
+                name,
+                f"{s.r2:.3f}",
+                f"{s.mape_percent:.1f} %",
+                f"{s.coverage:.0%}",
+                " + ".join(s.structure),
+            ]
+            for name, s in trained.scores.items()
+        ],
+    )
+    print(f"Wrote {' and '.join(map(str, files.values()))}.")
+
+
+def predict(
+    path: Annotated[Path, typer.Argument(metavar="MODEL", help="A model from `train`.")],
+    values: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Predict each output, with its bounds, at one point."""
+    import numpy as np
+
+    from edgeopt.domain.quantities import DERIVED
+    from edgeopt.model.loading import load_model
+
+    model, texts = load_model(path), parse_pairs(values)
+    facts = model.facts
+    for name in texts.keys() - facts.inputs:
+        raise InputError(f'{path} has no input "{name}". {suggest(name, facts.inputs)}')
+    if missing := [name for name in facts.inputs if name not in texts]:
+        raise InputError(f"{path} also needs {', '.join(f'--set {name}=…' for name in missing)}.")
+    point = {name: facts.given_number(name, texts[name]) for name in facts.inputs}
+    for name, value in point.items():
+        low, high = facts.ranges[name]
+        if name in facts.categories and value < 0:
+            raise InputError(
+                f'{name} "{texts[name]}" is unknown. {suggest(texts[name], facts.categories[name])}'
+            )
+        if name in DERIVED and value <= 0:
+            raise InputError(f"{name} must be above 0.")
+        if not low <= value <= high:
+            say(f"Warning: {name} = {value:g} is outside the model's range, {low:g} to {high:g}.")
+    forecast = facts.forecast(model.predict(np.array([list(point.values())]))[0].tolist())
+    if forecast.extrapolation > 1:
+        say("Warning: no experiment is near this point. The optimiser would not choose it.")
+    if as_json:
+        print_json({name: result._asdict() for name, result in forecast.outputs.items()})
+    else:
+        rows = [[name, *result] for name, result in forecast.outputs.items()]
+        print_table(["output", "mean", "lower", "upper"], rows)

@@ -1,0 +1,111 @@
+"""`optimize`: one recommendation, with no broker."""
+
+import time
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from edgeopt.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    JsonOption,
+    SetOption,
+    parse_pairs,
+    print_json,
+    print_table,
+    say,
+)
+from edgeopt.errors import DeviceError, InputError, NoSuchDevice, suggest
+
+if TYPE_CHECKING:
+    from edgeopt.domain.problem import Hold, Problem
+    from edgeopt.domain.shop import Machine
+
+
+def optimize(
+    machine: Annotated[str, typer.Option(help="A name under [machines].")],
+    tool: Annotated[str, typer.Option(help="One of its tools.")],
+    config: ConfigOption = DEFAULT_CONFIG,
+    values: SetOption = None,
+    with_sweep: Annotated[bool, typer.Option("--sweep", help="Also move each limit.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Give one recommendation, with no broker. --set takes any telemetry field."""
+    from edgeopt.config.loader import load_config
+    from edgeopt.decision.planner import Planner
+    from edgeopt.decision.sweep import sweep
+    from edgeopt.domain.problem import Hold
+    from edgeopt.domain.recommendation import Answer, recommendation, timestamp
+
+    loaded = load_config(config)
+    if machine not in loaded.machines:
+        raise InputError(
+            f'{config} has no machine "{machine}". {suggest(machine, loaded.machines)}'
+        )
+    chosen = loaded.machines[machine]
+    problem = _pose(chosen, tool, parse_pairs(values))
+    answer: Answer
+    swept = []
+    if isinstance(problem, Hold):
+        answer = problem
+    else:
+        try:
+            with Planner([chosen], loaded.models, loaded.device_choice) as planner:
+                [answer] = planner.answer([problem])
+                swept = sweep(planner, problem, answer) if with_sweep else []
+        except NoSuchDevice:
+            raise
+        except DeviceError as error:
+            answer = Hold("device_error", str(error))
+    now = time.time()
+    message = recommendation(
+        chosen, tool, answer, timestamp(now), timestamp(now + chosen.stale_after_s)
+    )
+    if as_json:
+        print_json(message | {"sweep": swept} if with_sweep else message)
+        return
+    _describe(message)
+    if swept:
+        print()
+        print_table(list(swept[0]), [list(row.values()) for row in swept])
+
+
+def _pose(machine: "Machine", tool: str, fields: dict[str, str]) -> "Problem | Hold":
+    from edgeopt.domain.machine_state import MachineState
+    from edgeopt.mqtt.messages import Telemetry, validate
+
+    if tool in machine.tools:
+        known = [*Telemetry.model_fields, *machine.tools[tool].accepted]
+        for name in fields.keys() - known:
+            say(f"--set {name} has no effect on this recipe. {suggest(name, known)}")
+    state = MachineState(machine)
+    try:
+        message = validate(Telemetry, {**fields, "tool": tool})
+        reading = message.reading()
+        if not fields.keys() & {"n_rpm", "f_mm_min", "f_mm_rev"}:
+            reading = reading._replace(state=message.state or "cutting", motion=None)
+        elif message.n_rpm is None or message.feed_mm_min is None:
+            raise InputError("a current point needs n_rpm, and f_mm_min or f_mm_rev")
+        state.on_telemetry(reading, 0, time.time() - message.ts.timestamp() if message.ts else 0)
+    except InputError as error:
+        raise InputError(f"--set: {error}.") from error
+    return state.problem(0)
+
+
+def _describe(message: dict[str, Any]) -> None:
+    if message["status"] == "hold":
+        print(f"Hold ({message['reason']}): {message['detail']}")
+        return
+    print("Set n = {n_rpm:g} rpm and f = {f_mm_min:g} mm/min".format(**message))
+    if message["spindle_override_percent"] is not None:
+        print(
+            "Overrides: spindle {spindle_override_percent:g} %, "
+            "feed {feed_override_percent:g} %".format(**message)
+        )
+        print("Target: n = {n_rpm:g} rpm, f = {f_mm_min:g} mm/min".format(**message["target"]))
+    if message["gain_percent"] is not None:
+        print(f"Gain over the programmed values: {message['gain_percent']:g} %")
+    print(f"Held back by: {', '.join(message['binding']) or 'nothing: this is the optimum'}")
+    print(f"Engine: {message['engine']}, on {message['device']}\n")
+    rows = [[name, *values.values()] for name, values in message["predicted"].items()]
+    print_table(["predicted", "mean", "lower", "upper"], rows)

@@ -1,0 +1,61 @@
+"""`run` and `check`."""
+
+import logging
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edgeopt.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, print_json, say
+
+if TYPE_CHECKING:
+    from edgeopt.config.loader import Config
+
+
+def run(config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Run the service: telemetry in, recommendations out."""
+    from edgeopt.service.service import Service
+
+    logging.getLogger("edgeopt").setLevel(logging.INFO)
+    service = Service(_load_for_service(config))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: service.stop())
+    service.run()
+
+
+def check(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
+    """Check the configuration, models and device, without connecting."""
+    from edgeopt.decision.planner import Planner
+
+    loaded = _load_for_service(config)
+    used = {r.name: r for machine in loaded.machines.values() for r in machine.tools.values()}
+    with Planner(loaded.machines.values(), loaded.models, loaded.device_choice) as planner:
+        device = planner.pool.label
+        recipes = {
+            name: {
+                "engine": planner.loaded(recipe).engine,
+                "why": planner.loaded(recipe).why,
+                "model": recipe.model.digest,
+                "needs": [value for value in recipe.required if value not in recipe.given],
+            }
+            for name, recipe in used.items()
+        }
+    if as_json:
+        print_json(
+            {"ok": True, "device": device, "machines": list(loaded.machines), "recipes": recipes}
+        )
+        return
+    print(f"{config} is good. Machines: {', '.join(loaded.machines)}.\nDevice: {device}")
+    for name, report in recipes.items():
+        print(f"Recipe {name}: engine {report['engine']}, because {report['why']}.")
+        if report["needs"]:
+            print(f"  Telemetry or context must give {', '.join(report['needs'])}.")
+
+
+def _load_for_service(path: Path) -> "Config":
+    from edgeopt.config.loader import load_config, require_coverage
+
+    config = load_config(path)
+    require_coverage(config)
+    if config.file.web.listen:
+        say(f"{path}: [web] listen has no effect: this release serves no page.")
+    return config

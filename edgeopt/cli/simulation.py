@@ -1,0 +1,125 @@
+"""`demo` and `simulate`."""
+
+import math
+import shlex
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from edgeopt.cli.common import JsonOption, print_json, say
+from edgeopt.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from edgeopt.simulator.controller import Controller
+
+_QUERY = (
+    "SELECT machine, ts, n_rpm, f_mm_min, gain_percent FROM recommendations "
+    "WHERE status = 'recommend' ORDER BY ts DESC LIMIT 5"
+)
+
+
+def demo(
+    seconds: Annotated[float, typer.Option(min=1, help="How long the machines cut.")] = 20,
+    folder: Annotated[
+        Path | None, typer.Option("--dir", help="Default: a new temporary one.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a broker, two simulated machines and the real service."""
+    from edgeopt.demo.run import run_demo
+
+    folder = folder or Path(tempfile.mkdtemp(prefix="edgeopt-demo-"))
+    folder.mkdir(parents=True, exist_ok=True)
+    summary = run_demo(folder, say, lambda controllers, ticks: _watch(controllers, ticks, seconds))
+    if as_json:
+        print_json(summary)
+        return
+    print(
+        "\nBy the simulator's own physics, which the optimiser never sees:\n"
+        "  Time saved:     {time_saved_percent} %, tool changes included\n"
+        "  Limits broken:  {limit_violations}\n"
+        "Stored {telemetry_rows} telemetry rows and {recommendations} recommendations. Try:".format(
+            **summary
+        )
+    )
+    print(f'  sqlite3 {shlex.quote(summary["database"])} "{_QUERY}"')
+
+
+def simulate(
+    config: Annotated[
+        Path | None, typer.Option("--config", "-c", help="Take the broker from this file.")
+    ] = None,
+    machines: Annotated[
+        list[str] | None,
+        typer.Option("--machine", help="mill1 or lathe1, or NAME=mill1. Default: both."),
+    ] = None,
+    host: Annotated[str | None, typer.Option(help="Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: 1883.")] = None,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Default: until Ctrl-C.")] = None,
+    speed: Annotated[
+        float, typer.Option(min=0.01, max=100, help="Machine time over real time.")
+    ] = 1,
+    follow_advice: Annotated[
+        bool, typer.Option(help="Apply advice too, like an operator.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a simulated milling machine and lathe against a broker."""
+    from edgeopt.config.reading import read_config_file
+    from edgeopt.config.schema import MqttSection
+    from edgeopt.simulator import session
+    from edgeopt.simulator.controller import Controller
+    from edgeopt.simulator.physics import PLANTS
+
+    mqtt = read_config_file(config).mqtt if config else MqttSection()
+    controllers = {}
+    for seed, entry in enumerate(machines or PLANTS):
+        name, _, plant = entry.partition("=")
+        if (plant := plant or name) not in PLANTS or not name or set(name) & set("/+#"):
+            raise InputError(
+                f'--machine "{entry}" is no simulated machine. {suggest(plant, PLANTS)}'
+            )
+        controllers[name] = Controller(PLANTS[plant], seed, follow_advice)
+    ticks = session.simulate(controllers, host or mqtt.host, port or mqtt.port, mqtt.prefix, speed)
+    with closing(ticks):
+        _watch(controllers, ticks, math.inf if seconds is None else seconds)
+    tallies = {
+        name: asdict(c.tally) | {"time_saved_percent": round(c.tally.time_saved_percent, 1)}
+        for name, c in controllers.items()
+    }
+    if as_json:
+        print_json(tallies)
+        return
+    for name, tally in tallies.items():
+        print(
+            f"{name}: {tally['time_saved_percent']} % saved, "
+            f"{tally['limit_violations']} limits broken"
+        )
+
+
+def _watch(controllers: Mapping[str, "Controller"], ticks: Iterator[float], seconds: float) -> None:
+    """Redraws in place on a terminal, and prints every two seconds to a log."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    console, printed_at = Console(stderr=True), 0.0
+    with Live(console=console, redirect_stdout=False) as live, suppress(KeyboardInterrupt):
+        for elapsed in ticks:
+            lines = "\n".join(
+                f"{elapsed:3.0f} s  {name:6}  n {c.cut.n_rpm:4.0f}  f {c.cut.f_mm_min:4.0f}  "
+                f"wear {c.wear_mm:.2f}  saved {c.tally.time_saved_percent:4.1f} %  {c.note}"
+                for name, c in controllers.items()
+            )
+            if console.is_terminal:
+                live.update(Text(lines))
+            elif elapsed >= printed_at + 2:
+                printed_at += 2
+                say(lines)
+            if elapsed >= seconds:
+                break

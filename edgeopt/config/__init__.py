@@ -1,0 +1,1 @@
+"""The TOML configuration: its schema, and the checked machines and recipes made from it."""

@@ -1,0 +1,92 @@
+"""The one way from a configuration file to machines, recipes and models that are ready to use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgeopt.config.reading import read_config_file
+from edgeopt.config.recipes import build_recipe
+from edgeopt.config.schema import ConfigFile, MachineSection
+from edgeopt.devices.pool import DeviceChoice
+from edgeopt.domain.explain import why_empty
+from edgeopt.domain.problem import Problem
+from edgeopt.domain.shop import Machine, ModelFacts, Recipe
+from edgeopt.domain.space import bounds_of, space_of
+from edgeopt.engine.options import GaOptions
+from edgeopt.errors import InputError, suggest
+from edgeopt.model.loading import Description, load_model
+from edgeopt.model.runtime import Model
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    file: ConfigFile
+    machines: Mapping[str, Machine]
+    recipes: Mapping[str, Recipe]
+    models: Mapping[ModelFacts, Model]
+
+    def resolve(self, path: Path) -> Path:
+        return (self.path.parent / path).absolute()
+
+    @property
+    def device_choice(self) -> DeviceChoice:
+        ga = self.file.optimizer
+        options = GaOptions(
+            ga.population, ga.generations, ga.crossover, ga.mutation, ga.seed, ga.stop_early
+        )
+        return DeviceChoice(ga.device, options, [self.resolve(path) for path in ga.aocx])
+
+
+def load_config(path: Path) -> Config:
+    file = read_config_file(path)
+    models: dict[object, Model] = {}
+    recipes = {}
+    for name, section in file.recipes.items():
+        description = Description(
+            section.inputs, section.outputs, section.ranges, section.normalize
+        )
+        same = section.model, repr(description)
+        try:
+            if same not in models:
+                models[same] = load_model(path.parent / section.model, description)
+            recipes[name] = build_recipe(name, section, models[same].facts)
+        except InputError as error:
+            raise InputError(f"{path}: [recipes.{name}] {error}") from error
+    machines = {}
+    for name, machine in file.machines.items():
+        try:
+            machines[name] = _build_machine(name, machine, recipes)
+        except InputError as error:
+            raise InputError(f"{path}: [machines.{name}] {error}") from error
+    return Config(path, file, machines, recipes, {model.facts: model for model in models.values()})
+
+
+def require_coverage(config: Config) -> None:
+    """Refuses a tool whose model covers none of its machine's settings, in the recipe's own cut."""
+    for machine in config.machines.values():
+        for tool, recipe in machine.tools.items():
+            if not all(name in recipe.given for name in recipe.required):
+                continue
+            problem = Problem(machine, recipe, recipe.given, None)
+            bounds = [bound for bound in bounds_of(problem) if not bound.key.startswith("limits.")]
+            if space_of(problem, bounds) is None:
+                raise InputError(
+                    f'{config.path}: [machines.{machine.name}] tool "{tool}" cannot use '
+                    f"[recipes.{recipe.name}]. {why_empty(problem, bounds).detail}\n"
+                    "  Correct n_rpm or f_mm_min, or train on cuts in this range."
+                )
+
+
+def _build_machine(name: str, section: MachineSection, recipes: Mapping[str, Recipe]) -> Machine:
+    for tool, recipe in section.tools.items():
+        if recipe not in recipes:
+            raise InputError(
+                f'tools."{tool}" is "{recipe}": no such recipe. {suggest(recipe, recipes)}'
+            )
+    return Machine(
+        name=name,
+        tools={tool: recipes[recipe] for tool, recipe in section.tools.items()},
+        applies=section.mode == "auto",
+        **section.model_dump(exclude={"tools", "mode"}),
+    )

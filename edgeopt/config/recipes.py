@@ -1,0 +1,83 @@
+"""Makes a recipe from its section and its model, and checks that the two fit."""
+
+import math
+from collections.abc import Sequence
+
+from edgeopt.config.schema import RecipeSection
+from edgeopt.domain.objective import POWER, TOOL_LIFE, Extreme, Objective, PerMillimetre
+from edgeopt.domain.quantities import CUT_VALUES, DERIVED
+from edgeopt.domain.shop import ModelFacts, Recipe
+from edgeopt.errors import InputError, suggest
+
+
+def build_recipe(name: str, section: RecipeSection, model: ModelFacts) -> Recipe:
+    for key in section.given:
+        if key in DERIVED:
+            raise InputError(f"given.{key} cannot be given: it follows from n and f.")
+        if key in CUT_VALUES:
+            raise InputError(f"given.{key} is a key of its own: write {key} = … in the recipe.")
+    for names in (model.inputs, model.outputs):
+        if len(set(names)) < len(names):
+            raise InputError(f"names one column twice: {', '.join(names)}.")
+    if chosen := set(model.outputs) & {"n_rpm", "f_mm_min"}:
+        raise InputError(f"has {chosen.pop()} as an output, but the optimiser chooses it.")
+    cut = {key: float(v) for key in CUT_VALUES if (v := getattr(section, key)) is not None}
+    known = [*model.outputs, *DERIVED, *CUT_VALUES, *model.inputs, *section.given]
+    limits = {}
+    for key, limit in section.limits.items():
+        _require_known(f"limits.{key}", key, known)
+        low = -math.inf if limit.min is None else limit.min
+        limits[key] = low, math.inf if limit.max is None else limit.max
+    objective = _objective(section, model)
+    if (
+        weak := model.weak_outputs.intersection(objective.names)
+    ) and not section.allow_weak_objective:
+        raise InputError(
+            f"objective rests on {min(weak)}, which the model predicts no better than its mean. "
+            "Train on more cuts, choose another objective, or set allow_weak_objective = true."
+        )
+    given = {key: model.given_number(key, value) for key, value in section.given.items()}
+    for key, labels in model.categories.items():
+        if given.get(key, 0) < 0:
+            raise InputError(
+                f"given.{key} is unknown to the model. {suggest(str(section.given[key]), labels)}"
+            )
+    return Recipe(name, section.process, model, given | cut, objective, limits)
+
+
+def _require_known(place: str, name: str, known: Sequence[str]) -> None:
+    if name not in known:
+        raise InputError(f"{place} names no model output or quantity. {suggest(name, known)}")
+
+
+def _objective(section: RecipeSection, model: ModelFacts) -> Objective:
+    kind, _, name = section.objective.partition(":")
+    if kind in ("max", "min"):
+        _require_known(f'objective "{section.objective}"', name, [*model.outputs, *DERIVED])
+        return Extreme(name, -1.0 if kind == "max" else 1.0)
+
+    def setting(key: str) -> float:
+        value: float | None = getattr(section, key)
+        if value is None:
+            raise InputError(f'objective "{kind}" needs {key}.')
+        return value
+
+    def require_output(output: str) -> None:
+        if output not in model.outputs:
+            raise InputError(f'objective "{kind}" needs a model with the output {output}.')
+
+    change_min = (section.tool_change_min or 0.0) if TOOL_LIFE in model.outputs else 0.0
+    if section.objective == "time":
+        return PerMillimetre(1.0, change_min)
+    if section.objective == "cost":
+        require_output(TOOL_LIFE)
+        per_minute = setting("machine_rate_per_h") / 60
+        return PerMillimetre(per_minute, per_minute * change_min + setting("edge_price"))
+    if section.objective == "energy":
+        require_output(POWER)
+        idle_kw = setting("idle_power_kw")
+        return PerMillimetre(idle_kw, idle_kw * change_min, 1.0)
+    raise InputError(
+        f'objective is "{section.objective}". '
+        'It should be "time", "cost", "energy", "max:NAME" or "min:NAME".'
+    )

@@ -1,0 +1,69 @@
+"""Runs the real service against the simulator, and sums up."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from edgeopt.config.loader import load_config
+from edgeopt.demo.broker import embedded_broker
+from edgeopt.demo.setup import train_models, write_config
+from edgeopt.domain.recommendation import timestamp
+from edgeopt.service.service import Service
+from edgeopt.simulator.controller import Controller, Tally
+from edgeopt.simulator.physics import PLANTS
+from edgeopt.simulator.session import simulate
+
+SPEED = 20  # machine seconds in each of ours
+
+Watcher = Callable[[Mapping[str, Controller], Iterator[float]], None]
+
+
+def run_demo(folder: Path, say: Callable[[str], None], watch: Watcher) -> dict[str, Any]:
+    """`watch` draws ticks from the simulation for as long as the demo should last."""
+    train_models(folder, say)
+    controllers = {name: Controller(plant, seed=1) for name, plant in PLANTS.items()}
+    since = timestamp(time.time())
+    with embedded_broker() as port:
+        config = load_config(write_config(folder, port))
+        service = Service(config)
+        say("Building the kernels and choosing a device")
+        service.planner.open()
+        device = service.planner.pool.label
+        say(f"Optimising on {device}; broker at 127.0.0.1:{port}")
+        with _running(service):
+            ticks = simulate(controllers, "127.0.0.1", port, config.file.mqtt.prefix, SPEED)
+            with closing(ticks):
+                watch(controllers, ticks)
+    database = config.resolve(config.file.store.path)
+    tallies = [controller.tally for controller in controllers.values()]
+    total = Tally(sum(t.minutes for t in tallies), sum(t.programmed_minutes for t in tallies))
+    with closing(sqlite3.connect(database)) as connection:
+        telemetry_rows, recommendations = connection.execute(
+            "SELECT (SELECT count(*) FROM telemetry WHERE received_at >= :since),"
+            " (SELECT count(*) FROM recommendations WHERE ts >= :since)",
+            {"since": since},
+        ).fetchone()
+    return {
+        "device": device,
+        "telemetry_rows": telemetry_rows,
+        "recommendations": recommendations,
+        "time_saved_percent": round(total.time_saved_percent, 1),
+        "limit_violations": sum(tally.limit_violations for tally in tallies),
+        "database": str(database),
+        "config": str(config.path),
+    }
+
+
+@contextmanager
+def _running(service: Service) -> Iterator[None]:
+    with ThreadPoolExecutor(1, "service") as executor:
+        running = executor.submit(service.run)
+        try:
+            yield
+        finally:
+            service.stop()
+            running.result()

@@ -1,0 +1,1 @@
+"""The MQTT side: topics, incoming messages, and the connection to the broker."""

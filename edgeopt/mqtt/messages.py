@@ -1,0 +1,163 @@
+"""Decodes and checks the JSON that machines send."""
+
+import math
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import from_json
+
+from edgeopt.domain.machine_state import Reading
+from edgeopt.domain.problem import Hold, Motion, State
+from edgeopt.errors import InputError
+
+MAX_PAYLOAD_BYTES = 64 * 1024
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should not be true or false")
+    return value
+
+
+def _tool_name(value: Any) -> Any:
+    if isinstance(_no_boolean(value), int | float):
+        return str(int(value)) if math.isfinite(value) and value == int(value) else str(value)
+    return value.strip() or None if isinstance(value, str) else value
+
+
+def _in_utc(moment: datetime) -> datetime:
+    if not 1970 <= moment.year < 9000:
+        raise ValueError("should lie between the years 1970 and 9000")
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Amount = Annotated[float, Field(ge=0, le=1e7), BeforeValidator(_no_boolean)]
+Size = Annotated[float, Field(gt=0, le=1e7), BeforeValidator(_no_boolean)]
+Tool = Annotated[Annotated[str, Field(max_length=200)] | None, BeforeValidator(_tool_name)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+
+    ts: Annotated[datetime, AfterValidator(_in_utc)] | None = None
+    tool: Tool = None
+
+
+class Context(Message):
+    ap_mm: Amount | None = None
+    ae_mm: Amount | None = None
+    wear_mm: Amount | None = None
+    diameter_mm: Size | None = None
+    teeth: Size | None = None
+    new_edge: bool | None = None
+
+    def values(self) -> dict[str, object]:
+        values = self.__dict__ | (self.model_extra or {})
+        if self.new_edge and self.wear_mm is None:
+            values["wear_mm"] = 0.0
+        return values
+
+
+class Telemetry(Context):
+    state: Annotated[State, BeforeValidator(_lower)] | None = None
+    n_rpm: Amount | None = None
+    f_mm_min: Amount | None = None
+    f_mm_rev: Amount | None = None
+    spindle_override_percent: Amount | None = None
+    feed_override_percent: Amount | None = None
+    programmed_n_rpm: Amount | None = None
+    programmed_f_mm_min: Amount | None = None
+    programmed_f_mm_rev: Amount | None = None
+
+    @property
+    def feed_mm_min(self) -> float | None:
+        if self.f_mm_min is None and self.f_mm_rev is not None and self.n_rpm is not None:
+            return self.f_mm_rev * self.n_rpm
+        return self.f_mm_min
+
+    def reading(self) -> Reading:
+        state = self.state or ("cutting" if self.n_rpm and self.feed_mm_min else "idle")
+        return Reading(state, self.tool, self._motion(), self.values())
+
+    def _motion(self) -> Motion | Hold:
+        n_rpm, f_mm_min = self.n_rpm, self.feed_mm_min
+        if n_rpm is None or f_mm_min is None:
+            return Hold("missing_input", "Telemetry needs n_rpm, and f_mm_min or f_mm_rev.")
+        spindle, feed = (
+            1.0 if percent is None else percent / 100
+            for percent in (self.spindle_override_percent, self.feed_override_percent)
+        )
+        if min(n_rpm, f_mm_min, spindle, feed) < 1e-3:
+            return Hold("not_cutting", "The spindle, the feed or an override is at 0.")
+        per_rev = self.f_mm_min is None
+        programmed_n = self.programmed_n_rpm or n_rpm / spindle
+        if not per_rev:
+            programmed_feed = self.programmed_f_mm_min or f_mm_min / feed
+        elif self.programmed_f_mm_min and not self.programmed_f_mm_rev:
+            programmed_feed = self.programmed_f_mm_min / programmed_n
+        else:
+            programmed_feed = self.programmed_f_mm_rev or f_mm_min / n_rpm / feed
+        if min(programmed_n, programmed_feed) < 1e-6:
+            return Hold("not_cutting", "The programmed speed or feed is 0.")
+        return Motion(n_rpm, f_mm_min, programmed_n, programmed_feed, per_rev)
+
+
+class Measurement(Message):
+    def results(self) -> dict[str, float]:
+        """The numbers. Other fields, such as a part's name, are kept in the payload alone."""
+        extra = self.model_extra or {}
+        return {k: float(v) for k, v in extra.items() if type(v) in (int, float) and abs(v) < 1e30}
+
+    @model_validator(mode="after")
+    def _require_a_result(self) -> Self:
+        if not 1 <= len(self.results()) <= 100:
+            raise ValueError("should hold 1 to 100 measured numbers")
+        return self
+
+
+class Ack(Message):
+    id: Annotated[str, Field(max_length=200)]
+    applied: StrictBool
+
+
+M = TypeVar("M", bound=Message)
+
+
+def decode(kind: type[M], payload: bytes) -> tuple[M, str]:
+    """The message, and its JSON text."""
+    if len(payload) > MAX_PAYLOAD_BYTES:
+        raise InputError(f"it has {len(payload)} bytes, over the limit of {MAX_PAYLOAD_BYTES}")
+    try:
+        text = payload.decode("utf-8-sig")
+        fields = from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise InputError(f"it is not JSON in UTF-8: {error}") from error
+    if not isinstance(fields, dict):
+        raise InputError("it is not a JSON object")
+    return validate(kind, fields), text
+
+
+def validate(kind: type[M], fields: dict[str, Any]) -> M:
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        causes = [
+            f"{cause['loc'][0] if cause['loc'] else 'it'} "
+            + cause["msg"].removeprefix("Value error, ").removeprefix("Input ")
+            for cause in error.errors()
+        ]
+        raise InputError("; ".join(causes)) from error

@@ -1,0 +1,1 @@
+"""The running service: messages in, one decision loop, recommendations out."""

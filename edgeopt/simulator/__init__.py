@@ -1,0 +1,1 @@
+"""Simulated machines. Their physics is their own: they share no code with the optimiser."""
