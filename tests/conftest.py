@@ -1,0 +1,107 @@
+import os
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support import shop
+from support.running import MOSQUITTO, Mosquitto
+
+from edgeopt.decision.planner import Planner
+from edgeopt.devices.pool import DeviceChoice
+from edgeopt.devices.process import DeviceProcess, find_devices
+from edgeopt.devices.tasks import Worker
+from edgeopt.engine.options import GaOptions
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150
+)
+settings.load_profile("seeded")
+
+# Set EDGEOPT_TEST_DEVICE=gpu to run the tests that take one device on a GPU.
+TEST_DEVICE = os.environ.get("EDGEOPT_TEST_DEVICE", "auto")
+all_devices = cache(find_devices)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """CI installs everything, so there a skip is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("EDGEOPT_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr[2]}"
+    return report
+
+
+def pytest_generate_tests(metafunc):
+    if "target" in metafunc.fixturenames:
+        layouts = {"cpu": ["vector", "group"], "gpu": ["group"], "fpga": ["pipeline"]}
+        targets = [(d, layout) for d in all_devices() for layout in layouts.get(d.kind, [])]
+        assert targets, "no OpenCL device: run `edgeopt devices`"
+        ids = [f"{device.kind}-{device.driver_version}-{layout}" for device, layout in targets]
+        metafunc.parametrize("target", targets, ids=ids, scope="module")
+
+
+@pytest.fixture(scope="module")
+def process(target):
+    """An open device: each one that is present, in each layout that it can run."""
+    device, layout = target
+    with DeviceProcess(device.library) as opened:
+        opened.call(Worker.open, device, GaOptions(), (), layout)
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def device():
+    return next(found for found in all_devices() if found.matches(TEST_DEVICE))
+
+
+@pytest.fixture(scope="session")
+def emulator():
+    found = [found for found in all_devices() if found.matches("emulation")]
+    return found[0] if found else pytest.skip('needs the "fpga-emulator" extra')
+
+
+@pytest.fixture(scope="session")
+def choice(device):
+    return DeviceChoice([device.label])
+
+
+@pytest.fixture(scope="session")
+def pinned(device):
+    """An [optimizer] line that spares each start the timing of all devices."""
+    return f'device = "{device.label}"'
+
+
+@pytest.fixture(scope="session")
+def planner(choice):
+    with Planner([shop.LATHE], {shop.MODEL.facts: shop.MODEL}, choice) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("EDGEOPT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    return (
+        folder if folder.is_dir() else pytest.skip("set EDGEOPT_DATA to the public tables' folder")
+    )
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    if not MOSQUITTO:
+        pytest.skip("Mosquitto is not installed")
+    broker = Mosquitto(tmp_path)
+    yield broker
+    broker.stop()
+
+
+@pytest.fixture
+def port(request):
+    """Mosquitto where it is installed, and else the demo's broker."""
+    if MOSQUITTO:
+        yield request.getfixturevalue("mosquitto").port
+        return
+    from edgeopt.demo.broker import embedded_broker
+
+    with embedded_broker() as number:
+        yield number
