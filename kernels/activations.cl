@@ -2,11 +2,24 @@
  * -D NATIVE_MATH uses a GPU's hardware exponential, logarithm and division. */
 
 #ifdef NATIVE_MATH
-INLINE floats net_exp(floats x) { return native_exp2(x * M_LOG2E_F); }
-INLINE floats net_log(floats x) { return native_log2(x) * M_LN2_F; }
+#ifdef NVIDIA_PTX
+/* NVIDIA's native_ functions add three instructions each for denormals, which no net needs. */
+#define HARDWARE(name, instruction) \
+    INLINE floats name(floats x) { \
+        FloatLanes v = {x}; \
+        EACH_LANE(i) asm(instruction " %0, %1;" : "=f"(v.lane[i]) : "f"(v.lane[i])); \
+        return v.all; \
+    }
+HARDWARE(net_exp2, "ex2.approx.ftz.f32")
+HARDWARE(net_recip, "rcp.approx.ftz.f32")
+#else
+INLINE floats net_exp2(floats x) { return native_exp2(x); }
 INLINE floats net_recip(floats x) { return native_recip(x); }
+#endif
+INLINE floats net_exp(floats x) { return net_exp2(x * M_LOG2E_F); }
+INLINE floats net_log(floats x) { return native_log2(x) * M_LN2_F; }
 INLINE floats net_tanh(floats x) {
-    return 1.0f - 2.0f * native_recip(native_exp2(x * (2.0f * M_LOG2E_F)) + 1.0f);
+    return 1.0f - 2.0f * net_recip(net_exp2(x * (2.0f * M_LOG2E_F)) + 1.0f);
 }
 #else
 /* e^x = 2^whole * e^rest, with |rest| <= ln(2) / 2 and a Taylor series for e^rest. */

@@ -39,6 +39,7 @@ INLINE Span feed_span(JOB_SPACE const Job *job, floats speed) {
 INLINE Setting decode(JOB_SPACE const Job *job, Genes genes) {
     Setting s;
     s.speed = job->speed_low + round_down(genes.speed * (job->speed_high - job->speed_low) + 0.5f);
+    #pragma nounroll
     for (int i = 0; i < (int)job->band_count; i++) {
         float below = job->bands[i][0], above = job->bands[i][1];
         floats edge = s.speed - below <= above - s.speed ? (floats)below : (floats)above;

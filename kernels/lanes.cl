@@ -41,6 +41,13 @@ INLINE ints chunk_slots(int chunk) {
     return BITS(slots.all, int) + chunk * LANES;
 }
 
+INLINE bool any_lane(ints truths) {
+    UintLanes lanes = {BITS(truths, uint)};
+    uint any_bits = 0;
+    EACH_LANE(i) any_bits |= lanes.lane[i];
+    return any_bits != 0;
+}
+
 /* A NaN in x stays a NaN. */
 INLINE floats at_least(floats x, floats low) { return low > x ? low : x; }
 INLINE floats at_most(floats x, floats high) { return high < x ? high : x; }

@@ -126,12 +126,15 @@ INLINE Child propose(JOB_SPACE const Job *job, POPULATION_SPACE const Population
     Child child = breed(parents, slots, generation, options);
     /* Where nothing is allowed and nothing slopes, selection is blind: half try new ground. */
     ints lost = child.better_parent.rank >= DISALLOWED && ((slots + generation) & 1) != 0;
-    Genes fresh = scatter(slots, options.seed + generation * 0x632be5abu);
-    child.genes.speed = lost ? fresh.speed : child.genes.speed;
-    child.genes.feed = lost ? fresh.feed : child.genes.feed;
+    if (any_lane(lost)) {
+        Genes fresh = scatter(slots, options.seed + generation * 0x632be5abu);
+        child.genes.speed = lost ? fresh.speed : child.genes.speed;
+        child.genes.feed = lost ? fresh.feed : child.genes.feed;
+    }
 
     int join_at = options.generations > STARTS_JOIN_AT ? STARTS_JOIN_AT : options.generations - 1;
     if (generation == join_at) {
+        #pragma nounroll
         for (int i = 0; i < (int)job->start_count; i++) {
             Genes start = encode(job, job->starts[i][0], job->starts[i][1]);
             child.genes.speed = slots == i ? start.speed : child.genes.speed;
@@ -171,14 +174,12 @@ INLINE bool progressed(JOB_SPACE const Job *job, POPULATION_SPACE const Populati
     ints gained = ranks + RANK_TOLERANCE < parent.rank
         || (ranks <= parent.rank && child.genes.speed < parent.genes.speed - SPEED_TOLERANCE);
     gained = (gained && ranks <= known) || (parent.rank >= DISALLOWED && (uints)known >= DISALLOWED);
-    UintLanes counted = {BITS(gained && chunk_slots(chunk) < POPULATION, uint)};
-    uint any_lane = 0;
-    EACH_LANE(i) any_lane |= counted.lane[i];
-    return any_lane != 0;
+    return any_lane(gained && chunk_slots(chunk) < POPULATION);
 }
 
 INLINE Answer champion(JOB_SPACE const Job *job, POPULATION_SPACE const Population *last, int generations) {
     ulong best = last->order.slot[0];
+    #pragma unroll 8
     for (int i = 1; i < POPULATION; i++) best = last->order.slot[i] < best ? last->order.slot[i] : best;
     Genes genes = {(floats)last->speed.slot[best & SLOT_MASK], (floats)last->feed.slot[best & SLOT_MASK]};
     Setting setting = decode(job, genes);

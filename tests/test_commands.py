@@ -99,7 +99,8 @@ def test_demo_saves_time_and_breaks_no_limit_and_its_files_serve_again(tmp_path,
         assert connection.execute("SELECT count(*) FROM telemetry").fetchone() == (
             summary["telemetry_rows"],
         )
-        engines = "SELECT DISTINCT machine, json_extract(payload, '$.engine') FROM recommendations WHERE applied"
+        engines = "SELECT DISTINCT machine, json_extract(payload, '$.engine')"
+        engines += " FROM recommendations WHERE applied"
         assert sorted(connection.execute(engines)) == [("lathe1", "fused"), ("mill1", "fused")]
 
     config = tmp_path / "demo.toml"

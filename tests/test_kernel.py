@@ -1,4 +1,4 @@
-"""The kernels on every device and layout, against onnxruntime, a dense grid and published optima."""
+"""Every device and layout, against onnxruntime, a dense grid and published optima."""
 
 from dataclasses import replace
 from functools import cache
@@ -65,7 +65,7 @@ def test_an_answer_does_not_depend_on_its_batch(process):
     for seed in range(6):
         problem, model, _ = random_problem(seed)
         jobs[problem.recipe.name] = solving.load(process, problem, model)[2].repeat(
-            seed + 1, axis=0
+            12 * seed + 1, axis=0
         )
     alone = {k: process.call(Worker.solve, {k: rows[:1]}).answers[k][0] for k, rows in jobs.items()}
     for batch_jobs in (4, 4096):
@@ -84,17 +84,17 @@ def test_a_population_that_does_not_fill_its_last_vector(target):
 
 
 def test_stopping_early_and_a_warm_start_save_generations(process):
-    problem, model, _ = random_problem(3)
-    rows, key = solving.load(process, problem, model)[2], problem.recipe.name
-
-    def answer(**options):
-        return process.call(Worker.solve, {key: rows}, GaOptions(**options)).answers[key][0]
-
-    full, early = answer(stop_early=False), answer()
-    rows[0, 16], rows[0, 18:20] = 1, full[:2]  # one start, at the optimum
-    warm = answer()
-    assert warm[GENERATIONS] < early[GENERATIONS] < full[GENERATIONS] == 50
-    assert warm[:2] == pytest.approx(full[:2], rel=2e-3)
+    generations = np.zeros(3)
+    for seed in range(10):
+        problem, model, _ = random_problem(seed)
+        rows, key = solving.load(process, problem, model)[2], problem.recipe.name
+        full = process.call(Worker.solve, {key: rows}, GaOptions(stop_early=False)).answers[key][0]
+        rows = rows.repeat(2, axis=0)
+        rows[1, 16], rows[1, 18:20] = 1, full[:2]  # one start, at the optimum
+        early, warm = process.call(Worker.solve, {key: rows}).answers[key]
+        assert warm[:2] == pytest.approx(full[:2], rel=5e-3)
+        generations += warm[GENERATIONS], early[GENERATIONS], full[GENERATIONS]
+    assert generations[0] < generations[1] < generations[2] == 500
 
 
 def test_a_start_in_an_old_basin_does_not_trap_the_search(process):

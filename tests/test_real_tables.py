@@ -32,7 +32,8 @@ def train(tables, columns, model):
 
 
 def test_from_the_h13_table_to_a_recommendation_on_mosquitto(data, mosquitto, tmp_path):
-    columns = "--input vc_m_min=vc --input f_mm_rev=feed --input ap_mm=ap --output ra_um=Ra --output force_n=F"
+    columns = "--input vc_m_min=vc --input f_mm_rev=feed --input ap_mm=ap"
+    columns += " --output ra_um=Ra --output force_n=F"
     report = train([data / "ita_h13_turning/Exp1.csv"], columns, tmp_path / "h13.onnx")
     assert (report["rows"], report["conditions"]) == (324, 27)
     assert report["outputs"]["force_n"]["mape_percent"] < 4.6  # a power law's
@@ -68,7 +69,8 @@ def test_text_inputs_and_a_garbled_header(data, tmp_path):
 
 
 def test_inconel_gets_the_warning(data, tmp_path):
-    columns = "--input n_rpm=speed_rpm --input f_mm_rev=feed_mm_rev --input ap_mm=doc_mm --output ra_um=Ra"
+    columns = "--input n_rpm=speed_rpm --input f_mm_rev=feed_mm_rev --input ap_mm=doc_mm"
+    columns += " --output ra_um=Ra"
     report = train([data / "inconel625_turning/roughness_raw.csv"], columns, tmp_path / "m.onnx")
     assert "no better than by its mean" in report["warnings"][0]
 

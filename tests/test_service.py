@@ -38,7 +38,8 @@ def test_telemetry_in_and_recommendations_out(service, watcher):
 
     [(stored,)] = service.sql("SELECT payload FROM recommendations WHERE id = ?", advice["id"])
     assert json.loads(stored) == advice
-    query = "SELECT state, tool, n_rpm, json_extract(payload, '$.note'), julianday(ts) > 0 FROM telemetry"
+    query = "SELECT state, tool, n_rpm, json_extract(payload, '$.note'), julianday(ts) > 0"
+    query += " FROM telemetry"
     assert service.sql(query)[0] == ("cutting", "1", 1100, "x'); --", 1)
 
     watcher.send("lathe1/ack", {"id": advice["id"], "applied": True})

@@ -10,27 +10,9 @@ from edgeopt.config import schema
 from edgeopt.config.reading import read_config_file
 
 ROOT = Path(__file__).parents[1]
-ORDER = [
-    "errors",
-    "resources",
-    "units",
-    "domain",
-    "model",
-    "engine",
-    "devices",
-    "decision",
-    "tables",
-    "training",
-    "config",
-    "mqtt",
-    "store",
-    "service",
-    "simulator",
-    "demo",
-    "bench",
-    "cli",
-    "__main__",
-]
+LAYERS = "errors resources units domain model engine devices decision tables training config"
+LAYERS += " mqtt store learning service simulator demo bench cli __main__"
+ORDER = LAYERS.split()
 
 
 def imports():

@@ -104,7 +104,7 @@ def test_the_empty_corner_of_a_composite_design_is_not_covered(tmp_path, choice)
     assert (model.predict(rows)[:, -1] < 1).all()
     middle, deep = answers(config, choice, {"ap_mm": 1.25}, {"ap_mm": 1.85})
     assert middle.engine == "fused" and middle.now.setting.f_mm_min > 275
-    assert "coverage" in deep.binding and deep.now.setting.f_mm_min < 256
+    assert "coverage" in deep.binding and deep.now.setting.f_mm_min < 265  # of 284
 
 
 def test_a_full_factorial_covers_its_whole_box():

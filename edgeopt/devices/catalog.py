@@ -64,6 +64,7 @@ def visible_devices(library: str | None) -> list[DeviceInfo]:
             device.max_work_group_size,
         )
         for platform_index, platform in enumerate(platforms)
+        if platform not in platforms[:platform_index]  # two ICD files may name one driver
         for device_index, device in enumerate(platform.get_devices())
     ]
 

@@ -52,5 +52,10 @@ class Device:
         )
 
 
-def elapsed_s(event: cl.Event) -> float:
-    return float(event.profile.end - event.profile.start) * 1e-9
+def busy_s(events: Sequence[cl.Event]) -> float:
+    """How long any of these commands ran, by the device's own clock. They may overlap."""
+    total_ns = busy_until = 0
+    for start, end in sorted((event.profile.start, event.profile.end) for event in events):
+        total_ns += max(0, end - max(start, busy_until))
+        busy_until = max(busy_until, end)
+    return total_ns * 1e-9

@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
-from edgeopt.engine.device import Device, elapsed_s
+from edgeopt.engine.device import Device, busy_s
 from edgeopt.engine.job import row_width
 from edgeopt.engine.layouts import Layout
 from edgeopt.engine.options import GaOptions
@@ -41,12 +42,18 @@ class _Stage:
             self.answers = cl.fsvm_empty(device.context, (capacity, 4), np.dtype("f4"))
             self.arguments = [cl.SVM(self.rows), cl.SVM(self.answers)]
         else:
-            self.rows = np.empty((capacity, width), np.float32)
-            self.answers = np.empty((capacity, 4), np.float32)
+            self.rows = self._pinned((capacity, width))
+            self.answers = self._pinned((capacity, 4))
             self.arguments = [
                 cl.Buffer(device.context, cl.mem_flags.READ_ONLY, self.rows.nbytes),
                 cl.Buffer(device.context, cl.mem_flags.WRITE_ONLY, self.answers.nbytes),
             ]
+
+    def _pinned(self, shape: tuple[int, int]) -> Floats:
+        """Host memory that the device copies from directly, with no stop in the driver."""
+        buffer = cl.Buffer(self.queue.context, cl.mem_flags.ALLOC_HOST_PTR, 4 * shape[0] * shape[1])
+        both_ways: Any = cl.map_flags.READ | cl.map_flags.WRITE
+        return np.asarray(cl.enqueue_map_buffer(self.queue, buffer, both_ways, 0, shape, np.dtype("f4"))[0])
 
 
 class _Launch(NamedTuple):
@@ -58,8 +65,9 @@ class _Launch(NamedTuple):
 class FusedRunner:
     def __init__(self, device: Device, layout: Layout, shape: NetShape, population: int) -> None:
         self._device, self._layout, self._shape = device, layout, shape
-        self._workers = layout.workers_for(population)
-        self._kernel = device.fused_kernel(fused_source(shape, layout, population))
+        self._for_many = self._for_few = self._build(layout, population)
+        if layout.scalar_up_to_jobs:
+            self._for_few = self._build(replace(layout, lanes=1), population)
         self._width = row_width(shape.inputs, shape.outputs)
         self.batch_jobs = device.jobs_that_fit(4 * self._width)
         self._stages = [_Stage(device, q, self.batch_jobs, self._width) for q in device.queues]
@@ -78,15 +86,15 @@ class FusedRunner:
         """The answers of all parts, in order, and the seconds that the kernel ran."""
         answers = np.empty((sum(len(part.rows) for part in parts), 4))
         running: deque[_Launch] = deque()
-        done, kernel_s = 0, 0.0
+        done, kernels = 0, []
 
         def collect() -> None:
-            nonlocal done, kernel_s
+            nonlocal done
             launch = running.popleft()
             launch.events[-1].wait()
             answers[done : done + len(launch.answers)] = launch.answers
             done += len(launch.answers)
-            kernel_s += elapsed_s(launch.kernel)
+            kernels.append(launch.kernel)
 
         for turn, batch in enumerate(_batches(parts, self.batch_jobs)):
             if len(running) == len(self._stages):
@@ -94,7 +102,7 @@ class FusedRunner:
             running.append(self._launch(self._stages[turn % 2], batch, options, None))
         while running:
             collect()
-        return answers, kernel_s
+        return answers, busy_s(kernels)
 
     def trace(self, part: Part, options: GaOptions) -> Floats:
         """The first generation as [job, individual, (speed ticks, feed ticks, outputs...)]."""
@@ -103,6 +111,11 @@ class FusedRunner:
         self._launch(self._stages[0], [part], options, buffer).events[-1].wait()
         cl.enqueue_copy(self._stages[0].queue, trace, buffer)
         return trace
+
+    def _build(self, layout: Layout, population: int) -> tuple[cl.Kernel, int]:
+        kernel = self._device.fused_kernel(fused_source(self._shape, layout, population))
+        kernel.set_scalar_arg_dtypes([None] * 5 + [np.int32] * 2)
+        return kernel, layout.workers_for(population)
 
     def _launch(
         self, stage: _Stage, batch: Sequence[Part], options: GaOptions, trace: cl.Buffer | None
@@ -113,20 +126,22 @@ class FusedRunner:
             stage.rows[count : count + len(rows), 0] = weights_at
             count += len(rows)
         queue, (jobs, answers) = stage.queue, stage.arguments
-        self._kernel.set_args(
+        is_few = count <= self._layout.scalar_up_to_jobs
+        evolve, workers = self._for_few if is_few else self._for_many
+        evolve.set_args(
             jobs,
             self._weight_buffer,
             answers,
             trace or self._no_trace,
             options.packed(),
-            np.int32(count),
-            np.int32(trace is not None),
+            count,
+            trace is not None,
         )
         events = []
         if not stage.shared:
             events.append(cl.enqueue_copy(queue, jobs, stage.rows[:count], is_blocking=False))
-        items = 1 if self._layout.name == "pipeline" else count * self._workers
-        kernel = cl.enqueue_nd_range_kernel(queue, self._kernel, (items,), (self._workers,))
+        items = 1 if self._layout.name == "pipeline" else count * workers
+        kernel = cl.enqueue_nd_range_kernel(queue, evolve, (items,), (workers,))
         events.append(kernel)
         if not stage.shared:
             events.append(cl.enqueue_copy(queue, stage.answers[:count], answers, is_blocking=False))

@@ -14,6 +14,7 @@ class Layout:
     workers: int
     tile: int
     flags: tuple[str, ...] = ()
+    scalar_up_to_jobs: int = 0  # so few jobs leave a GPU idle, and one lane each is quicker
 
     def workers_for(self, population: int) -> int:
         return min(self.workers, -(-population // self.lanes))
@@ -44,5 +45,7 @@ def layout_for(device: cl.Device, name: str | None = None) -> Layout:
     workers = min(256, device.max_work_group_size)
     if kind != "gpu":
         return Layout(name, lanes=2, workers=workers, tile=8, flags=clang)
+    ptx = ("NVIDIA_PTX",) if "NVIDIA" in device.platform.name else ()
+    flags = ("UNROLL_NET", "NATIVE_MATH", *ptx)
     # Two individuals a work-item halve the reads of weights from local memory.
-    return Layout(name, lanes=2, workers=workers, tile=32, flags=("UNROLL_NET", "NATIVE_MATH"))
+    return Layout(name, 2, workers, 8, flags, scalar_up_to_jobs=device.max_compute_units)

@@ -3,7 +3,7 @@
 import numpy as np
 import pyopencl as cl
 
-from edgeopt.engine.device import Device, elapsed_s
+from edgeopt.engine.device import Device, busy_s
 from edgeopt.engine.job import GENERATIONS, model_inputs
 from edgeopt.engine.options import PATIENCE, STARTS_JOIN_AT, GaOptions
 from edgeopt.engine.source import stepwise_source
@@ -73,4 +73,4 @@ class StepwiseRunner:
         events.append(self._conclude(queue, (count,), (1,), jobs, parents, d_answers, last))
         cl.enqueue_copy(queue, answers, d_answers)
         answers[:, GENERATIONS] = generations
-        return answers.astype(np.float64), sum(map(elapsed_s, events))
+        return answers.astype(np.float64), busy_s(events)
