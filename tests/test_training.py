@@ -121,7 +121,7 @@ def test_text_constant_and_signed_columns_reach_the_fused_kernel(tmp_path, choic
     recipe = (
         'ap_mm = 1\ngiven.material = "inconel"\nlimits.force_n.max = 150\nlimits.offset.max = -200'
     )
-    inconel, brass = answers(configure(tmp_path, table, recipe), choice, {}, {"material": 2})
+    inconel, brass = answers(configure(tmp_path, table, recipe), choice, {}, {"material": "brass"})
     n_rpm, f_mm_min = inconel.now.setting[:2]
     assert inconel.engine == "fused" and n_rpm < 1300
     assert 135 < 2 * process(np.array([n_rpm, f_mm_min, 1])) <= 150

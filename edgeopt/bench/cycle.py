@@ -33,7 +33,7 @@ def _time_fleet(count: int, selector: str, less_work: bool) -> dict[str, Any]:
         Machine(f"m{i}", ranges["n_rpm"], ranges["f_mm_min"], {"1": recipe}, stale_after_s=3600)
         for i in range(count)
     ]
-    fleet, random = Fleet(machines), np.random.default_rng(0)
+    fleet, random = Fleet(machines, {model.facts: model}), np.random.default_rng(0)
     for state, cut in zip(fleet.states.values(), yardstick.cuts(count).tolist(), strict=True):
         n_rpm, f_mm_min = random.uniform(2000, 6000), random.uniform(400, 1200)
         given = dict(zip(("ap_mm", "ae_mm", "wear_mm"), cut, strict=True))
@@ -42,10 +42,13 @@ def _time_fleet(count: int, selector: str, less_work: bool) -> dict[str, Any]:
     choice = DeviceChoice([selector], GaOptions(stop_early=less_work))
     samples = []
     with Planner(machines, {model.facts: model}, choice) as planner:
-        cycle = Cycle(fleet, planner, interval_s=1, warm_start=less_work)
+        cycle = Cycle(fleet, interval_s=1, warm_start=less_work)
         for _ in range(_CYCLES):
             started, kernel_before_s = time.perf_counter(), planner.pool.kernel_s
-            advised = sum(m.row.values["status"] == "recommend" for m in cycle.run(everyone=True))
+            advised = sum(
+                m.row.values["status"] == "recommend"
+                for m in cycle.run(planner, everyone=True).outgoing
+            )
             total_s, kernel_s = (
                 time.perf_counter() - started,
                 planner.pool.kernel_s - kernel_before_s,

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edgeopt import __version__
-from edgeopt.cli import hardware, models, optimize, serve, simulation
+from edgeopt.cli import hardware, models, optimize, serve, simulation, starting
 from edgeopt.cli.common import say
 from edgeopt.errors import DeviceError, InputError, ModelError
 
@@ -16,7 +16,10 @@ for command in (
     simulation.demo,
     serve.run,
     serve.check,
+    starting.init,
+    starting.design,
     models.train,
+    models.rollback,
     models.predict,
     optimize.optimize,
     simulation.simulate,

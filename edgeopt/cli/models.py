@@ -1,4 +1,4 @@
-"""`train` and `predict`."""
+"""`train`, `rollback` and `predict`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from edgeopt.cli.common import JsonOption, SetOption, parse_pairs, print_json, print_table, say
+from edgeopt.cli.common import (
+    DEFAULT_CONFIG,
+    ConfigOption,
+    JsonOption,
+    SetOption,
+    parse_pairs,
+    print_json,
+    print_table,
+    say,
+)
 from edgeopt.errors import InputError, suggest
 
 if TYPE_CHECKING:
@@ -31,9 +40,18 @@ def train(
     plot: Annotated[
         Path | None, typer.Option(help="Default: beside the model, as .fit.png.")
     ] = None,
+    from_history: Annotated[
+        bool,
+        typer.Option(
+            "--from-history", help="Add what -c's service measured. Replace -o only if better."
+        ),
+    ] = False,
+    config: ConfigOption = DEFAULT_CONFIG,
     as_json: JsonOption = False,
 ) -> None:
     """Fit a model to experiment tables, and score it on held-out cutting conditions."""
+    from edgeopt.config.loader import load_config
+    from edgeopt.learning.retrain import retrain
     from edgeopt.model.saving import save_model
     from edgeopt.tables.columns import Column
     from edgeopt.training import train as training
@@ -54,16 +72,26 @@ def train(
     )
     for reason, count in table.skipped.items():
         say(f"Skipped {count} rows: {reason}.")
-    with progress_bar(f"Training on {len(table.inputs)} rows") as progress:
-        trained = training.train(table, progress)
-    save_model(trained.proto, model)
     plot = plot or model.with_suffix(".fit.png")
-    plot_fit(table, trained, plot)
-    report_training(table, trained, {"model": str(model), "plot": str(plot)}, as_json)
+    outcome: dict[str, Any] = {"model": str(model), "plot": str(plot), "written": True}
+    with _progress_bar("Training") as progress:
+        if from_history:
+            contest = retrain(load_config(config), model, table, progress)
+            table, trained, outcome["written"] = contest.table, contest.trained, contest.is_better
+            outcome["newest_history_mape_percent"] = {
+                name: {"old": old, "new": contest.new_errors[name]}
+                for name, old in contest.old_errors.items()
+            }
+        else:
+            trained = training.train(table, progress)
+    if outcome["written"]:
+        save_model(trained.proto, model)
+        plot_fit(table, trained, plot)
+    _report(table, trained, outcome, as_json)
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Any]:
+def _progress_bar(title: str) -> Iterator[Any]:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -72,9 +100,7 @@ def progress_bar(title: str) -> Iterator[Any]:
         yield lambda share: bar.update(task, completed=share)
 
 
-def report_training(
-    table: "Table", trained: "Trained", files: dict[str, Any], as_json: bool
-) -> None:
+def _report(table: "Table", trained: "Trained", outcome: dict[str, Any], as_json: bool) -> None:
     warnings = [
         f"{name} is predicted no better than by its mean (held-out R² {score.r2:.2f}). "
         "Its bounds still hold, but it cannot guide the optimiser."
@@ -88,7 +114,7 @@ def report_training(
         details = {"skipped_reasons": dict(table.skipped), "conditions": trained.conditions}
         stored = trained.metadata
         model = {"ranges": stored.ranges, "categories": stored.categories, "outputs": stored.scores}
-        print_json(counts | details | model | {"warnings": warnings} | files)
+        print_json(counts | details | model | {"warnings": warnings} | outcome)
         return
     print(f"{len(table.inputs)} rows, {trained.conditions} cutting conditions. With each held out:")
     print_table(
@@ -104,7 +130,24 @@ def report_training(
             for name, s in trained.scores.items()
         ],
     )
-    print(f"Wrote {' and '.join(map(str, files.values()))}.")
+    for name, errors in outcome.get("newest_history_mape_percent", {}).items():
+        print(
+            "{}: error on the newest history was {old:.1f} %, and is {new:.1f} %.".format(
+                name, **errors
+            )
+        )
+    if outcome["written"]:
+        print("Wrote {model} and {plot}.".format(**outcome))
+    else:
+        print("The new model is not clearly better, so {model} stays.".format(**outcome))
+
+
+def rollback(path: Annotated[Path, typer.Argument(metavar="MODEL")]) -> None:
+    """Put back the model that `train` last replaced. A running service follows."""
+    from edgeopt.model.saving import previous_of, roll_back
+
+    roll_back(path)
+    print(f"Swapped {path} and {previous_of(path)}.")
 
 
 def predict(

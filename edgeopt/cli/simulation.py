@@ -64,6 +64,8 @@ def simulate(
     speed: Annotated[
         float, typer.Option(min=0.01, max=100, help="Machine time over real time.")
     ] = 1,
+    wear_sensor: Annotated[bool, typer.Option(help="Report wear_mm.")] = True,
+    hardness: Annotated[float, typer.Option(min=0.5, max=2, help="Scales the loads.")] = 1,
     follow_advice: Annotated[
         bool, typer.Option(help="Apply advice too, like an operator.")
     ] = False,
@@ -84,7 +86,8 @@ def simulate(
             raise InputError(
                 f'--machine "{entry}" is no simulated machine. {suggest(plant, PLANTS)}'
             )
-        controllers[name] = Controller(PLANTS[plant], seed, follow_advice)
+        controllers[name] = Controller(PLANTS[plant], seed, follow_advice, wear_sensor)
+        controllers[name].hardness = hardness
     ticks = session.simulate(controllers, host or mqtt.host, port or mqtt.port, mqtt.prefix, speed)
     with closing(ticks):
         _watch(controllers, ticks, math.inf if seconds is None else seconds)

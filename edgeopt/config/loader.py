@@ -39,7 +39,10 @@ class Config:
 
 
 def load_config(path: Path) -> Config:
-    file = read_config_file(path)
+    return build_config(path, read_config_file(path))
+
+
+def build_config(path: Path, file: ConfigFile) -> Config:
     models: dict[object, Model] = {}
     recipes = {}
     for name, section in file.recipes.items():

@@ -42,7 +42,16 @@ def build_recipe(name: str, section: RecipeSection, model: ModelFacts) -> Recipe
             raise InputError(
                 f"given.{key} is unknown to the model. {suggest(str(section.given[key]), labels)}"
             )
-    return Recipe(name, section.process, model, given | cut, objective, limits)
+    return Recipe(
+        name,
+        section.process,
+        model,
+        given | cut,
+        objective,
+        limits,
+        section.wear_limit_mm,
+        section.correct_bias,
+    )
 
 
 def _require_known(place: str, name: str, known: Sequence[str]) -> None:

@@ -122,6 +122,8 @@ class RecipeSection(Section):
     objective: Name = "time"
     allow_weak_objective: StrictBool = False
     limits: dict[Name, LimitSection] = {}
+    correct_bias: StrictBool = True
+    wear_limit_mm: Positive = 0.3
     tool_change_min: NotNegative | None = None
     machine_rate_per_h: Positive | None = None
     edge_price: NotNegative | None = None

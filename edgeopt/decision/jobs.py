@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from edgeopt.domain.objective import POWER, TOOL_LIFE, PerMillimetre
 from edgeopt.domain.problem import Motion, Problem
 from edgeopt.domain.quantities import Basis, basis_of, quantities
-from edgeopt.domain.shop import Machine, Range, Recipe
+from edgeopt.domain.shop import Machine, Prediction, Range, Recipe
 from edgeopt.engine.engine import Loaded
 from edgeopt.engine.job import NO_COLUMN, ColumnLimit, Cost, CostKind
 
+_UNCORRECTED = Prediction(1.0, 1.0, 1.0)
 _ROUNDING_MARGIN = 4e-6
 _ERROR_MARGIN = 3  # times the largest difference from onnxruntime that was seen at load
 
@@ -19,8 +20,9 @@ def objective_cost(problem: Problem) -> Cost:
     if isinstance(objective, PerMillimetre):
         life = columns[TOOL_LIFE][0] if objective.per_edge else NO_COLUMN
         power = columns[POWER][0] if objective.per_kw_minute else NO_COLUMN
-        rates = objective.per_minute, objective.per_edge, objective.per_kw_minute
-        return Cost(CostKind.PER_MM, *rates, life, power)
+        per_edge = objective.per_edge / problem.corrections.get(TOOL_LIFE, _UNCORRECTED).mean
+        per_kw = objective.per_kw_minute * problem.corrections.get(POWER, _UNCORRECTED).mean
+        return Cost(CostKind.PER_MM, objective.per_minute, per_edge, per_kw, life, power)
     if objective.name in columns:
         return Cost(CostKind.OUTPUT, objective.sign, first=columns[objective.name][0])
     basis = basis_of(objective.name)
@@ -34,14 +36,15 @@ def distance_cost(motion: Motion) -> Cost:
     return Cost(CostKind.NEAREST, 1 / motion.n_rpm, 1 / motion.f_mm_min)
 
 
-def column_limits(recipe: Recipe, loaded: Loaded, caution: float) -> list[ColumnLimit]:
+def column_limits(problem: Problem, loaded: Loaded, caution: float) -> list[ColumnLimit]:
     """The limits, drawn in by a hair, so that onnxruntime agrees with the device at their edge."""
-    model = recipe.model
+    recipe, model = problem.recipe, problem.recipe.model
     ranges = [[-math.inf, math.inf] for _ in range(model.width)]
     for name, (low, high) in recipe.limits.items():
         if name in model.columns:
             _, lower, upper = model.columns[name]
-            ranges[lower][0], ranges[upper][1] = low, high
+            factors = problem.corrections.get(name, _UNCORRECTED)
+            ranges[lower][0], ranges[upper][1] = low / factors.lower, high / factors.upper
     if isinstance(recipe.objective, PerMillimetre) and recipe.objective.per_edge:
         life = ranges[model.columns[TOOL_LIFE][0]]
         life[0] = max(life[0], 1e-6)  # a negative life would look like a profit

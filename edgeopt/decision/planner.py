@@ -9,6 +9,7 @@ import numpy as np
 from edgeopt.decision.jobs import column_limits, probe_ranges
 from edgeopt.decision.plan import Plan, Predict, Proposal, Search, plan
 from edgeopt.devices.pool import DeviceChoice, DevicePool
+from edgeopt.domain.bias import corrected
 from edgeopt.domain.problem import Hold, Problem
 from edgeopt.domain.recommendation import Answer
 from edgeopt.domain.shop import Machine, ModelFacts, Recipe
@@ -89,7 +90,7 @@ class Planner:
             _end_all(tasks, Hold("model_error", str(error)))
             return
         for task, row in zip(tasks, results.tolist(), strict=True):
-            task.resume(facts.forecast(row))
+            task.resume(corrected(facts.forecast(row), task.problem.corrections))
 
     def _search(self, groups: Mapping[ModelFacts, Sequence[_Task]]) -> None:
         try:
@@ -116,14 +117,17 @@ class Planner:
 
     def _row(self, problem: Problem, search: Search) -> list[float]:
         recipe, (space, cost, starts, caution) = problem.recipe, search
-        if (recipe, caution) not in self._limits:
-            self._limits[recipe, caution] = column_limits(recipe, self.loaded(recipe), caution)
+        limits = None if problem.corrections else self._limits.get((recipe, caution))
+        if limits is None:
+            limits = column_limits(problem, self.loaded(recipe), caution)
+            if not problem.corrections:
+                self._limits[recipe, caution] = limits
         factors = problem.quantities(1.0, 1.0)
         return Job(
             space,
             cost,
             [factors[name] for name in recipe.model.inputs],
-            self._limits[recipe, caution],
+            limits,
             [space.lattice.ticks(*point) for point in starts],
         ).row()
 

@@ -5,7 +5,14 @@ from pathlib import Path
 
 from edgeopt.model.saving import save_model
 from edgeopt.simulator.experiment import write_experiment
-from edgeopt.simulator.physics import BAR_DIAMETER_MM, MILL_DIAMETER_MM, MILL_TEETH, NOISE, PLANTS
+from edgeopt.simulator.physics import (
+    BAR_DIAMETER_MM,
+    MILL_DIAMETER_MM,
+    MILL_TEETH,
+    NOISE,
+    PLANTS,
+    WORN_OUT_MM,
+)
 from edgeopt.tables.columns import Column
 from edgeopt.training.table import read_tables
 from edgeopt.training.train import train
@@ -69,6 +76,7 @@ def write_config(folder: Path, port: int) -> Path:
         name: "\n".join(
             [
                 f"tool_change_min = {plant.tool_change_min}",
+                f"wear_limit_mm = {WORN_OUT_MM}",
                 *(f"limits.{output}.max = {most}" for output, most in plant.limits.items()),
             ]
         )

@@ -1,11 +1,11 @@
 """From what a machine reports to the problem that must be solved, or the reason to hold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from edgeopt.domain.quantities import DERIVED, quantities
-from edgeopt.domain.shop import Machine, Recipe
+from edgeopt.domain.shop import Machine, Prediction, Recipe
 
 State = Literal["cutting", "rapid", "idle", "tapping", "threading", "alarm"]
 HoldReason = Literal[
@@ -64,16 +64,28 @@ class Problem:
     given: Mapping[str, float]
     motion: Motion | None
     last_target: Setting | None = None
+    corrections: Mapping[str, Prediction] = field(default_factory=dict)  # factors, by output
 
     def quantities(self, n_rpm: float, f_mm_min: float) -> dict[str, float]:
         return quantities(self.recipe.process, self.given, n_rpm, f_mm_min)
+
+
+def with_reported(recipe: Recipe, reported: Mapping[str, float | str]) -> dict[str, float]:
+    """The recipe's given values, under those that messages have set."""
+    given, model = dict(recipe.given), recipe.model
+    for name, value in reported.items():
+        if name in model.categories:
+            given[name] = model.given_number(name, value)
+        elif not isinstance(value, str):
+            given[name] = value
+    return given
 
 
 def pose(
     machine: Machine,
     state: State,
     tool: str | None,
-    reported: Mapping[str, float],
+    reported: Mapping[str, float | str],
     motion: Motion | None,
 ) -> Problem | Hold:
     """The problem for a fresh reading. `reported` holds the given values sent for this tool."""
@@ -86,7 +98,7 @@ def pose(
     if tool not in machine.tools:
         return Hold("unknown_tool", f'Tool "{tool}" is not in [machines.{machine.name}] tools.')
     recipe = machine.tools[tool]
-    given = {**recipe.given, **reported}
+    given = with_reported(recipe, reported)
     if missing := [name for name in recipe.required if name not in given]:
         return Hold(
             "missing_input",

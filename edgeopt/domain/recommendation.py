@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from edgeopt.domain.guard import Approved
@@ -22,6 +23,7 @@ class Advice(NamedTuple):
 Answer = Advice | Hold
 
 
+@lru_cache(maxsize=8)  # a cycle stamps every machine alike
 def timestamp(epoch_s: float) -> str:
     """UTC text that SQLite's date functions read, and that sorts by time."""
     return datetime.fromtimestamp(epoch_s, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
@@ -50,6 +52,10 @@ def recommendation(
         "model": recipe.model.digest if recipe else None,
         "device": None,
         "engine": None,
+        "wear_mm": None,
+        "remaining_life_min": None,
+        "change_tool_at": None,
+        "drift_percent": {},
     }
     if isinstance(answer, Hold):
         return message | answer._asdict()

@@ -19,6 +19,10 @@ class Prediction(NamedTuple):
     upper: float
 
 
+def label_of(value: object) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value).strip()[:200]
+
+
 class Forecast(NamedTuple):
     """A model's word on one point. `extrapolation` is above 1 where no experiment was made."""
 
@@ -62,7 +66,7 @@ class ModelFacts:
     def given_number(self, name: str, value: object) -> float:
         """A given value as the model takes it. An unknown label is -1, which is out of range."""
         if name in self.categories:
-            label = f"{value:.12g}" if isinstance(value, float) else str(value).strip().casefold()
+            label = label_of(value).casefold()
             labels = [known.casefold() for known in self.categories[name]]
             return labels.index(label) if label in labels else -1
         try:
@@ -84,6 +88,8 @@ class Recipe:
     given: Mapping[str, float]
     objective: Objective
     limits: Mapping[str, Range]
+    wear_limit_mm: float = 0.3
+    corrects_bias: bool = True
 
     @cached_property
     def required(self) -> tuple[str, ...]:

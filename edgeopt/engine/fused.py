@@ -53,7 +53,9 @@ class _Stage:
         """Host memory that the device copies from directly, with no stop in the driver."""
         buffer = cl.Buffer(self.queue.context, cl.mem_flags.ALLOC_HOST_PTR, 4 * shape[0] * shape[1])
         both_ways: Any = cl.map_flags.READ | cl.map_flags.WRITE
-        return np.asarray(cl.enqueue_map_buffer(self.queue, buffer, both_ways, 0, shape, np.dtype("f4"))[0])
+        return np.asarray(
+            cl.enqueue_map_buffer(self.queue, buffer, both_ways, 0, shape, np.dtype("f4"))[0]
+        )
 
 
 class _Launch(NamedTuple):

@@ -1,16 +1,39 @@
-"""Writes a model so that no reader ever sees half of it."""
+"""Writes a model so that no reader ever sees half of it, and keeps the one before."""
 
 import os
 from pathlib import Path
 
 import onnx
 
+from edgeopt.errors import InputError
+
+
+def previous_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.previous")
+
 
 def save_model(proto: onnx.ModelProto, path: Path) -> None:
+    _supersede(path, proto.SerializeToString())
+
+
+def roll_back(path: Path) -> None:
+    """Swaps a model with its predecessor, so a second call undoes the first."""
+    if not previous_of(path).exists():
+        raise InputError(f"There is no {previous_of(path)} to go back to.")
+    _supersede(path, previous_of(path).read_bytes())
+
+
+def _supersede(path: Path, content: bytes) -> None:
+    if path.exists() and (old := path.read_bytes()) != content:
+        _write(previous_of(path), old)
+    _write(path, content)
+
+
+def _write(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with draft.open("wb") as file:
-            file.write(proto.SerializeToString())
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

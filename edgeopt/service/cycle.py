@@ -3,18 +3,18 @@
 import logging
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
 from edgeopt.decision.planner import Planner
 from edgeopt.domain.machine_state import MachineState
-from edgeopt.domain.problem import Hold, Problem
+from edgeopt.domain.problem import Hold, Problem, State
 from edgeopt.domain.recommendation import Advice, Answer, recommendation, timestamp
 from edgeopt.service.fleet import Fleet
 from edgeopt.store import tables
-from edgeopt.store.writer import Row
+from edgeopt.store.writer import Row, given_row
 
 log = logging.getLogger(__name__)
 
@@ -32,73 +32,100 @@ class Outgoing(NamedTuple):
 
 
 class _Said(NamedTuple):
-    tool: str | None = None
-    hold: Hold | None = None
-    expires_at: float = -math.inf
+    tool: str | None
+    hold: Hold | None
+    expires_at: float
+
+
+class Outcome(NamedTuple):
+    outgoing: list[Outgoing]
+    learnt: list[Row]
+
+
+class _Case(NamedTuple):
+    """A machine as it was when the cycle began."""
+
+    state: MachineState
+    activity: tuple[str | None, State | None]
+    problem: Problem | Hold
+    was_heard: bool
 
 
 class Cycle:
-    def __init__(self, fleet: Fleet, planner: Planner, interval_s: float, warm_start: bool) -> None:
-        self._fleet, self._planner = fleet, planner
+    def __init__(self, fleet: Fleet, interval_s: float, warm_start: bool) -> None:
+        self._fleet = fleet
         self._interval_s, self._warm_start = interval_s, warm_start
         self._said: dict[str, _Said] = {}
 
-    def run(self, *, everyone: bool) -> list[Outgoing]:
+    def run(self, planner: Planner, *, everyone: bool) -> Outcome:
         """Answers all machines, or only those whose tool or cut has just changed."""
         fleet = self._fleet
         with fleet.lock:
             now_s, epoch_s = time.monotonic(), time.time()
-            names = list(fleet.states if everyone else fleet.urgent)
-            heard = fleet.heard.intersection(names)
+            states = [fleet.states[name] for name in (fleet.states if everyone else fleet.urgent)]
             fleet.urgent.clear()
-            fleet.heard -= heard
-            states = [fleet.states[name] for name in names]
-            posed = [(state, state.activity, state.problem(now_s)) for state in states]
-        solved = iter(self._planner.answer([p for *_, p in posed if isinstance(p, Problem)]))
-        answers = [(s, a, next(solved) if isinstance(p, Problem) else p) for s, a, p in posed]
+            learnt = self._learn(states, timestamp(epoch_s))
+            cases = [self._case(state, now_s) for state in states]
+        solved = iter(planner.answer([c.problem for c in cases if isinstance(c.problem, Problem)]))
+        answers = [
+            (c, next(solved) if isinstance(c.problem, Problem) else c.problem) for c in cases
+        ]
         with fleet.lock:
             # A machine that began to tap while we searched must not get advice for its old cut.
-            current = [
-                (state, activity[0], answer)
-                for state, activity, answer in answers
-                if isinstance(answer, Hold) or state.activity == activity
+            answers = [
+                (c, a) for c, a in answers if isinstance(a, Hold) or c.state.activity == c.activity
             ]
-        return self._messages(current, heard, now_s, epoch_s)
+        messages = (self._message(case, answer, now_s, epoch_s) for case, answer in answers)
+        return Outcome([message for message in messages if message], learnt)
 
-    def _messages(
-        self,
-        answers: Iterable[tuple[MachineState, str | None, Answer]],
-        heard: set[str],
-        now_s: float,
-        epoch_s: float,
-    ) -> list[Outgoing]:
-        ts, outgoing = timestamp(epoch_s), []
-        for state, tool, answer in answers:
-            machine, hold = state.machine, answer if isinstance(answer, Hold) else None
-            before = self._said.get(machine.name)
-            unchanged = before is not None and (before.tool, before.hold) == (tool, hold)
-            if (
-                before
-                and unchanged
-                and hold
-                and machine.name not in heard
-                and now_s < before.expires_at
-            ):
-                continue
-            if isinstance(answer, Advice) and self._warm_start:
-                state.last_targets[tool] = answer.target.setting
-            valid_s = max(machine.stale_after_s, 2 * self._interval_s)
-            message = recommendation(machine, tool, answer, ts, timestamp(epoch_s + valid_s))
-            self._said[machine.name] = _Said(tool, hold, now_s + valid_s)
-            if not before or (before.hold and before.hold.reason) != (hold and hold.reason):
-                log.info("%s: %s", machine.name, f"hold, {hold.reason}" if hold else "recommending")
-            summary = None if unchanged else _json({key: message[key] for key in _STATE_KEYS})
-            row = {key: message.get(key) for key in _ROW_KEYS} | {"payload": _json(message)}
-            outgoing.append(
-                Outgoing(machine.name, Row(tables.recommendations, row), summary, now_s + valid_s)
-            )
-        return outgoing
+    def _learn(self, states: Sequence[MachineState], ts: str) -> list[Row]:
+        learner = self._fleet.learner
+        changed, observations = learner.learn(states)
+        rows = [
+            Row(tables.observations, seen._asdict() | {"ts": ts, "inputs": _json(seen.inputs)})
+            for seen in observations
+        ]
+        for machine, tool in changed:
+            memory = learner.memories[machine, tool]
+            if memory.wear or memory.biases:
+                key = {"machine": machine, "tool": tool, "ts": ts}
+                rows.append(Row(tables.tool_memories, key | {"memory": _json(memory.stored())}))
+            if memory.wear:
+                rows.append(given_row(machine, tool, "wear_mm", memory.wear.wear_mm, ts))
+        return rows
+
+    def _case(self, state: MachineState, now_s: float) -> _Case:
+        fleet, name, problem = self._fleet, state.machine.name, state.problem(now_s)
+        if isinstance(problem, Problem):
+            problem.corrections = fleet.learner.corrections(name, state.tool or "", problem.recipe)
+        was_heard = name in fleet.heard
+        fleet.heard.discard(name)
+        return _Case(state, state.activity, problem, was_heard)
+
+    def _message(
+        self, case: _Case, answer: Answer, now_s: float, epoch_s: float
+    ) -> Outgoing | None:
+        """None for a hold that a silent machine has already, and that is still valid."""
+        state, machine, tool = case.state, case.state.machine, case.activity[0]
+        hold = answer if isinstance(answer, Hold) else None
+        before = self._said.get(machine.name, _Said(None, Hold("stale", ""), -math.inf))
+        unchanged = (before.tool, before.hold) == (tool, hold)
+        if hold and unchanged and not case.was_heard and now_s < before.expires_at:
+            return None
+        if (before.hold and before.hold.reason) != (hold and hold.reason):
+            log.info("%s: %s", machine.name, f"hold, {hold.reason}" if hold else "recommending")
+        if isinstance(answer, Advice) and self._warm_start:
+            state.last_targets[tool] = answer.target.setting
+        valid_s = max(machine.stale_after_s, 2 * self._interval_s)
+        self._said[machine.name] = _Said(tool, hold, now_s + valid_s)
+        message = recommendation(
+            machine, tool, answer, timestamp(epoch_s), timestamp(epoch_s + valid_s)
+        )
+        message |= self._fleet.learner.report(state, tool, epoch_s)
+        summary = None if unchanged else _json({key: message[key] for key in _STATE_KEYS})
+        row = {key: message.get(key) for key in _ROW_KEYS} | {"payload": _json(message)}
+        return Outgoing(machine.name, Row(tables.recommendations, row), summary, now_s + valid_s)
 
 
-def _json(fields: dict[str, Any]) -> str:
-    return to_json(fields).decode()
+def _json(fields: Mapping[str, Any]) -> str:
+    return to_json(fields, inf_nan_mode="null").decode()

@@ -13,7 +13,7 @@ from edgeopt.mqtt.messages import Ack, Context, Measurement, Message, Telemetry,
 from edgeopt.mqtt.topics import Topics
 from edgeopt.service.fleet import Fleet
 from edgeopt.store import tables
-from edgeopt.store.writer import Applied, Change, Row
+from edgeopt.store.writer import Applied, Change, Row, given_row
 
 log = logging.getLogger(__name__)
 
@@ -55,9 +55,7 @@ class Intake:
         reading = message.reading()
         age_s = now - message.ts.timestamp() if message.ts else 0.0
         with self._fleet.lock:
-            update = state.on_telemetry(
-                reading, time.monotonic(), math.inf if delivery.backlog else age_s
-            )
+            update = state.on_telemetry(reading, time.monotonic(), age_s, backlog=delivery.backlog)
             self._note(state, update)
         row = _row(state, message, text, now) | {
             "tool": message.tool or update.tool,
@@ -78,6 +76,8 @@ class Intake:
 
     def _measurement(self, state: MachineState, delivery: Delivery, now: float) -> list[Change]:
         message, text = decode(Measurement, delivery.payload)
+        with self._fleet.lock:
+            state.on_measurement(message.tool, message.results())
         row = _row(state, message, text, now) | {"tool": message.tool or state.tool}
         return [
             Row(tables.measurements, row | {"name": name, "value": value})
@@ -103,10 +103,8 @@ def _row(state: MachineState, message: Message, text: str, now: float) -> dict[s
 
 
 def _given_rows(row: dict[str, Any], update: Update) -> list[Row]:
-    key = {"machine": row["machine"], "tool": update.tool, "ts": row["ts"]}
     return [
-        Row(tables.given_values, key | {"name": name, "value": value})
-        for name, value in update.given.items()
+        given_row(row["machine"], update.tool, *pair, row["ts"]) for pair in update.given.items()
     ]
 
 

@@ -4,16 +4,16 @@ import hashlib
 import logging
 import socket
 import time
-from collections.abc import Sequence
 
 from edgeopt.config.loader import Config
 from edgeopt.decision.planner import Planner
 from edgeopt.errors import DeviceError
 from edgeopt.mqtt.link import Delivery, Link
 from edgeopt.mqtt.topics import Topics
-from edgeopt.service.cycle import Cycle, Outgoing
+from edgeopt.service.cycle import Cycle, Outcome
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.intake import Intake
+from edgeopt.service.reloader import Reloader
 from edgeopt.store.database import open_database
 from edgeopt.store.writer import Writer
 
@@ -28,13 +28,14 @@ class Service:
         mqtt, optimizer = config.file.mqtt, config.file.optimizer
         path = config.resolve(config.file.store.path)
         database, topics = open_database(path), Topics(mqtt.prefix)
-        self._fleet = Fleet(config.machines.values())
+        self._fleet = Fleet(config.machines.values(), config.models)
         self._fleet.restore(database)
         self._intake = Intake(self._fleet, topics)
         self._writer = Writer(database)
         self.planner = Planner(config.machines.values(), config.models, config.device_choice)
         self._interval_s = optimizer.interval_s
-        self._cycle = Cycle(self._fleet, self.planner, optimizer.interval_s, optimizer.warm_start)
+        self._cycle = Cycle(self._fleet, optimizer.interval_s, optimizer.warm_start)
+        self._reloader = Reloader(config)
         # The same at each start, so that the broker finds our session again.
         identity = f"{socket.gethostname()} {path.resolve()} {mqtt.prefix}".encode()
         client_id = mqtt.client_id or f"edgeopt-{hashlib.sha256(identity).hexdigest()[:12]}"
@@ -74,8 +75,9 @@ class Service:
             if everyone:
                 due_at = max(due_at + self._interval_s, time.monotonic())
                 self._link.keep_up()
-            if outgoing := self._cycle.run(everyone=everyone):
-                self._send(outgoing)
+                self._take_new_models()
+            if any(outcome := self._cycle.run(self.planner, everyone=everyone)):
+                self._send(outcome)
             self._revive_device()
             time.sleep(_MIN_CYCLE_GAP_S)
             self._fleet.sleep(min(due_at - time.monotonic(), 1.0))
@@ -83,9 +85,9 @@ class Service:
     def _on_delivery(self, delivery: Delivery) -> None:
         self._writer.write(self._intake.take(delivery), delivery.acknowledge)
 
-    def _send(self, outgoing: Sequence[Outgoing]) -> None:
+    def _send(self, outcome: Outcome) -> None:
         def publish() -> None:
-            for machine, row, state, expires_at in outgoing:
+            for machine, row, state, expires_at in outcome.outgoing:
                 if row.values["status"] == "hold" or time.monotonic() < expires_at:
                     self._link.publish_recommendation(machine, row.values["payload"])
                 if state:
@@ -94,7 +96,16 @@ class Service:
             self._fleet.wake()
 
         self._storing = True
-        self._writer.write([message.row for message in outgoing], publish)
+        self._writer.write(
+            [*outcome.learnt, *(message.row for message in outcome.outgoing)], publish
+        )
+
+    def _take_new_models(self) -> None:
+        if ready := self._reloader.poll():
+            self.planner.pool.close()
+            config, self.planner = ready
+            self._fleet.adopt(config.machines, config.models)
+            log.info("Now using %s", ", ".join(facts.digest for facts in config.models))
 
     def _revive_device(self) -> None:
         if self.planner.pool.members or time.monotonic() < self._retry_at:

@@ -27,10 +27,14 @@ class Tally:
 
 
 class Controller:
-    def __init__(self, plant: Plant, seed: int, follows_advice: bool = False) -> None:
+    def __init__(
+        self, plant: Plant, seed: int, follows_advice: bool = False, senses_wear: bool = True
+    ) -> None:
         self.plant, self.tally = plant, Tally()
         self.spindle_percent = self.feed_percent = 100.0
-        self.wear_mm = 0.02
+        self.wear_mm = 0.0
+        self.hardness = 1.0  # loads, relative to the batch that the experiment used
+        self._senses_wear, self._edge_is_unannounced = senses_wear, True
         self.note = "no recommendation yet"
         self._follows_advice = follows_advice
         self._random = random.Random(seed)
@@ -44,6 +48,10 @@ class Controller:
         feed = self.feed_percent / 100 * (speed if plant.per_rev else 1)
         n_rpm, f_mm_min = plant.programmed_n_rpm * speed, plant.programmed_f_mm_min * feed
         return Cut(n_rpm, f_mm_min, ap_mm, ae_mm, self.wear_mm)
+
+    def true_results(self) -> dict[str, float]:
+        results = self.plant.results(self.cut)
+        return results | {name: results[name] * self.hardness for name in ("power_kw", "force_n")}
 
     def receive(self, message: Mapping[str, Any]) -> bool:
         """Applies a recommendation as it is, with no check of its own. Returns whether it did."""
@@ -74,7 +82,7 @@ class Controller:
             self._done_mm, self._rapid_ticks = 0.0, _RAPID_TICKS
         if self.wear_mm >= WORN_OUT_MM:
             self.spindle_percent = self.feed_percent = 100.0
-            self.wear_mm, self._rapid_ticks = 0.0, _RAPID_TICKS
+            self.wear_mm, self._rapid_ticks, self._edge_is_unannounced = 0.0, _RAPID_TICKS, True
 
     def telemetry(self, epoch_s: float) -> dict[str, Any]:
         cut = self.cut
@@ -92,13 +100,16 @@ class Controller:
             "spindle_override_percent": self.spindle_percent,
             "feed_override_percent": self.feed_percent,
             "ap_mm": cut.ap_mm,
-            "wear_mm": round(cut.wear_mm, 4),
         }
+        if self._senses_wear:
+            message["wear_mm"] = round(cut.wear_mm, 4)
+        if self._edge_is_unannounced:
+            message["new_edge"], self._edge_is_unannounced = True, False
         if cut.ae_mm:
             message["ae_mm"] = cut.ae_mm
         if not self._rapid_ticks:
             noise = self._random.lognormvariate(0, NOISE["power_kw"])
-            message["power_kw"] = round(self.plant.results(cut)["power_kw"] * noise, 3)
+            message["power_kw"] = round(self.true_results()["power_kw"] * noise, 3)
         return message
 
     def _fall_back(self) -> None:
@@ -107,7 +118,7 @@ class Controller:
 
     def _machine_for(self, minutes: float) -> None:
         plant, cut = self.plant, self.cut
-        true = plant.results(cut)
+        true = self.true_results()
         self.tally.limit_violations += any(true[name] > most for name, most in plant.limits.items())
         self.wear_mm += WORN_OUT_MM * minutes / true["tool_life_min"]
         self._done_mm += cut.f_mm_min * minutes

@@ -37,8 +37,33 @@ given_values = Table(
     Column("machine", Text, primary_key=True),
     Column("tool", Text, primary_key=True),
     Column("name", Text, primary_key=True),
-    Column("value", Float, nullable=False),
+    Column("value", Float),
+    Column("label", Text),
     Column("ts", Text, nullable=False),
+)
+
+tool_memories = Table(
+    "tool_memories",
+    metadata,
+    Column("machine", Text, primary_key=True),
+    Column("tool", Text, primary_key=True),
+    Column("memory", Text, nullable=False),
+    Column("ts", Text, nullable=False),
+)
+
+observations = Table(
+    "observations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("machine", Text, nullable=False),
+    Column("ts", Text, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("recipe", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("inputs", Text, nullable=False),
+    Column("measured", Float, nullable=False),
+    Column("predicted", Float, nullable=False),
+    Index("observations_by_recipe", "recipe"),
 )
 
 measurements = Table(
@@ -81,3 +106,6 @@ rejected = Table(
     Column("reason", Text, nullable=False),
     Column("payload", Text, nullable=False),
 )
+
+# In these a new row replaces the one with its key.
+LATEST_ONLY = (given_values, tool_memories)

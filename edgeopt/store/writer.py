@@ -25,6 +25,12 @@ class Row(NamedTuple):
     values: dict[str, Any]
 
 
+def given_row(machine: str, tool: str | None, name: str, value: float | str, ts: str) -> Row:
+    number, label = (None, value) if isinstance(value, str) else (value, None)
+    key = {"machine": machine, "tool": tool, "name": name}
+    return Row(tables.given_values, key | {"value": number, "label": label, "ts": ts})
+
+
 class Applied(NamedTuple):
     """A controller's word on a recommendation. `if_unknown` is stored when there is no such one."""
 
@@ -116,9 +122,9 @@ def _apply(connection: Connection, changes: Sequence[Change]) -> None:
             change = change.if_unknown
         rows[change.table].append(change.values)
     for table, values in rows.items():
-        if table is tables.given_values:
+        if table in tables.LATEST_ONLY:
             statement = upsert(table)
-            newer = {"value": statement.excluded.value, "ts": statement.excluded.ts}
+            newer = {c.name: statement.excluded[c.name] for c in table.c if not c.primary_key}
             connection.execute(
                 statement.on_conflict_do_update(index_elements=table.primary_key, set_=newer),
                 values,

@@ -1,6 +1,6 @@
 """Trains a model on a table, and scores it on held-out cutting conditions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,22 +59,29 @@ class _Design(NamedTuple):
     conditions: int
 
 
-def train(table: Table, progress: Callable[[float], None] = lambda share: None) -> Trained:
+def train(
+    table: Table,
+    progress: Callable[[float], None] = lambda share: None,
+    experiment_rows: int | None = None,
+) -> Trained:
+    """Rows after `experiment_rows` may lack outputs, as NaN, so they do not extend the coverage."""
     features, plain = Features.of(table, take_logs=True), Features.of(table, take_logs=False)
     if not 1 <= len(features.centre) <= MAX_FEATURES:
         raise InputError(f"A model needs 1 to {MAX_FEATURES} inputs and labels that vary.")
-    design = _design(table, features.apply(table.inputs))
-    rows = plain.apply(table.inputs)
-    coverage = Coverage.of(np.unique(rows, axis=0))
-    widening = np.sqrt(1 + coverage.leverage(rows))
+    coverage = Coverage.of(np.unique(plain.apply(table.inputs[:experiment_rows]), axis=0))
+    widening = np.sqrt(1 + coverage.leverage(plain.apply(table.inputs)))
     steps = iter(np.linspace(0, 1, len(STRUCTURES) * len(table.output_names) + 1)[1:])
-    # The matrices are small: more threads only wait for each other.
-    with threadpool_limits(1):
-        results = [
-            _fit_output(design, measured, widening, lambda: progress(next(steps)))
-            for measured in table.outputs.T
-        ]
-    outputs, scores, held_out = zip(*results, strict=True)
+    outputs, scores, held_out = [], [], np.full(table.outputs.shape, np.nan)
+    with threadpool_limits(1):  # the matrices are small: more threads only wait for each other
+        for i, measured in enumerate(table.outputs.T):
+            known = ~np.isnan(measured)
+            inputs = table.inputs[known]
+            design = _design(_conditions(table.input_names, inputs), features.apply(inputs))
+            output, score, held_out[known, i] = _fit_output(
+                design, measured[known], widening[known], lambda: progress(next(steps))
+            )
+            outputs.append(output)
+            scores.append(score)
     by_name = dict(zip(table.output_names, scores, strict=True))
     proto = export(len(table.input_names), features, plain, coverage, outputs)
     metadata = Metadata(
@@ -85,22 +92,22 @@ def train(table: Table, progress: Callable[[float], None] = lambda share: None) 
         table.categories,
     )
     write_metadata(proto, metadata)
-    return Trained(proto, metadata, design.conditions, by_name, np.column_stack(held_out))
+    conditions = int(_conditions(table.input_names, table.inputs).max()) + 1
+    return Trained(proto, metadata, conditions, by_name, held_out)
 
 
-def condition_numbers(table: Table) -> Indexes:
+def _conditions(names: Sequence[str], inputs: Floats) -> Indexes:
     """A condition is a speed, feed, depth and width: it is held out at every wear and material."""
-    chosen = [i for i, name in enumerate(table.input_names) if name in (*DERIVED, "ap_mm", "ae_mm")]
-    numbers = _numbered(table.inputs[:, chosen or slice(None)])
-    return numbers if numbers.max() + 1 >= MIN_CONDITIONS else _numbered(table.inputs)
+    chosen = [i for i, name in enumerate(names) if name in (*DERIVED, "ap_mm", "ae_mm")]
+    numbers = _numbered(inputs[:, chosen or slice(None)])
+    return numbers if numbers.max() + 1 >= MIN_CONDITIONS else _numbered(inputs)
 
 
 def _numbered(rows: Floats) -> Indexes:
     return np.unique(rows.astype(np.float32), axis=0, return_inverse=True)[1].ravel()
 
 
-def _design(table: Table, rows: Floats) -> _Design:
-    condition_of_row = condition_numbers(table)
+def _design(condition_of_row: Indexes, rows: Floats) -> _Design:
     conditions = int(condition_of_row.max()) + 1
     if conditions < MIN_CONDITIONS:
         raise InputError(

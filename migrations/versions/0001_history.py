@@ -1,4 +1,4 @@
-"""Creates the history: messages in, recommendations out, and each tool's given values."""
+"""Creates the history: messages in, recommendations out, and what is known of each tool."""
 
 from typing import Any
 
@@ -51,9 +51,22 @@ def upgrade() -> None:
     op.create_table(
         "given_values",
         *_required("machine", "tool", "name"),
-        sa.Column("value", sa.Float, nullable=False),
+        *_optional(sa.Float, "value"),
+        *_optional(sa.Text, "label"),
         *_required("ts"),
         sa.PrimaryKeyConstraint("machine", "tool", "name"),
     )
+    op.create_table(
+        "tool_memories",
+        *_required("machine", "tool", "memory", "ts"),
+        sa.PrimaryKeyConstraint("machine", "tool"),
+    )
+    op.create_table(
+        "observations",
+        sa.Column("id", sa.Integer, primary_key=True),
+        *_required("machine", "ts", "tool", "recipe", "name", "inputs"),
+        *(sa.Column(name, sa.Float, nullable=False) for name in ("measured", "predicted")),
+    )
+    op.create_index("observations_by_recipe", "observations", ["recipe"])
     for table in ("telemetry", "measurements", "recommendations"):
         op.create_index(f"{table}_by_machine", table, ["machine", "ts"])

@@ -15,7 +15,7 @@ def load(process, problem, model):
     loaded = process.call(Worker.load, {recipe.name: (model, ranges)})[recipe.name]
     space, factors = space_of(problem, bounds_of(problem)), problem.quantities(1, 1)
     inputs = [factors[name] for name in model.facts.inputs]
-    job = Job(space, objective_cost(problem), inputs, column_limits(recipe, loaded, 1))
+    job = Job(space, objective_cost(problem), inputs, column_limits(problem, loaded, 1))
     return loaded, space, np.array([job.row()])
 
 

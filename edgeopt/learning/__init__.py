@@ -1,0 +1,1 @@
+"""Learning in service: wear, bias, and better models from the history."""

@@ -1,0 +1,229 @@
+"""Compares what each tool has been through with its model, and keeps what that teaches."""
+
+import logging
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgeopt.domain.bias import Bias
+from edgeopt.domain.experience import Stretch
+from edgeopt.domain.machine_state import MachineState
+from edgeopt.domain.objective import TOOL_LIFE
+from edgeopt.domain.problem import with_reported
+from edgeopt.domain.quantities import quantities
+from edgeopt.domain.recommendation import timestamp
+from edgeopt.domain.shop import Forecast, ModelFacts, Prediction, Recipe
+from edgeopt.domain.wear import WearFilter
+from edgeopt.errors import ModelError
+from edgeopt.model.runtime import Model
+
+log = logging.getLogger(__name__)
+
+_LOADS = ("force_n", "power_kw")
+_WEAR_STEP_MM = 0.02
+_AIR_CUT = 0.5  # a load this far below its prediction is air or a dead sensor, not a softer batch
+
+Key = tuple[str, str]
+
+
+class Observation(NamedTuple):
+    """One measured result beside the model's own prediction. Text inputs are labels."""
+
+    machine: str
+    tool: str
+    recipe: str
+    name: str
+    measured: float
+    predicted: float
+    inputs: Mapping[str, float | str]
+
+
+@dataclass
+class ToolMemory:
+    model: str
+    wear: WearFilter | None = None
+    life_min: float | None = None
+    biases: dict[str, Bias] = field(default_factory=dict)
+    last: Stretch | None = None
+
+    def stored(self) -> dict[str, Any]:
+        biases = {name: asdict(bias) for name, bias in self.biases.items()}
+        wear = self.wear.stored() if self.wear else None
+        return {"model": self.model, "wear": wear, "life_min": self.life_min, "biases": biases}
+
+
+class _Lesson(NamedTuple):
+    state: MachineState
+    recipe: Recipe
+    stretch: Stretch
+    values: Mapping[str, float] | None
+
+
+class Learner:
+    def __init__(self, models: Mapping[ModelFacts, Model]) -> None:
+        self.models = models
+        self.memories: dict[Key, ToolMemory] = {}
+
+    def restore(self, state: MachineState, tool: str, stored: Mapping[str, Any]) -> None:
+        biases = {name: Bias(**fields) for name, fields in stored["biases"].items()}
+        memory = ToolMemory(stored["model"], None, stored["life_min"], biases)
+        if stored["wear"] and "wear_mm" in state.reported[tool]:
+            memory.wear = WearFilter.restored(
+                stored["wear"], float(state.reported[tool]["wear_mm"])
+            )
+        self.memories[state.machine.name, tool] = memory
+
+    def learn(self, states: Iterable[MachineState]) -> tuple[set[Key], list[Observation]]:
+        """Returns the tools whose memory changed. Estimated wear becomes their given wear."""
+        queues = [(state, stretches) for state in states if (stretches := state.experience.drain())]
+        changed = {(state.machine.name, s.tool) for state, stretches in queues for s in stretches}
+        observations: list[Observation] = []
+        # A stretch starts from the wear that the one before left, so each round takes one a machine.
+        while queues:
+            rounds: dict[ModelFacts, list[_Lesson]] = defaultdict(list)
+            for state, stretches in queues:
+                lesson = self._lesson(state, stretches.pop(0))
+                rounds[lesson.recipe.model].append(lesson)
+            for facts, lessons in rounds.items():
+                forecasts = iter(self._forecasts(facts, [x.values for x in lessons if x.values]))
+                for lesson in lessons:
+                    pair = next(forecasts, None) if lesson.values else None
+                    observations += self._take(lesson, pair)
+            queues = [queue for queue in queues if queue[1]]
+        return changed, observations
+
+    def corrections(self, machine: str, tool: str, recipe: Recipe) -> dict[str, Prediction]:
+        if not recipe.corrects_bias or (machine, tool) not in self.memories:
+            return {}
+        return {n: bias.factors for n, bias in self._memory(machine, tool, recipe).biases.items()}
+
+    def report(self, state: MachineState, tool: str | None, epoch_s: float) -> dict[str, Any]:
+        """The fields of a recommendation that tell of wear and drift."""
+        memory = self.memories.get((state.machine.name, tool or ""))
+        if tool is None or memory is None:
+            return {}
+        drift = {
+            n: round(100 * math.expm1(b.mean), 1) for n, b in memory.biases.items() if b.has_drifted
+        }
+        fields: dict[str, Any] = {"drift_percent": drift}
+        if memory.wear:
+            fields["wear_mm"] = round(memory.wear.wear_mm, 4)
+        if memory.wear and memory.life_min:
+            left = max(0.0, 1 - memory.wear.wear_mm / state.machine.tools[tool].wear_limit_mm)
+            minutes = min(left * memory.life_min / memory.wear.pace, 1e6)
+            fields["remaining_life_min"] = round(minutes, 2)
+            fields["change_tool_at"] = timestamp(epoch_s + 60 * minutes)
+        return fields
+
+    def _memory(self, machine: str, tool: str, recipe: Recipe) -> ToolMemory:
+        memory = self.memories.setdefault((machine, tool), ToolMemory(recipe.model.digest))
+        if memory.model != recipe.model.digest:  # another model has other errors
+            memory.model, memory.biases, memory.last = recipe.model.digest, {}, None
+        return memory
+
+    def _lesson(self, state: MachineState, stretch: Stretch) -> _Lesson:
+        recipe = state.machine.tools[stretch.tool]
+        memory = self._memory(state.machine.name, stretch.tool, recipe)
+        given = with_reported(recipe, stretch.given)
+        if memory.wear is None and "wear_mm" in given and TOOL_LIFE in recipe.model.columns:
+            memory.wear = WearFilter(given["wear_mm"])
+        if memory.wear and stretch.wear_mm is None and not stretch.is_inspection:
+            given["wear_mm"] = memory.wear.wear_mm
+        if stretch.motion is None or not all(name in given for name in recipe.required):
+            return _Lesson(state, recipe, stretch, None)
+        return _Lesson(
+            state, recipe, stretch, quantities(recipe.process, given, *stretch.motion[:2])
+        )
+
+    def _forecasts(
+        self, facts: ModelFacts, points: list[Mapping[str, float]]
+    ) -> list[tuple[Forecast, Forecast]]:
+        """At each point, and with a little more wear."""
+        if not points:
+            return []
+        rows = np.array([[point[name] for name in facts.inputs] for point in points])
+        step = [_WEAR_STEP_MM * (name == "wear_mm") for name in facts.inputs]
+        try:
+            results = self.models[facts].predict(np.vstack([rows, rows + step])).tolist()
+        except ModelError:
+            return []  # the planner meets the same error, and holds
+        forecasts = [facts.forecast(row) for row in results]
+        return list(zip(forecasts[: len(rows)], forecasts[len(rows) :], strict=True))
+
+    def _take(self, lesson: _Lesson, pair: tuple[Forecast, Forecast] | None) -> list[Observation]:
+        state, recipe, stretch, values = lesson
+        memory = self.memories[state.machine.name, stretch.tool]
+        measured = _comparable(lesson, pair[0]) if pair else {}
+        if memory.wear:
+            if pair and not stretch.is_inspection:
+                _wear_on(memory, memory.wear, lesson, measured, *pair)
+            if stretch.wear_mm is not None:
+                memory.wear.see_wear(stretch.wear_mm, new_edge=stretch.new_edge)
+            state.reported[stretch.tool]["wear_mm"] = memory.wear.wear_mm
+        if not (measured and pair and values):
+            return []
+        labels = recipe.model.categories
+        inputs = {
+            n: labels[n][int(values[n])] if n in labels else values[n] for n in recipe.model.inputs
+        }
+        observations = []
+        for name, value in measured.items():
+            bias, predicted = memory.biases.setdefault(name, Bias()), pair[0].outputs[name]
+            had_drifted = bias.has_drifted
+            bias.compare(value, predicted)
+            place = state.machine.name, stretch.tool, recipe.name, name
+            if bias.has_drifted and not had_drifted:
+                log.warning("%s tool %r has drifted from the model of %s in %s", *place)
+            observations.append(Observation(*place, value, predicted.mean, inputs))
+        return observations
+
+
+def _comparable(lesson: _Lesson, forecast: Forecast) -> dict[str, float]:
+    """The measured values that the model can fairly be held to."""
+    values, ranges = lesson.values or {}, lesson.recipe.model.ranges
+    if not all(
+        low * 0.999 <= values[name] <= high * 1.001 or low <= values[name] <= high
+        for name, (low, high) in ranges.items()
+    ):
+        return {}
+    comparable = {}
+    for name, readings in lesson.stretch.measured.items():
+        if predicted := forecast.outputs.get(name):
+            value, least = (
+                statistics.median(readings),
+                _AIR_CUT * predicted.lower * (name in _LOADS),
+            )
+            if (
+                0 < predicted.lower <= predicted.mean <= predicted.upper < math.inf
+                and value > least
+            ):
+                comparable[name] = value
+    return comparable
+
+
+def _wear_on(
+    memory: ToolMemory,
+    wear: WearFilter,
+    lesson: _Lesson,
+    measured: Mapping[str, float],
+    now: Forecast,
+    worn: Forecast,
+) -> None:
+    stretch, life = lesson.stretch, now.outputs.get(TOOL_LIFE)
+    before_mm = wear.wear_mm
+    if life and 1e-3 < life.mean < math.inf:
+        memory.life_min = life.mean
+        wear.cut(lesson.recipe.wear_limit_mm * stretch.minutes / life.mean)
+    load = next((name for name in _LOADS if name in measured), None)
+    if load and stretch.wear_mm is None and 0 < worn.outputs[load].mean < math.inf:
+        predicted = now.outputs[load].mean
+        per_mm = math.log(worn.outputs[load].mean / predicted) / _WEAR_STEP_MM
+        wear.change_cut(memory.last.distance(stretch) if memory.last else math.inf)
+        memory.last = stretch
+        miss = math.log(measured[load] / predicted) - per_mm * (wear.wear_mm - before_mm) / 2
+        wear.see_load(miss, per_mm, len(stretch.measured[load]))

@@ -1,0 +1,211 @@
+"""The service's own cycle against the simulator, on a clock that the test sets."""
+
+import json
+import shutil
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import savings
+from support.running import RunningService, Watcher, wait_for
+from support.shop import edgeopt, edgeopt_json
+
+from edgeopt.config.loader import load_config
+from edgeopt.decision.planner import Planner
+from edgeopt.demo.setup import train_models, write_config
+from edgeopt.domain.bias import Bias
+from edgeopt.domain.shop import Prediction
+from edgeopt.mqtt.link import Delivery
+from edgeopt.mqtt.topics import Topics
+from edgeopt.service.cycle import Cycle
+from edgeopt.service.fleet import Fleet
+from edgeopt.service.intake import Intake
+from edgeopt.simulator.controller import Controller
+from edgeopt.simulator.physics import PLANTS, WORN_OUT_MM, Pass
+from edgeopt.store.database import open_database
+from edgeopt.store.writer import Writer
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    train_models(folder, print)
+    return load_config(write_config(folder, 1883))
+
+
+@pytest.fixture(scope="module")
+def planner(trained, choice):
+    with Planner(trained.machines.values(), trained.models, choice) as opened:
+        yield opened
+
+
+class Loop:
+    """Each cycle is two seconds of cutting, in four messages."""
+
+    def __init__(self, config, planner, database, name, controller):
+        self.config, self.planner, self.database = config, planner, database
+        self.name, self.controller, self.clock = name, controller, time.time()
+        self.writer = Writer(open_database(database))
+        self.restart()
+
+    def restart(self):
+        self.writer.flush(10)
+        fleet = Fleet([self.config.machines[self.name]], self.config.models)
+        fleet.restore(open_database(self.database))
+        self.intake, self.decide = Intake(fleet, Topics("e")), Cycle(fleet, 1, True)
+
+    def send(self, kind, fields):
+        delivery = Delivery(
+            f"e/{self.name}/{kind}", json.dumps(fields).encode(), False, False, None
+        )
+        self.writer.write(self.intake.take(delivery), lambda: None)
+
+    def cycle(self):
+        for _ in range(4):
+            self.clock += 0.5
+            self.controller.advance(0.5 / 60, 0)
+            self.send("telemetry", self.controller.telemetry(self.clock))
+        [message], learnt = self.decide.run(self.planner, everyone=True)
+        self.writer.write(learnt, lambda: None)
+        answer = json.loads(message.row.values["payload"])
+        self.controller.receive(answer)
+        return answer
+
+
+@pytest.fixture
+def loop(trained, planner, tmp_path):
+    loops = []
+
+    def start(name, senses_wear=True, seed=0, **changes):
+        controller = Controller(replace(PLANTS[name], **changes), seed, senses_wear=senses_wear)
+        loops.append(Loop(trained, planner, tmp_path / "demo.db", name, controller))
+        return loops[-1]
+
+    yield start
+    for each in loops:
+        each.writer.close()
+
+
+@pytest.mark.parametrize("senses_wear", [True, False])
+def test_a_harder_batch_is_back_under_the_power_limit_within_five_cycles(loop, senses_wear):
+    run = loop("lathe1", senses_wear, passes=[Pass(2, 0, 1e9)])
+    lathe, limit = run.controller, run.controller.plant.limits["power_kw"]
+    for _ in range(20):
+        answer = run.cycle()
+    assert answer["drift_percent"] == {} and lathe.tally.limit_violations == 0
+    lathe.hardness = 1.2
+    assert lathe.true_results()["power_kw"] > limit
+    over = []
+    for _ in range(40):
+        answer = run.cycle()
+        over.append(lathe.true_results()["power_kw"] > limit)
+    print("cycles over the limit:", sum(over))
+    assert not any(over[4:]) and answer["drift_percent"]["power_kw"] == pytest.approx(20, abs=5)
+    assert lathe.true_results()["power_kw"] > 0.85 * limit
+
+    lathe.hardness, cautious = 1.0, lathe.cut.f_mm_min
+    run.restart()
+    run.cycle(), run.cycle()
+    assert lathe.cut.f_mm_min < 1.05 * cautious  # away from caution slowly, across a restart too
+    for _ in range(100):
+        run.cycle()
+    assert lathe.cut.f_mm_min > 1.08 * cautious
+
+
+@pytest.mark.parametrize("name", PLANTS)
+@pytest.mark.parametrize("life_factor", [1.0, 0.7, 1.3])
+def test_a_whole_life_with_no_wear_sensor(loop, name, life_factor):
+    """The true life differs from the model's by `life_factor`: only the load can tell."""
+    true = PLANTS[name].results
+
+    def results(cut):
+        return true(cut) | {"tool_life_min": true(cut)["tool_life_min"] * life_factor}
+
+    run = loop(name, senses_wear=False, results=results)
+    answers = []
+    while run.controller.wear_mm < 0.98 * WORN_OUT_MM:
+        answers.append(run.cycle())
+        if len(answers) == 100:
+            run.restart()
+    print(f"estimated {answers[-1]['wear_mm']} for {run.controller.wear_mm:.4f}")
+    assert answers[-1]["wear_mm"] == pytest.approx(run.controller.wear_mm, rel=0.15)
+    assert answers[-1]["remaining_life_min"] < 0.2 * answers[5]["remaining_life_min"]
+    assert answers[5]["change_tool_at"] > answers[5]["valid_until"]
+    run.controller.wear_mm = 0.0
+    run.send("context", {"new_edge": True})
+    assert run.cycle()["wear_mm"] < 0.01
+
+
+def test_a_reported_wear_and_a_measured_roughness_correct_the_model(loop):
+    run = loop("lathe1", senses_wear=False, passes=[Pass(1, 0, 1e9)])
+    for _ in range(10):
+        before = run.cycle()
+    assert "limits.ra_um.max" in before["binding"]
+    for _ in range(2):
+        run.send("measurement", {"tool": "1", "ra_um": 1.4 * before["predicted"]["ra_um"]["mean"]})
+    assert run.cycle()["target"]["f_mm_min"] < 0.9 * before["target"]["f_mm_min"]
+    run.send("context", {"wear_mm": 0.15})
+    assert run.cycle()["wear_mm"] == pytest.approx(0.15, abs=0.01)
+
+
+def test_noise_does_not_ratchet_and_a_low_reading_cannot_embolden_much():
+    predicted, bias = Prediction(1, 0.95, 1.05), Bias()
+    for measured in np.random.default_rng(0).lognormal(0, 0.03, 2000):
+        bias.compare(measured, predicted)
+    assert bias.factors.upper < 1.05 and not bias.has_drifted
+    for _ in range(2000):
+        bias.compare(0.6, predicted)
+    assert bias.factors.upper > 0.9
+
+
+def test_history_gives_a_better_model_that_a_running_service_takes_and_gives_back(
+    loop, trained, tmp_path, port, pinned
+):
+    for path in trained.path.parent.glob("demo-*"):
+        shutil.copy(path, tmp_path)
+    config, model = write_config(tmp_path, port), tmp_path / "demo-lathe1.onnx"
+    config.write_text(config.read_text().replace("[optimizer]", f"[optimizer]\n{pinned}"))
+    columns = [f"--input={name}" for name in PLANTS["lathe1"].experiment_ranges]
+    columns += [f"--output={name}" for name in ("power_kw", "force_n", "ra_um", "tool_life_min")]
+    command = (
+        "train",
+        tmp_path / "demo-lathe1.csv",
+        *columns,
+        "-o",
+        model,
+        "--from-history",
+        "-c",
+        config,
+    )
+
+    run = loop("lathe1")
+    assert "too few measured results" in edgeopt(*command).stderr
+    run.controller.hardness = 1.15
+    for _ in range(200):
+        old = run.cycle()["model"]
+    run.writer.flush(10)
+
+    telemetry = {"tool": 1, "n_rpm": 1000, "f_mm_rev": 0.17, "ap_mm": 1.5, "wear_mm": 0.1}
+    watcher, service = Watcher(port), RunningService(config)
+    try:
+        watcher.ask(telemetry, status="recommend", model=old)
+        report = edgeopt_json(*command)
+        errors = report["newest_history_mape_percent"]["power_kw"]
+        assert report["written"] and errors["new"] < errors["old"] / 2
+        watcher.ask(telemetry, status="recommend", where=lambda answer: answer["model"] != old)
+        assert not edgeopt_json(*command)["written"]
+        assert edgeopt("rollback", model).returncode == 0
+        watcher.ask(telemetry, status="recommend", model=old)
+        model.write_bytes(model.read_bytes()[:500])
+        wait_for(lambda: "the old models stay in use" in service.log())
+        watcher.ask(telemetry, status="recommend", model=old)
+    finally:
+        assert service.stop() == 0
+        watcher.close()
+
+
+def test_most_of_the_oracles_saving_and_no_broken_limit(device):
+    studies = [savings.study(seed, device.label) for seed in range(3)]
+    assert sum(s["edgeopt"][0] for s in studies) > 0.8 * sum(s["oracle"][0] for s in studies)
+    assert not any(study["edgeopt"][1] for study in studies)
