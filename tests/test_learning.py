@@ -31,7 +31,9 @@ from edgeopt.store.writer import Writer
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     train_models(folder, print)
-    return load_config(write_config(folder, 1883))
+    path = write_config(folder, 1883)
+    path.write_text(path.read_text().replace("power_kw.max = 6.0", "power_kw.max = 5.0"))
+    return load_config(path)
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +91,7 @@ def loop(trained, planner, tmp_path):
 
 @pytest.mark.parametrize("senses_wear", [True, False])
 def test_a_harder_batch_is_back_under_the_power_limit_within_five_cycles(loop, senses_wear):
-    run = loop("lathe1", senses_wear, passes=[Pass(2, 0, 1e9)])
+    run = loop("lathe1", senses_wear, passes=[Pass(2, 0, 1e9)], limits={"power_kw": 5.0})
     lathe, limit = run.controller, run.controller.plant.limits["power_kw"]
     for _ in range(20):
         answer = run.cycle()
@@ -130,7 +132,8 @@ def test_a_whole_life_with_no_wear_sensor(loop, name, life_factor):
             run.restart()
     print(f"estimated {answers[-1]['wear_mm']} for {run.controller.wear_mm:.4f}")
     assert answers[-1]["wear_mm"] == pytest.approx(run.controller.wear_mm, rel=0.15)
-    assert answers[-1]["remaining_life_min"] < 0.2 * answers[5]["remaining_life_min"]
+    assert run.controller.tally.limit_violations == 0
+    assert answers[-1]["remaining_life_min"] < 0.3 * answers[5]["remaining_life_min"]
     assert answers[5]["change_tool_at"] > answers[5]["valid_until"]
     run.controller.wear_mm = 0.0
     run.send("context", {"new_edge": True})

@@ -42,7 +42,7 @@ def init(
     config.write_text(starter_configuration(setup, model.name, power_kw), encoding="utf-8")
     option = f"-c {shlex.quote(str(config))}"
     print(
-        f"Wrote {config} and {model}, which has wide bounds. Correct the lines marked CHECK, then:\n"
+        f"Wrote {config} and {model}, with wide bounds. Correct the lines marked CHECK, then:\n"
         f"  edgeopt optimize {option} --machine {machine_name(setup)} --tool 1\n"
         f"  edgeopt design {option}"
     )
@@ -67,7 +67,7 @@ def design(
         recipes = load_config(config).recipes
         if recipe is None and len(recipes) == 1:
             [recipe] = recipes
-        if recipe not in recipes:
+        if recipe is None or recipe not in recipes:
             raise InputError(f"Choose a --recipe of {config}. {suggest(recipe or '', recipes)}")
         model = recipes[recipe].model
         ranges = {name: span for name, span in model.ranges.items() if name not in model.categories}

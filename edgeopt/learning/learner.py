@@ -14,10 +14,10 @@ from edgeopt.domain.bias import Bias
 from edgeopt.domain.experience import Stretch
 from edgeopt.domain.machine_state import MachineState
 from edgeopt.domain.objective import TOOL_LIFE
-from edgeopt.domain.problem import with_reported
+from edgeopt.domain.problem import Problem, with_reported
 from edgeopt.domain.quantities import quantities
 from edgeopt.domain.recommendation import timestamp
-from edgeopt.domain.shop import Forecast, ModelFacts, Prediction, Recipe
+from edgeopt.domain.shop import Forecast, ModelFacts, Recipe
 from edgeopt.domain.wear import WearFilter
 from edgeopt.errors import ModelError
 from edgeopt.model.runtime import Model
@@ -49,7 +49,6 @@ class ToolMemory:
     wear: WearFilter | None = None
     life_min: float | None = None
     biases: dict[str, Bias] = field(default_factory=dict)
-    last: Stretch | None = None
 
     def stored(self) -> dict[str, Any]:
         biases = {name: asdict(bias) for name, bias in self.biases.items()}
@@ -83,7 +82,7 @@ class Learner:
         queues = [(state, stretches) for state in states if (stretches := state.experience.drain())]
         changed = {(state.machine.name, s.tool) for state, stretches in queues for s in stretches}
         observations: list[Observation] = []
-        # A stretch starts from the wear that the one before left, so each round takes one a machine.
+        # A stretch starts from the wear that the one before left: a round takes one a machine.
         while queues:
             rounds: dict[ModelFacts, list[_Lesson]] = defaultdict(list)
             for state, stretches in queues:
@@ -97,10 +96,17 @@ class Learner:
             queues = [queue for queue in queues if queue[1]]
         return changed, observations
 
-    def corrections(self, machine: str, tool: str, recipe: Recipe) -> dict[str, Prediction]:
-        if not recipe.corrects_bias or (machine, tool) not in self.memories:
-            return {}
-        return {n: bias.factors for n, bias in self._memory(machine, tool, recipe).biases.items()}
+    def adjust(self, problem: Problem, tool: str) -> None:
+        """Gives the problem this tool's bias, and the most wear that it is likely to have."""
+        recipe = problem.recipe
+        if (problem.machine.name, tool) not in self.memories:
+            return
+        memory = self._memory(problem.machine.name, tool, recipe)
+        if recipe.corrects_bias:
+            problem.corrections = {name: bias.factors for name, bias in memory.biases.items()}
+        if memory.wear:
+            covered_mm = recipe.model.ranges.get("wear_mm", (0, math.inf))[1]
+            problem.given = {**problem.given, "wear_mm": min(memory.wear.upper_mm, covered_mm)}
 
     def report(self, state: MachineState, tool: str | None, epoch_s: float) -> dict[str, Any]:
         """The fields of a recommendation that tell of wear and drift."""
@@ -123,7 +129,7 @@ class Learner:
     def _memory(self, machine: str, tool: str, recipe: Recipe) -> ToolMemory:
         memory = self.memories.setdefault((machine, tool), ToolMemory(recipe.model.digest))
         if memory.model != recipe.model.digest:  # another model has other errors
-            memory.model, memory.biases, memory.last = recipe.model.digest, {}, None
+            memory.model, memory.biases = recipe.model.digest, {}
         return memory
 
     def _lesson(self, state: MachineState, stretch: Stretch) -> _Lesson:
@@ -215,15 +221,14 @@ def _wear_on(
     worn: Forecast,
 ) -> None:
     stretch, life = lesson.stretch, now.outputs.get(TOOL_LIFE)
-    before_mm = wear.wear_mm
-    if life and 1e-3 < life.mean < math.inf:
-        memory.life_min = life.mean
-        wear.cut(lesson.recipe.wear_limit_mm * stretch.minutes / life.mean)
+    if not (life and 1e-3 < life.mean < math.inf):
+        return
+    memory.life_min = life.mean
+    nominal_mm = lesson.recipe.wear_limit_mm * stretch.minutes / life.mean
     load = next((name for name in _LOADS if name in measured), None)
     if load and stretch.wear_mm is None and 0 < worn.outputs[load].mean < math.inf:
         predicted = now.outputs[load].mean
         per_mm = math.log(worn.outputs[load].mean / predicted) / _WEAR_STEP_MM
-        wear.change_cut(memory.last.distance(stretch) if memory.last else math.inf)
-        memory.last = stretch
-        miss = math.log(measured[load] / predicted) - per_mm * (wear.wear_mm - before_mm) / 2
-        wear.see_load(miss, per_mm, len(stretch.measured[load]))
+        miss = math.log(measured[load] / predicted)
+        wear.see_load(miss, per_mm, nominal_mm, len(stretch.measured[load]))
+    wear.cut(nominal_mm)

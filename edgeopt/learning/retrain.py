@@ -47,7 +47,7 @@ def retrain(config: Config, path: Path, first: Table, progress: Callable[[float]
     if ours != (old.facts.inputs, old.facts.outputs, old.facts.categories):
         raise InputError(
             f"{path} has inputs {', '.join(old.facts.inputs)} and outputs "
-            f"{', '.join(old.facts.outputs)}. Give the same ones, in that order, from its first table."
+            f"{', '.join(old.facts.outputs)}. Give the same, in order, from its first table."
         )
     older, newest = read_history(config.resolve(config.file.store.path), recipes, first)
     if not len(older.inputs) or not len(newest.inputs):

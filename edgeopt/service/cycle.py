@@ -97,7 +97,7 @@ class Cycle:
     def _case(self, state: MachineState, now_s: float) -> _Case:
         fleet, name, problem = self._fleet, state.machine.name, state.problem(now_s)
         if isinstance(problem, Problem):
-            problem.corrections = fleet.learner.corrections(name, state.tool or "", problem.recipe)
+            fleet.learner.adjust(problem, state.tool or "")
         was_heard = name in fleet.heard
         fleet.heard.discard(name)
         return _Case(state, state.activity, problem, was_heard)

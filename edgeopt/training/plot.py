@@ -16,7 +16,7 @@ def plot_fit(table: Table, trained: Trained, path: Path) -> None:
     figure = Figure(figsize=(4.2 * columns, 4.2 * rows), layout="constrained")
     for i, (name, score) in enumerate(trained.scores.items()):
         axes, measured = figure.add_subplot(rows, columns, i + 1), table.outputs[:, i]
-        axes.axline((np.nanmin(measured),) * 2, slope=1, color="0.6", linewidth=1)
+        axes.axline((float(np.nanmin(measured)),) * 2, slope=1, color="0.6", linewidth=1)
         axes.scatter(measured, trained.held_out[:, i], s=14, alpha=0.5, linewidths=0)
         title = f"{name}: R² {score.r2:.2f}, error {score.mape_percent:.1f} %"
         axes.set_title(title, parse_math=False)
