@@ -66,6 +66,12 @@ def test_chinese_headers(read):
     assert rows_of(table) == ROWS
 
 
+@pytest.mark.parametrize("label", ["Stähl", "不锈钢", "Сталь 45"])
+def test_one_foreign_label_in_utf_8(read, label):
+    table = read(f"steel,Ra\nH13,1\nP20,2\n{label}\0,3\n", inputs=["steel"])
+    assert table.categories == {"steel": ["H13", "P20", label]}
+
+
 def test_a_workbook(read, tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes"])

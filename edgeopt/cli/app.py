@@ -1,5 +1,6 @@
 """The `edgeopt` command, and its exit statuses."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -39,6 +40,8 @@ def _options(version: Annotated[bool, typer.Option("--version")] = False) -> Non
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels may not fit the locale
     logging.basicConfig(format="%(levelname)s %(message)s", level=logging.WARNING)
     try:
         app(prog_name="edgeopt")

@@ -17,7 +17,7 @@ from edgeopt.tables.columns import Column, Place, locate, tidy
 MAX_TABLE_BYTES = 64 * 2**20
 _HEADER_WITHIN_ROWS = 100
 _SEPARATORS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "big5", "cp932", "cp1251"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030"]
 _SUMMARY_WORDS = {"total", "totals", "sum", "mean", "average", "grand total", "summe", "合计"}
 
 Cell = str | float
