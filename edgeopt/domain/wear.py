@@ -5,6 +5,7 @@ tracks this tool's pace against that prediction, and the load's offset from the 
 that creeps up is wear, and one that jumps is a harder batch.
 """
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +30,7 @@ class WearFilter:
     @property
     def upper_mm(self) -> float:
         """One-sided at 95 %. It is the reported value until the tool cuts again."""
-        return self.wear_mm + 1.645 * max(float(self._covariance[_WEAR, _WEAR]), 0) ** 0.5
+        return self.wear_mm + 1.645 * math.sqrt(max(self._covariance[_WEAR, _WEAR], 0))
 
     @property
     def pace(self) -> float:
