@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +19,7 @@ from edgeopt.demo.setup import train_models, write_config
 from edgeopt.domain.bias import Bias
 from edgeopt.domain.shop import Prediction
 from edgeopt.mqtt.link import Delivery
+from edgeopt.mqtt.messages import Telemetry
 from edgeopt.mqtt.topics import Topics
 from edgeopt.service.cycle import Cycle
 from edgeopt.service.fleet import Fleet
@@ -212,3 +215,26 @@ def test_most_of_the_oracles_saving_and_no_broken_limit(device):
     studies = [savings.study(seed, device.label) for seed in range(3)]
     assert sum(s["edgeopt"][0] for s in studies) > 0.8 * sum(s["oracle"][0] for s in studies)
     assert not any(study["edgeopt"][1] for study in studies)
+
+
+@pytest.mark.parametrize("name", PLANTS)
+def test_absurd_but_valid_messages_never_stop_the_cycle(loop, name):
+    run, random = loop(name), np.random.default_rng(0)
+    values = [0, 1e-320, 1e-300, 0.002, 0.3, 7, 1e4, 1e7, None]
+    fields = [field for field in Telemetry.model_fields if field not in ("ts", "tool", "state")]
+    fields = [*fields, "power_kw", "force_n", "tool_life_min", "ra_um"]
+    cutter = {"tool": 1, "diameter_mm": 12 if name == "mill1" else 60, "teeth": 4}
+    for _ in range(2500):
+        run.clock += 0.5
+        absurd = {str(field): values[random.integers(9)] for field in random.choice(fields, 2)}
+        kind = random.choice(["telemetry", "telemetry", "context", "measurement"])
+        usual = run.controller.telemetry(run.clock) if kind == "telemetry" else {}
+        run.send(kind, cutter | usual | absurd)
+        _, learnt = run.decide.run(run.planner, everyone=True)
+        run.writer.write(learnt, lambda: None)
+    run.send("context", cutter)
+    run.restart()
+    assert run.cycle()["reason"] in (None, "infeasible")
+    with closing(sqlite3.connect(run.database)) as connection:
+        internal = "SELECT reason FROM rejected WHERE reason LIKE 'internal%'"
+        assert connection.execute(internal).fetchall() == []
