@@ -26,7 +26,8 @@ def simulate(
     inbox: queue.SimpleQueue[paho.MQTTMessage] = queue.SimpleQueue()
     client = paho.Client(CallbackAPIVersion.VERSION2)
     client.on_connect = lambda *_: client.subscribe([(topic, 1) for topic in names])  # type: ignore[assignment]
-    client.on_message = lambda _, __, message: inbox.put(message)
+    for topic in names:  # amqtt also sends retained topics that nobody here asked for
+        client.message_callback_add(topic, lambda _, __, message: inbox.put(message))
     try:
         client.connect(host, port)
     except OSError as error:
