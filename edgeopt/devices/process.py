@@ -49,10 +49,6 @@ class DeviceProcess:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def pid(self) -> int:
-        return self._process.pid
-
     def begin(
         self, task: Callable[Concatenate[Worker, P], T], *arguments: P.args, **_: P.kwargs
     ) -> Callable[[float], T]:

@@ -25,21 +25,19 @@ class Stretch:
     new_edge: bool = False
     is_inspection: bool = False
 
-    def distance(self, other: "Stretch") -> float:
-        """The largest relative difference in n, f or a given value other than wear."""
+    def is_same_cut(self, other: "Stretch") -> bool:
+        """Whether n, f and each given value other than wear are close."""
         if not (self.motion and other.motion):
-            return math.inf
+            return False
         pairs: list[tuple[object, object]] = [*zip(self.motion[:2], other.motion[:2], strict=True)]
         pairs += [(v, other.given.get(name)) for name, v in self.given.items() if name != "wear_mm"]
-        return max(_relative(ours, theirs) for ours, theirs in pairs)
+        return all(_is_close(ours, theirs) for ours, theirs in pairs)
 
 
-def _relative(ours: object, theirs: object) -> float:
-    if ours == theirs:
-        return 0.0
+def _is_close(ours: object, theirs: object) -> bool:
     if isinstance(ours, int | float) and isinstance(theirs, int | float):
-        return abs(ours - theirs) / max(abs(ours), abs(theirs))
-    return math.inf
+        return math.isclose(ours, theirs, rel_tol=_SAME_CUT)
+    return ours == theirs
 
 
 class Experience:
@@ -60,7 +58,7 @@ class Experience:
             return
         last.minutes += new.minutes
         last.wear_mm = new.wear_mm
-        if last.distance(new) <= _SAME_CUT:
+        if last.is_same_cut(new):
             for name, values in new.measured.items():
                 if len(kept := last.measured.setdefault(name, [])) < _MAX_READINGS:
                     kept += values
@@ -71,5 +69,5 @@ class Experience:
             last.tool == new.tool
             and not (last.new_edge or new.new_edge or last.is_inspection or new.is_inspection)
             and (last.wear_mm is None or new.wear_mm is not None)
-            and (last.distance(new) <= _SAME_CUT or len(self._stretches) >= _MAX_STRETCHES)
+            and (last.is_same_cut(new) or len(self._stretches) >= _MAX_STRETCHES)
         )

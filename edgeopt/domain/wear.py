@@ -19,8 +19,8 @@ _JUMP_SIGMAS = 3.5
 
 
 class WearFilter:
-    def __init__(self, wear_mm: float, pace: float = 1.0) -> None:
-        self._state = np.array([wear_mm, pace, 0.0])
+    def __init__(self, wear_mm: float) -> None:
+        self._state = np.array([wear_mm, 1.0, 0.0])
         self._covariance = np.diag([0.0, _PACE_SPREAD, _OFFSET_SPREAD]) ** 2
 
     @property
