@@ -188,7 +188,7 @@ class Follower:
             actions.acks.append(Ack(id_, False, "It is for another tool."))
             return actions
         overrides, validity_s = overrides_of(message), _validity_s(message)
-        refusal = self._objection() or refusal
+        refusal = refusal or self._objection()
         if refusal or overrides is None or validity_s <= 0:
             actions = self.fall_back(now_s)  # the advice before this one is out of date
             actions.acks.append(Ack(id_, False, refusal or "Its overrides or times are wrong."))

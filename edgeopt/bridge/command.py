@@ -1,0 +1,46 @@
+"""The bridge's command line, and its exit statuses."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+
+from edgeopt.bridge.controller import Controller, ControllerGone
+from edgeopt.bridge.link import Link
+from edgeopt.bridge.loop import Bridge
+from edgeopt.bridge.options import Options, read_options
+from edgeopt.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def main(arguments: Sequence[str]) -> int:
+    logging.basicConfig(format="%(levelname)s %(message)s", level=logging.INFO, force=True)
+    try:
+        options = read_options(arguments)
+        (_resume if options.action == "resume" else _run)(options)
+    except ControllerGone:
+        log.info("LinuxCNC has shut down.")
+    except (InputError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    return 0
+
+
+def _run(options: Options) -> None:
+    link = Link(options.broker, options.machine)
+    bridge = Bridge(Controller(options.nml_file), link, options.interval_s)
+    stops: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: stops.append(received))
+    with closing(link):
+        link.start()
+        bridge.run(lambda: len(stops))
+
+
+def _resume(options: Options) -> None:
+    with closing(Link(options.broker, options.machine)) as link:
+        link.start()
+        link.wait_connected()
+        link.send_resume()

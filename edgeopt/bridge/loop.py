@@ -1,0 +1,111 @@
+"""The bridge's one loop: look at the machine, report it, and act on at most one message."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+from edgeopt.bridge.controller import Controller
+from edgeopt.bridge.link import Event, Link
+from edgeopt.bridge.lookout import Lookout, Outlook
+from edgeopt.bridge.objections import Objections
+from edgeopt.bridge.telemetry import Reporter
+from edgeopt.domain.follower import Actions, Follower
+
+log = logging.getLogger(__name__)
+
+_POLL_S = 0.02
+_CONFIRM_S = 2.0
+_OLDEST_MESSAGE_S = 1.0
+_REPEAT_REFUSAL_S = 60.0
+_NEAR_THREAD = "Tapping or threading may come next."
+# A change in one of these is reported at once.
+_NEWS = (
+    "state",
+    "tool",
+    "spindle_override_percent",
+    "feed_override_percent",
+    "programmed_f_mm_min",
+    "programmed_f_mm_rev",
+)
+
+
+class Bridge:
+    def __init__(self, controller: Controller, link: Link, interval_s: float) -> None:
+        self._controller, self._link, self._interval_s = controller, link, interval_s
+        self._follower = Follower(_CONFIRM_S)
+        self._lookout, self._reporter = Lookout(controller.ini), Reporter()
+        self._objections = Objections(controller.ini)
+        self._sample = controller.sample()
+        self._reported: dict[str, Any] = {}
+        self._reported_at = -math.inf
+        self._refused_at: dict[str | None, float] = {}
+
+    def run(self, stops_asked: Callable[[], int]) -> None:
+        """Until the first stop, then until the overrides are back or a second stop comes."""
+        try:
+            while not stops_asked():
+                self.step(self._link.next_event(_POLL_S), time.monotonic())
+        finally:
+            self._let_go(stops_asked)
+
+    def step(self, event: Event | None, now_s: float) -> None:
+        """The machine is polled after the message came, so a write acts on the present."""
+        before, self._sample = self._sample, self._controller.sample()
+        sample, follower = self._sample, self._follower
+        outlook = self._lookout.look(sample, before)
+        telemetry = self._reporter.message(sample, before, outlook.state, now_s)
+        # The follower writes nothing in threading, so it hears of that a little early.
+        state = telemetry["state"] if outlook.allows_writes else outlook.state or "threading"
+        was_held = follower.operator_has_control
+        self._carry_out(follower.observe(sample.tool, state, sample.knobs, now_s))
+        if follower.operator_has_control and not was_held:
+            log.info("The operator has set an override. No changes until a new tool or a resume.")
+        if not outlook.allows_advice:
+            self._carry_out(follower.fall_back(now_s))
+        self._report(telemetry | {"operator_has_control": follower.operator_has_control}, now_s)
+        if event:
+            self._handle(event, outlook, now_s)
+
+    def _handle(self, event: Event, outlook: Outlook, now_s: float) -> None:
+        if event.kind == "resume":
+            log.info("Resuming.")
+            self._follower.resume()
+        elif event.kind == "gone":
+            self._carry_out(self._follower.fall_back(now_s))
+        else:
+            refusal = self._objections.to(event.message, self._sample)
+            if not outlook.allows_advice:
+                refusal = _NEAR_THREAD
+            elif now_s - event.at_s > _OLDEST_MESSAGE_S:
+                refusal = "It waited too long for LinuxCNC."
+            self._carry_out(self._follower.receive(event.message, now_s, refusal))
+
+    def _carry_out(self, actions: Actions) -> None:
+        self._controller.write(actions.spindle_percent, actions.feed_percent)
+        for id_, applied, detail in actions.acks:
+            why = {"detail": detail} if detail else {}
+            self._link.send("ack", {"id": id_, "applied": applied} | why)
+            now_s = time.monotonic()
+            if detail and now_s > self._refused_at.get(detail, -math.inf) + _REPEAT_REFUSAL_S:
+                self._refused_at[detail] = now_s
+                log.warning("Not applied. %s", detail)
+
+    def _report(self, telemetry: dict[str, Any], now_s: float) -> None:
+        is_news = any(telemetry.get(name) != self._reported.get(name) for name in _NEWS)
+        if is_news or now_s >= self._reported_at + self._interval_s:
+            self._link.send("telemetry", telemetry)
+            self._reported, self._reported_at = telemetry, now_s
+
+    def _let_go(self, stops_asked: Callable[[], int]) -> None:
+        told_at = time.monotonic()
+        while stops_asked() < 2:
+            now_s = time.monotonic()
+            self.step(Event("gone", now_s, {}), now_s)
+            if self._follower.is_at_rest(now_s):
+                return
+            if now_s > told_at + 1:
+                told_at = math.inf
+                log.warning("Waiting to return the overrides. Stop again to leave them.")
+            time.sleep(_POLL_S)

@@ -1,0 +1,76 @@
+"""Why this machine would not run a recommended pair of overrides as it stands.
+
+The guard has checked the pair. Half of it, or a clamped one, is a point that nobody checked.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from edgeopt.bridge.ini import MachineIni
+from edgeopt.bridge.sample import G93, G95, Sample
+from edgeopt.domain.follower import Overrides, overrides_of
+
+
+class Objections:
+    def __init__(self, ini: MachineIni) -> None:
+        self._ini = ini
+        self._last_limit: str | None = None
+
+    def to(self, message: Mapping[str, Any], sample: Sample) -> str | None:
+        if (wanted := overrides_of(message)) is None:
+            return None
+        if mode := _mode_against(sample):
+            return mode
+        # Steps towards a target beyond a limit would climb, be refused, fall back and climb again.
+        target = _target_of(message, wanted, sample) if self._last_limit else None
+        self._last_limit = self._limit_against(wanted, sample) or (
+            self._limit_against(target, sample) if target else None
+        )
+        return self._last_limit
+
+    def _limit_against(self, wanted: Overrides, sample: Sample) -> str | None:
+        for window, percent, our_key in (
+            (self._ini.spindle_override, wanted.spindle_percent, "spindle_override_percent"),
+            (self._ini.feed_override, wanted.feed_percent, "feed_override_percent"),
+        ):
+            if limit := window.broken_by(percent / 100):
+                return (
+                    f"The advice goes past {limit.key} = {limit.value:g} in LinuxCNC's INI file. "
+                    f"Change that, or narrow {our_key} in edgeopt's configuration."
+                )
+        spindle = sample.spindle
+        n_rpm = spindle.n_rpm(100) * wanted.spindle_percent / 100
+        if math.isclose(spindle.n_rpm(wanted.spindle_percent), n_rpm, rel_tol=1e-6):
+            return None
+        limit = spindle.limits_rpm.broken_by(n_rpm) or spindle.limits_rpm.broken_by(
+            min(spindle.asked_rpm, spindle.top_rpm)
+        )
+        cause = f"{limit.key} = {limit.value:g}" if limit else f"G96 D{spindle.top_rpm:g}"
+        return (
+            f"{cause} would keep the spindle from the advised speed. "
+            "Change that, or narrow n_rpm in edgeopt's configuration."
+        )
+
+
+def _mode_against(sample: Sample) -> str | None:
+    reasons = {
+        "The machine is in MDI.": sample.is_mdi,
+        "The program has turned the feed override off (M49, M50).": not sample.feed_override_acts,
+        "The program has turned the spindle override off (M49, M51).": (
+            not sample.spindle_override_acts
+        ),
+        "Adaptive feed (M52) sets the feed.": sample.feed_is_adaptive,
+        "The feed is an inverse time (G93).": G93 in sample.codes,
+        "A spindle other than the first is turning.": sample.other_spindle_turns,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def _target_of(message: Mapping[str, Any], wanted: Overrides, sample: Sample) -> Overrides | None:
+    try:
+        speed, feed = (message["target"][name] / message[name] for name in ("n_rpm", "f_mm_min"))
+        feed /= speed if G95 in sample.codes else 1
+    except (KeyError, TypeError, ArithmeticError):
+        return None
+    return Overrides(round(wanted.spindle_percent * speed, 4), round(wanted.feed_percent * feed, 4))

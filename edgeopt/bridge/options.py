@@ -1,0 +1,152 @@
+"""The command line, over the [mqtt] section of a configuration file."""
+
+import argparse
+import os
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from edgeopt.errors import InputError, suggest
+
+SYSTEM_PYTHON = "/usr/bin/python3"
+
+# The keys of [mqtt] that the bridge uses. Each is an option too.
+BROKER_KEYS: dict[str, tuple[type, str]] = {
+    "host": (str, "Default: 127.0.0.1."),
+    "port": (int, "Default: 1883."),
+    "prefix": (str, "Default: edgeopt."),
+    "box": (str, "Watch PREFIX/status/BOX in place of PREFIX/status."),
+    "username": (str, "The name to log in with."),
+    "password_file": (Path, "A file that holds the password."),
+    "password_env": (str, "An environment variable that holds the password."),
+    "tls": (bool, "Use TLS. Any of the three files below implies it."),
+    "ca_file": (Path, "Default: the system's authorities."),
+    "cert_file": (Path, "The client's certificate."),
+    "key_file": (Path, "The client's key."),
+}
+
+
+@dataclass(frozen=True)
+class Broker:
+    host: str
+    port: int
+    prefix: str
+    box: str | None
+    username: str | None
+    password: str | None = field(repr=False)
+    tls: bool
+    ca_file: Path | None
+    cert_file: Path | None
+    key_file: Path | None
+
+
+@dataclass(frozen=True)
+class Options:
+    action: str
+    machine: str
+    broker: Broker
+    interval_s: float
+    nml_file: Path | None
+
+
+def parser() -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(
+        "edgeopt bridge", description="Connect LinuxCNC to edgeopt.", allow_abbrev=False
+    )
+    add = made.add_argument
+    add("action", choices=("linuxcnc", "resume"), help="Run, or take over from the operator.")
+    add("--machine", help="Its name in [machines]. Default: the only one in the file.")
+    add("--config", "-c", type=Path, metavar="FILE", help="Take the broker from this file.")
+    add("--interval-s", type=float, default=0.2, help="Between telemetry messages. Default: 0.2.")
+    add("--nml-file", type=Path, help="Only if the INI file names one with other buffers.")
+    for key, (kind, text) in BROKER_KEYS.items():
+        how: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
+        add(f"--{key.replace('_', '-')}", default=None, help=text, **how)
+    return made
+
+
+def read_options(arguments: Sequence[str]) -> Options:
+    # Not parse_args: its message would repeat a password that was typed here by mistake.
+    given, unknown = parser().parse_known_args(arguments)
+    if unknown:
+        raise InputError(f"There is no option {unknown[0].partition('=')[0]}. See --help.")
+    values, machines = _read_file(given.config) if given.config else ({}, [])
+    if given.password_file or given.password_env:
+        values |= {"password_file": None, "password_env": None}
+    values |= {key: value for key in BROKER_KEYS if (value := getattr(given, key)) is not None}
+    machine = given.machine or (machines[0] if len(machines) == 1 else None)
+    if machine is None:
+        raise InputError("Name the machine with --machine.")
+    if machines and machine not in machines:
+        raise InputError(f'{given.config} has no machine "{machine}". {suggest(machine, machines)}')
+    _check_topic("--machine", machine, "+#/")
+    if not 0.02 <= given.interval_s <= 60:
+        raise InputError("--interval-s must lie between 0.02 and 60.")
+    if given.nml_file and not given.nml_file.is_file():
+        raise InputError(f"--nml-file {given.nml_file} is no file.")
+    return Options(given.action, machine, _broker(values), given.interval_s, given.nml_file)
+
+
+def _read_file(path: Path) -> tuple[dict[str, Any], list[str]]:
+    """The broker's keys and the machines' names. `edgeopt check` judges the rest."""
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}.") from None
+    section, machines = document.get("mqtt", {}), document.get("machines", {})
+    if not (isinstance(section, dict) and isinstance(machines, dict)):
+        raise InputError(f"{path}: mqtt and machines must be tables.")
+    values = {}
+    for key, value in section.items():
+        if key == "client_id":
+            continue  # the service's own
+        if key not in BROKER_KEYS:
+            raise InputError(f'{path}: [mqtt] has no key "{key}". {suggest(key, BROKER_KEYS)}')
+        kind = BROKER_KEYS[key][0]
+        if type(value) is not (str if kind is Path else kind):
+            wanted = {int: "a whole number", bool: "true or false"}.get(kind, "text")
+            raise InputError(f"{path}: [mqtt] {key} must be {wanted}.")
+        values[key] = path.parent / str(value) if kind is Path else value
+    return values, list(machines)
+
+
+def _broker(values: dict[str, Any]) -> Broker:
+    files = {key: values.get(key) for key in ("ca_file", "cert_file", "key_file")}
+    for key, path in files.items():
+        if path and not os.access(path, os.R_OK):
+            raise InputError(f"Cannot read {key} {path}.")
+    if files["key_file"] and not files["cert_file"]:
+        raise InputError("key_file needs cert_file.")
+    tls = bool(values.get("tls")) or any(files.values())
+    host, port = values.get("host", "127.0.0.1"), values.get("port", 1883)
+    if not (host and 1 <= port <= 65535):
+        raise InputError("The broker needs a host, and a port between 1 and 65535.")
+    prefix, box = values.get("prefix", "edgeopt"), values.get("box")
+    _check_topic("prefix", prefix, "+#")
+    if box is not None:
+        _check_topic("box", box, "+#/")
+    username, password = values.get("username"), _password(values)
+    if password is not None and not username:
+        raise InputError("A password needs a username.")
+    return Broker(host, port, prefix, box, username, password, tls, **files)
+
+
+def _password(values: dict[str, Any]) -> str | None:
+    path, variable = values.get("password_file"), values.get("password_env")
+    if path and variable:
+        raise InputError("Give password_file or password_env, not both.")
+    if variable and variable not in os.environ:
+        raise InputError("The variable that password_env names is not set.")
+    if not path:
+        return os.environ[variable] if variable else None
+    try:
+        return Path(path).read_text("utf-8").rstrip("\r\n")
+    except (OSError, ValueError):
+        raise InputError(f"Cannot read password_file {path} as text.") from None
+
+
+def _check_topic(name: str, text: str, forbidden: str) -> None:
+    if not text.isprintable() or set(text) & set(forbidden) or "" in text.split("/"):
+        raise InputError(f'{name} "{text}" must suit an MQTT topic: none of {forbidden}, no gap.')
