@@ -58,6 +58,9 @@ def test_feed_per_revolution_at_constant_surface_speed(machine):
 
     machine.stat.position[0] = 3.0  # on the axis, with no D word
     assert decode(Telemetry, json.dumps(machine.telemetry()).encode())[0].n_rpm > 1e5
+    machine.spindle["enabled"] = 0
+    assert "programmed_vc_m_min" not in machine.telemetry()  # 0 is no valid speed
+    machine.spindle["enabled"] = 1
 
     machine.stat.position[0], machine.spindle["speed"] = 23.0, 800.0
     machine.move(2)

@@ -35,7 +35,7 @@ class Reporter:
             numbers["f_mm_min"] = sample.path_mm_min
             numbers["programmed_f_mm_min"] = sample.programmed_feed
         state = self._state(sample, now_s)
-        if G96 in sample.codes:
+        if G96 in sample.codes and programmed_n_rpm:
             numbers["programmed_vc_m_min"] = math.pi * sample.diameter_mm * programmed_n_rpm / 1000
             if state == "cutting":
                 self._tools_with_diameter.add(sample.tool)
