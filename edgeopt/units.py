@@ -31,6 +31,7 @@ _SHOP_WORDS = {
     "ipm|IPM": "(inch/min)",
     "sfm|SFM": "(ft/min)",
     "Nm": "(N*m)",
+    "factor": "dimensionless",
 }
 
 

@@ -32,7 +32,7 @@ def run(*command, **env):
 def test_both_commands_and_the_configuration_have_the_same_keys():
     names = set(vars(parser().parse_args(["resume"])))
     assert set(inspect.signature(bridge).parameters) == names | {"context", "python"}
-    assert set(MqttSection.model_fields) <= {*BROKER_KEYS, "client_id"}
+    assert set(MqttSection.model_fields) <= {*BROKER_KEYS, "client_id", "version"}
 
 
 def test_options_are_stronger_than_the_file(tmp_path, monkeypatch):

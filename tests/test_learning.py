@@ -17,16 +17,17 @@ from edgeopt.config.loader import load_config
 from edgeopt.decision.planner import Planner
 from edgeopt.demo.setup import train_models, write_config
 from edgeopt.domain.bias import Bias
+from edgeopt.domain.clocks import Moment
 from edgeopt.domain.shop import Prediction
-from edgeopt.mqtt.link import Delivery
+from edgeopt.mqtt.connection import Delivery
 from edgeopt.mqtt.messages import Telemetry
 from edgeopt.mqtt.topics import Topics
 from edgeopt.service.cycle import Cycle
-from edgeopt.service.fleet import Fleet
-from edgeopt.service.intake import Intake
+from edgeopt.service.dispatch import Dispatch
+from edgeopt.service.fleet import Fleet, read_stored
 from edgeopt.simulator.controller import Controller
 from edgeopt.simulator.physics import PLANTS, WORN_OUT_MM, Pass
-from edgeopt.store.database import open_database
+from edgeopt.store.database import open_database, reading
 from edgeopt.store.writer import Writer
 
 
@@ -57,23 +58,28 @@ class Loop:
     def restart(self):
         self.writer.flush(10)
         fleet = Fleet([self.config.machines[self.name]], self.config.models)
-        fleet.restore(open_database(self.database))
-        self.intake, self.decide = Intake(fleet, Topics("e")), Cycle(fleet, 1, True)
+        with reading(self.database) as connection:
+            fleet.restore(read_stored(connection), fleet.tools)
+        self.dispatch, self.decide = (
+            Dispatch(self.config, fleet, Topics("e")),
+            Cycle(fleet, 1, True),
+        )
+
+    def now(self):
+        return Moment(self.clock, self.clock)
 
     def send(self, kind, fields):
-        delivery = Delivery(
-            f"e/{self.name}/{kind}", json.dumps(fields).encode(), False, False, None
-        )
-        self.writer.write(self.intake.take(delivery), lambda: None)
+        delivery = Delivery(f"e/{self.name}/{kind}", json.dumps(fields).encode())
+        self.writer.write(self.dispatch.take(delivery, self.now()))
 
     def cycle(self):
         for _ in range(4):
             self.clock += 0.5
             self.controller.advance(0.5 / 60, 0)
             self.send("telemetry", self.controller.telemetry(self.clock))
-        [message], learnt = self.decide.run(self.planner, everyone=True)
-        self.writer.write(learnt, lambda: None)
-        answer = json.loads(message.row.values["payload"])
+        [said], _, changes = self.decide.run(self.planner.answer, self.now, everyone=True)
+        self.writer.write(changes)
+        answer = json.loads(said.text)
         self.controller.receive(answer)
         return answer
 
@@ -230,8 +236,7 @@ def test_absurd_but_valid_messages_never_stop_the_cycle(loop, name):
         kind = random.choice(["telemetry", "telemetry", "context", "measurement"])
         usual = run.controller.telemetry(run.clock) if kind == "telemetry" else {}
         run.send(kind, cutter | usual | absurd)
-        _, learnt = run.decide.run(run.planner, everyone=True)
-        run.writer.write(learnt, lambda: None)
+        run.writer.write(run.decide.run(run.planner.answer, run.now, everyone=True).changes)
     run.send("context", cutter)
     run.restart()
     assert run.cycle()["reason"] in (None, "infeasible")

@@ -9,7 +9,8 @@ from alembic.migration import MigrationContext
 from edgeopt.errors import InputError
 from edgeopt.store import tables
 from edgeopt.store.database import open_database
-from edgeopt.store.writer import Row, Writer
+from edgeopt.store.rows import Row
+from edgeopt.store.writer import Writer
 
 
 def test_migrations_build_the_declared_schema_in_wal_mode(tmp_path):

@@ -18,6 +18,7 @@ from edgeopt.engine import yardstick
 from edgeopt.engine.options import GaOptions
 from edgeopt.service.cycle import Cycle
 from edgeopt.service.fleet import Fleet
+from edgeopt.service.inbound import now
 
 _CYCLES, _WARM_UP = 20, 4
 
@@ -46,8 +47,8 @@ def _time_fleet(count: int, selector: str, less_work: bool) -> dict[str, Any]:
         for _ in range(_CYCLES):
             started, kernel_before_s = time.perf_counter(), planner.pool.kernel_s
             advised = sum(
-                m.row.values["status"] == "recommend"
-                for m in cycle.run(planner, everyone=True).outgoing
+                m.message["status"] == "recommend"
+                for m in cycle.run(planner.answer, now, everyone=True).outgoing
             )
             total_s, kernel_s = (
                 time.perf_counter() - started,

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edgeopt import __version__
-from edgeopt.cli import hardware, models, optimize, serve, simulation, starting
+from edgeopt.cli import bridge, hardware, models, optimize, serve, simulation, starting
 from edgeopt.cli.common import say
 from edgeopt.errors import DeviceError, InputError, ModelError
 
@@ -24,6 +24,7 @@ for command in (
     models.predict,
     optimize.optimize,
     simulation.simulate,
+    bridge.bridge,
     hardware.devices,
     hardware.bench,
     hardware.build_fpga,

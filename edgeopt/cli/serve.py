@@ -1,25 +1,39 @@
 """`run` and `check`."""
 
-import logging
 import signal
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edgeopt.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, print_json, say
+from edgeopt.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, print_json
 
 if TYPE_CHECKING:
     from edgeopt.config.loader import Config
+    from edgeopt.service.service import Service
 
 
 def run(config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Run the service: telemetry in, recommendations out."""
-    from edgeopt.service.service import Service
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # by default it would end a slow start
 
-    logging.getLogger("edgeopt").setLevel(logging.INFO)
+    from edgeopt.service.service import Service
+    from edgeopt.service.systemd import log_for_service
+
+    log_for_service()
     service = Service(_load_for_service(config))
+    signal.signal(signal.SIGHUP, lambda *_: service.reload())
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: service.stop())
-    service.run()
+    with _web(service):
+        service.run()
+
+
+def _web(service: "Service") -> AbstractContextManager[object]:
+    if not (listen := service.config.file.web.listen):
+        return nullcontext()
+    from edgeopt.web.server import serving
+
+    return serving(listen, service.config.store, service.vitals)
 
 
 def check(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
@@ -53,9 +67,9 @@ def check(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) ->
 
 def _load_for_service(path: Path) -> "Config":
     from edgeopt.config.loader import load_config, require_coverage
+    from edgeopt.mqtt.broker import broker_of
 
     config = load_config(path)
     require_coverage(config)
-    if config.file.web.listen:
-        say(f"{path}: [web] listen has no effect: this release serves no page.")
+    broker_of(config.file.mqtt, path)
     return config

@@ -1,6 +1,6 @@
 """The one way from a configuration file to machines, recipes and models that are ready to use."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +30,10 @@ class Config:
         return (self.path.parent / path).absolute()
 
     @property
+    def store(self) -> Path | str:
+        return store_of(self.path, self.file)
+
+    @property
     def device_choice(self) -> DeviceChoice:
         ga = self.file.optimizer
         options = GaOptions(
@@ -38,11 +42,18 @@ class Config:
         return DeviceChoice(ga.device, options, [self.resolve(path) for path in ga.aocx])
 
 
+def store_of(path: Path, file: ConfigFile) -> Path | str:
+    """A SQLite file, or a PostgreSQL URL."""
+    return file.store.url or (path.parent / file.store.path).absolute()
+
+
 def load_config(path: Path) -> Config:
     return build_config(path, read_config_file(path))
 
 
-def build_config(path: Path, file: ConfigFile) -> Config:
+def build_config(
+    path: Path, file: ConfigFile, load: Callable[[Path, Description], Model] = load_model
+) -> Config:
     models: dict[object, Model] = {}
     recipes = {}
     for name, section in file.recipes.items():
@@ -52,7 +63,7 @@ def build_config(path: Path, file: ConfigFile) -> Config:
         same = section.model, repr(description)
         try:
             if same not in models:
-                models[same] = load_model(path.parent / section.model, description)
+                models[same] = load(path.parent / section.model, description)
             recipes[name] = build_recipe(name, section, models[same].facts)
         except InputError as error:
             raise InputError(f"{path}: [recipes.{name}] {error}") from error
@@ -91,5 +102,5 @@ def _build_machine(name: str, section: MachineSection, recipes: Mapping[str, Rec
         name=name,
         tools={tool: recipes[recipe] for tool, recipe in section.tools.items()},
         applies=section.mode == "auto",
-        **section.model_dump(exclude={"tools", "mode"}),
+        **section.model_dump(exclude={"tools", "mode", "source", "max_rate_per_s"}),
     )

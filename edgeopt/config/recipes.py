@@ -1,13 +1,15 @@
 """Makes a recipe from its section and its model, and checks that the two fit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from edgeopt.config.schema import RecipeSection
+from edgeopt.config.schema import AdaptiveSection, LimitSection, RecipeSection
 from edgeopt.domain.objective import POWER, TOOL_LIFE, Extreme, Objective, PerMillimetre
 from edgeopt.domain.quantities import CUT_VALUES, DERIVED
-from edgeopt.domain.shop import ModelFacts, Recipe
+from edgeopt.domain.shop import Adaptive, ModelFacts, Range, Rates, Recipe
 from edgeopt.errors import InputError, suggest
+
+_LAPSE_IN_AIR = ("ra_um", "rz_um", TOOL_LIFE)
 
 
 def build_recipe(name: str, section: RecipeSection, model: ModelFacts) -> Recipe:
@@ -23,11 +25,7 @@ def build_recipe(name: str, section: RecipeSection, model: ModelFacts) -> Recipe
         raise InputError(f"has {chosen.pop()} as an output, but the optimiser chooses it.")
     cut = {key: float(v) for key in CUT_VALUES if (v := getattr(section, key)) is not None}
     known = [*model.outputs, *DERIVED, *CUT_VALUES, *model.inputs, *section.given]
-    limits = {}
-    for key, limit in section.limits.items():
-        _require_known(f"limits.{key}", key, known)
-        low = -math.inf if limit.min is None else limit.min
-        limits[key] = low, math.inf if limit.max is None else limit.max
+    limits = _limits("limits", section.limits, known)
     objective = _objective(section, model)
     if (
         weak := model.weak_outputs.intersection(objective.names)
@@ -51,7 +49,28 @@ def build_recipe(name: str, section: RecipeSection, model: ModelFacts) -> Recipe
         limits,
         section.wear_limit_mm,
         section.correct_bias,
+        Rates(*(getattr(section, key) or 0.0 for key in Rates._fields)),
+        _adaptive(section.adaptive, limits, model) if section.adaptive else None,
     )
+
+
+def _limits(
+    place: str, sections: Mapping[str, LimitSection], known: Sequence[str]
+) -> dict[str, Range]:
+    limits = {}
+    for key, limit in sections.items():
+        _require_known(f"{place}.{key}", key, known)
+        low = -math.inf if limit.min is None else limit.min
+        limits[key] = low, math.inf if limit.max is None else limit.max
+    return limits
+
+
+def _adaptive(section: AdaptiveSection, limits: Mapping[str, Range], model: ModelFacts) -> Adaptive:
+    """The tool meets the material at its air feed, so only limits on finish and life lapse."""
+    air_limits = {name: limit for name, limit in limits.items() if name not in _LAPSE_IN_AIR}
+    if section.air_limits is not None:
+        air_limits = _limits("adaptive.air_limits", section.air_limits, [*model.outputs, *limits])
+    return Adaptive(air_limits=air_limits, **section.model_dump(exclude={"air_limits"}))
 
 
 def _require_known(place: str, name: str, known: Sequence[str]) -> None:

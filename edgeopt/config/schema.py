@@ -1,87 +1,104 @@
 """Every configuration key, with its type, its bounds and its default."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     StrictBool,
     StrictInt,
     model_validator,
 )
 
+from edgeopt.config.source import SourceSection
+from edgeopt.config.values import (
+    MachineRange,
+    Name,
+    NotNegative,
+    Number,
+    PercentRange,
+    Positive,
+    Range,
+    Seconds,
+    Section,
+    Share,
+    TopicLevel,
+    TopicLevels,
+    as_list,
+)
 from edgeopt.domain.quantities import Process
 from edgeopt.engine.job import MAX_BANDS
 from edgeopt.engine.options import MAX_POPULATION
-from edgeopt.errors import suggest
 
 
-def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
-    if pair[0] > pair[1]:
-        raise ValueError(f"must be [low, high], but {pair[0]:g} is above {pair[1]:g}")
-    return pair
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _topic_levels(text: str) -> str:
-    if not text.isprintable() or set(text) & set("+#") or "" in text.split("/") or text[0] == "$":
-        raise ValueError("must suit an MQTT topic: no +, #, leading $, empty level or control code")
+def _postgres_url(text: str) -> str:
+    if not re.match(r"postgres(ql)?(\+psycopg2?)?://", text):
+        raise ValueError('must begin with "postgresql://". For SQLite, use path')
     return text
 
 
-def _topic_level(text: str) -> str:
-    if "/" in text:
-        raise ValueError("must be one level of an MQTT topic, with no /")
-    return _topic_levels(text)
-
-
-Number = Annotated[float, Field(strict=True, ge=-1e30, le=1e30)]
-Positive = Annotated[float, Field(strict=True, gt=0, le=1e7)]
-NotNegative = Annotated[float, Field(strict=True, ge=0, le=1e7)]
-Share = Annotated[float, Field(strict=True, ge=0, le=1)]
-Percent = Annotated[float, Field(strict=True, ge=0, le=1000)]
-Range = Annotated[tuple[Number, Number], AfterValidator(_ascending)]
-MachineRange = Annotated[tuple[NotNegative, Positive], AfterValidator(_ascending)]
-PercentRange = Annotated[tuple[Percent, Percent], AfterValidator(_ascending)]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f'has no key "{key}". {suggest(key, cls.model_fields)}')
-        return values
+def _listen_address(text: str) -> str:
+    if not (found := re.fullmatch(r"\S*:(\d{1,5})", text)) or int(found[1]) > 65535:
+        raise ValueError('must be HOST:PORT, as in "127.0.0.1:8080"')
+    return text
 
 
 class MqttSection(Section):
     host: Name = "127.0.0.1"
     port: Annotated[StrictInt, Field(ge=1, le=65535)] = 1883
-    prefix: Annotated[Name, AfterValidator(_topic_levels)] = "edgeopt"
+    prefix: TopicLevels = "edgeopt"
     client_id: Name | None = None
+    version: Literal["3.1.1", "5"] | None = None
+    box: TopicLevel | None = None
+    username: Name | None = None
+    password_file: Path | None = None
+    password_env: Name | None = None
+    tls: StrictBool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    @model_validator(mode="after")
+    def _check_login(self) -> Self:
+        if self.password_file and self.password_env:
+            raise ValueError("takes password_file or password_env, not both")
+        if (self.password_file or self.password_env) and not self.username:
+            raise ValueError("needs a username to go with the password")
+        if self.key_file and not self.cert_file:
+            raise ValueError("needs a cert_file to go with key_file")
+        return self
+
+
+class SparkplugSection(Section):
+    publish: StrictBool | None = None
+    group: TopicLevel | None = None
+    node: TopicLevel | None = None
 
 
 class StoreSection(Section):
     path: Path = Path("edgeopt.db")
+    url: Annotated[str, AfterValidator(_postgres_url)] | None = Field(default=None, repr=False)
+    keep_days: Positive | None = None
+    max_size_mb: Positive | None = None
+
+    @model_validator(mode="after")
+    def _check_place(self) -> Self:
+        if self.url and "path" in self.model_fields_set:
+            raise ValueError("takes path or url, not both")
+        if self.url and self.max_size_mb:
+            raise ValueError("max_size_mb is for SQLite alone. With url, use keep_days")
+        return self
 
 
 class WebSection(Section):
-    listen: Name | None = None
+    listen: Annotated[Name, AfterValidator(_listen_address)] | None = None
 
 
 class OptimizerSection(Section):
-    device: Annotated[list[Name], Field(min_length=1), BeforeValidator(_as_list)] = ["auto"]
+    device: Annotated[list[Name], Field(min_length=1), BeforeValidator(as_list)] = ["auto"]
     interval_s: Annotated[float, Field(strict=True, ge=0.01, le=3600)] = 1.0
     population: Annotated[StrictInt, Field(ge=8, le=MAX_POPULATION)] = 256
     generations: Annotated[StrictInt, Field(ge=1, le=10_000)] = 50
@@ -90,7 +107,7 @@ class OptimizerSection(Section):
     seed: Annotated[StrictInt, Field(ge=0, lt=2**32)] = 1
     stop_early: StrictBool = True
     warm_start: StrictBool = True
-    aocx: Annotated[list[Path], BeforeValidator(_as_list)] = []
+    aocx: Annotated[list[Path], BeforeValidator(as_list)] = []
 
 
 class LimitSection(Section):
@@ -103,6 +120,26 @@ class LimitSection(Section):
             raise ValueError("needs min, max or both")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError(f"has min {self.min:g} above max {self.max:g}")
+        return self
+
+
+class AdaptiveSection(Section):
+    signal: Name = "power_kw"
+    air_below: Positive | None = None
+    air_after_s: Seconds = 0.5
+    air_feed_percent: Positive = 150
+    air_limits: dict[Name, LimitSection] | None = None
+    entry_feed_percent: Positive = 100
+    entry_s: Seconds = 1
+    overload_above: Positive | None = None
+    overload_feed_percent: Positive = 50
+    recover_s: Seconds = 2
+    drop_percent: Annotated[float, Field(strict=True, gt=0, lt=100)] | None = None
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.air_below and self.overload_above and self.air_below >= self.overload_above:
+            raise ValueError("needs air_below to be less than overload_above")
         return self
 
 
@@ -128,6 +165,7 @@ class RecipeSection(Section):
     machine_rate_per_h: Positive | None = None
     edge_price: NotNegative | None = None
     idle_power_kw: NotNegative | None = None
+    adaptive: AdaptiveSection | None = None
 
 
 class MachineSection(Section):
@@ -140,15 +178,17 @@ class MachineSection(Section):
     override_step_percent: Annotated[float, Field(strict=True, ge=0.001, le=25)] = 0.01
     max_step_percent: Annotated[float, Field(strict=True, gt=0, le=1000)] = 10
     stale_after_s: Annotated[float, Field(strict=True, gt=0, le=86400)] = 5
+    settle_s: Seconds = 1
+    max_rate_per_s: Positive = 1000
     mode: Literal["advise", "auto"] = "advise"
+    source: SourceSection | None = None
 
 
 class ConfigFile(Section):
     mqtt: MqttSection = MqttSection()
+    sparkplug: SparkplugSection = SparkplugSection()
     store: StoreSection = StoreSection()
     web: WebSection = WebSection()
     optimizer: OptimizerSection = OptimizerSection()
     recipes: Annotated[dict[Name, RecipeSection], Field(min_length=1)]
-    machines: Annotated[
-        dict[Annotated[Name, AfterValidator(_topic_level)], MachineSection], Field(min_length=1)
-    ]
+    machines: Annotated[dict[TopicLevel, MachineSection], Field(min_length=1)]

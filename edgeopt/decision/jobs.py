@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from edgeopt.domain.objective import POWER, TOOL_LIFE, PerMillimetre
-from edgeopt.domain.problem import Motion, Problem
+from edgeopt.domain.problem import Problem
 from edgeopt.domain.quantities import Basis, basis_of, quantities
 from edgeopt.domain.shop import Machine, Prediction, Range, Recipe
 from edgeopt.engine.engine import Loaded
@@ -32,8 +32,8 @@ def objective_cost(problem: Problem) -> Cost:
     return Cost(CostKind.QUANTITY, n, f, per_rev)
 
 
-def distance_cost(motion: Motion) -> Cost:
-    return Cost(CostKind.NEAREST, 1 / motion.n_rpm, 1 / motion.f_mm_min)
+def distance_cost(point: tuple[float, float]) -> Cost:
+    return Cost(CostKind.NEAREST, 1 / point[0], 1 / point[1])
 
 
 def column_limits(problem: Problem, loaded: Loaded, caution: float) -> list[ColumnLimit]:

@@ -10,16 +10,18 @@ from typing import Any, NamedTuple, TypeVar
 from edgeopt.decision.jobs import distance_cost, objective_cost
 from edgeopt.domain import explain
 from edgeopt.domain.guard import Approved, Refused, judge
-from edgeopt.domain.problem import Hold, Motion, Problem
+from edgeopt.domain.problem import Hold, Motion, Problem, Setting
 from edgeopt.domain.recommendation import Advice, Answer
 from edgeopt.domain.shop import Forecast, Range
-from edgeopt.domain.space import Bound, Space, bounds_of, space_of, step_bounds
+from edgeopt.domain.space import Bound, Space, bounds_of, space_of, step_bounds, tidy
 from edgeopt.engine.job import Cost
 
 T = TypeVar("T")
 
 # If the guard refuses a point that the device allowed, the margins grow once.
 _CAUTIONS = (1.0, 30.0)
+# A new point this near to the last advice, and this little better, is not worth a change.
+_NEAR, _NO_BETTER = 0.02, 0.001
 
 
 class Search(NamedTuple):
@@ -61,23 +63,26 @@ def plan(problem: Problem) -> Plan[Answer]:
         return explain.why_empty(problem, bounds)
     motion = problem.motion
     starts = [point[:2] for point in (motion, problem.last_target) if point]
-    target = yield from _search(problem, space, objective_cost(problem), starts, step_applies=False)
+    goal = distance_cost(problem.aim) if problem.aim else objective_cost(problem)
+    target = yield from _search(problem, space, goal, starts, step_applies=False)
     if isinstance(target, Hold):
         return target
     now, gain = target, None
-    if motion:
+    if motion and problem.aim:
+        gain = yield from _gain(problem, motion, _cost(problem, now.approved))
+    elif motion:
         step = step_bounds(problem)
         stepped = yield from _step(problem, motion, space, bounds + step, target)
         if isinstance(stepped, Hold):
             return stepped
-        now, bounds = stepped, step + bounds
+        now, bounds = (yield from _stay(problem, motion, stepped)), step + bounds
         cost = _cost(problem, now.approved)
         if now is not target and cost < _cost(problem, target.approved):
             target = now
         gain = yield from _gain(problem, motion, cost)
     binding = explain.binding(problem, now.approved, bounds)
     *_, device, engine = now.proposal
-    return Advice(now.approved, target.approved, binding, gain, device, engine)
+    return Advice(now.approved, target.approved, binding, gain, device, engine, problem.phase)
 
 
 def _step(
@@ -98,7 +103,26 @@ def _step(
     staying = judge(problem, motion.setting(), forecast, step_applies=True)
     if isinstance(staying, Approved):
         return _Choice(staying, target.proposal)
-    return (yield from _search(problem, space, distance_cost(motion), starts, step_applies=False))
+    nearness = distance_cost(motion[:2])
+    return (yield from _search(problem, space, nearness, starts, step_applies=False))
+
+
+def _stay(problem: Problem, motion: Motion, new: _Choice) -> Plan[_Choice]:
+    """Keeps the last advice while it is allowed and as good, so that noise moves no override."""
+    last, setting = problem.last_advice, new.approved.setting
+    if last is None or last[2:] == setting[2:]:
+        return new
+    spindle, feed = last.spindle_override_percent or 0.0, last.feed_override_percent or 0.0
+    point = motion.overridden(spindle, feed)
+    if any(abs(old / now - 1) > _NEAR for old, now in zip(point, setting[:2], strict=True)):
+        return new
+    n_rpm, f_mm_min = map(tidy, point)
+    forecast = yield Predict(n_rpm, f_mm_min)
+    old = judge(problem, Setting(n_rpm, f_mm_min, spindle, feed), forecast, step_applies=True)
+    best = _cost(problem, new.approved)
+    if isinstance(old, Approved) and _cost(problem, old) <= best + abs(best) * _NO_BETTER:
+        return _Choice(old, new.proposal)
+    return new
 
 
 def _search(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from edgeopt.config.loader import load_config
+from edgeopt.decision.planner import Planner
 from edgeopt.demo.broker import embedded_broker
 from edgeopt.demo.setup import train_models, write_config
 from edgeopt.domain.recommendation import timestamp
@@ -29,10 +30,10 @@ def run_demo(folder: Path, say: Callable[[str], None], watch: Watcher) -> dict[s
     since = timestamp(time.time())
     with embedded_broker() as port:
         config = load_config(write_config(folder, port))
-        service = Service(config)
         say("Building the kernels and choosing a device")
-        service.planner.open()
-        device = service.planner.pool.label
+        planner = Planner(config.machines.values(), config.models, config.device_choice)
+        planner.open()
+        device, service = planner.pool.label, Service(config, planner)
         say(f"Optimising on {device}; broker at 127.0.0.1:{port}")
         with _running(service):
             ticks = simulate(controllers, "127.0.0.1", port, config.file.mqtt.prefix, SPEED)

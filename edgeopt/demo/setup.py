@@ -21,6 +21,7 @@ _CONFIG = """\
 # Written by `edgeopt demo`, for its simulated machines.
 [mqtt]
 port = {port}
+version = "3.1.1"
 
 [store]
 path = "demo.db"

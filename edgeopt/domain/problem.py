@@ -8,6 +8,7 @@ from edgeopt.domain.quantities import DERIVED, quantities
 from edgeopt.domain.shop import Machine, Prediction, Recipe
 
 State = Literal["cutting", "rapid", "idle", "tapping", "threading", "alarm"]
+Phase = Literal["cut", "air", "entry", "overload"]
 HoldReason = Literal[
     "stale",
     "not_cutting",
@@ -50,11 +51,13 @@ class Motion(NamedTuple):
         feed = self.programmed_feed * feed_percent / 100
         return n_rpm, feed * n_rpm if self.per_rev else feed
 
+    def override_percents(self) -> tuple[float, float]:
+        feed = self.f_mm_min / self.n_rpm if self.per_rev else self.f_mm_min
+        return self.n_rpm / self.programmed_n_rpm * 100, feed / self.programmed_feed * 100
+
     def setting(self) -> Setting:
         """The point that the machine runs now."""
-        spindle_percent = self.n_rpm / self.programmed_n_rpm * 100
-        feed_percent = self.f_mm_min / self.overridden(spindle_percent, 100)[1] * 100
-        return Setting(self.n_rpm, self.f_mm_min, spindle_percent, feed_percent)
+        return Setting(self.n_rpm, self.f_mm_min, *self.override_percents())
 
 
 @dataclass(slots=True)
@@ -65,6 +68,9 @@ class Problem:
     motion: Motion | None
     last_target: Setting | None = None
     corrections: Mapping[str, Prediction] = field(default_factory=dict)  # factors, by output
+    last_advice: Setting | None = None
+    phase: Phase = "cut"
+    aim: tuple[float, float] | None = None  # an n and f to get close to, in place of the optimum
 
     def quantities(self, n_rpm: float, f_mm_min: float) -> dict[str, float]:
         return quantities(self.recipe.process, self.given, n_rpm, f_mm_min)

@@ -1,13 +1,14 @@
 """The answer for one machine, and its published form."""
 
-import uuid
+import secrets
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from edgeopt.domain.guard import Approved
-from edgeopt.domain.problem import Hold, Setting
+from edgeopt.domain.problem import Hold, Phase, Setting
 from edgeopt.domain.shop import Machine
 
 
@@ -18,6 +19,7 @@ class Advice(NamedTuple):
     gain_percent: float | None
     device: str
     engine: str
+    phase: Phase = "cut"
 
 
 Answer = Advice | Hold
@@ -29,13 +31,18 @@ def timestamp(epoch_s: float) -> str:
     return datetime.fromtimestamp(epoch_s, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
+def _new_id() -> str:
+    """Ids that rise with time keep the table's index quick to write, however large it is."""
+    return f"{time.time_ns() // 10**6:012x}{secrets.token_hex(10)}"
+
+
 def recommendation(
     machine: Machine, tool: str | None, answer: Answer, ts: str, valid_until: str
 ) -> dict[str, Any]:
     recipe = machine.tools.get(tool or "")
     message: dict[str, Any] = {
         "v": 1,
-        "id": uuid.uuid4().hex,
+        "id": _new_id(),
         "machine": machine.name,
         "tool": tool,
         "ts": ts,
@@ -56,6 +63,8 @@ def recommendation(
         "remaining_life_min": None,
         "change_tool_at": None,
         "drift_percent": {},
+        "phase": None,
+        "alarm": None,
     }
     if isinstance(answer, Hold):
         return message | answer._asdict()
@@ -72,4 +81,5 @@ def recommendation(
         "gain_percent": answer.gain_percent,
         "device": answer.device,
         "engine": answer.engine,
+        "phase": answer.phase,
     }

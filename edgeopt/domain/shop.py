@@ -56,6 +56,13 @@ class ModelFacts:
         stride = len(self.outputs) if self.has_bounds else 0
         return {name: (i, i + stride, i + 2 * stride) for i, name in enumerate(self.outputs)}
 
+    def covers(self, values: Mapping[str, float]) -> bool:
+        """For judging the past, so a hair outside a range passes. The guard has its own check."""
+        return all(
+            low - abs(low) * 0.001 <= values[name] <= high + abs(high) * 0.001
+            for name, (low, high) in self.ranges.items()
+        )
+
     def forecast(self, row: Sequence[float]) -> Forecast:
         outputs = {
             name: Prediction(row[mean], row[lower], row[upper])
@@ -78,6 +85,30 @@ class ModelFacts:
         return number
 
 
+class Rates(NamedTuple):
+    tool_change_min: float = 0.0
+    machine_rate_per_h: float = 0.0
+    edge_price: float = 0.0
+    idle_power_kw: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Adaptive:
+    """Reactions to the measured load `signal`. One whose threshold is None is off."""
+
+    signal: str
+    air_below: float | None
+    air_after_s: float
+    air_feed_percent: float
+    air_limits: Mapping[str, Range]
+    entry_feed_percent: float
+    entry_s: float
+    overload_above: float | None
+    overload_feed_percent: float
+    recover_s: float
+    drop_percent: float | None
+
+
 @dataclass(frozen=True, eq=False)
 class Recipe:
     """One tool in one material. An open side of a limit is infinite."""
@@ -90,6 +121,8 @@ class Recipe:
     limits: Mapping[str, Range]
     wear_limit_mm: float = 0.3
     corrects_bias: bool = True
+    rates: Rates = Rates()  # noqa: RUF009 - immutable
+    adaptive: Adaptive | None = None
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -117,3 +150,4 @@ class Machine:
     max_step_percent: float = 10
     stale_after_s: float = 5
     applies: bool = False
+    settle_s: float = 1.0

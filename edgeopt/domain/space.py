@@ -33,12 +33,12 @@ class Lattice(NamedTuple):
     percent_tick: float | None
 
     def setting(self, speed: float, feed: float) -> Setting:
-        n_rpm = _tidy(speed * self.n_tick)
-        f_mm_min = _tidy(feed * self.f_tick * (speed if self.per_rev else 1))
+        n_rpm = tidy(speed * self.n_tick)
+        f_mm_min = tidy(feed * self.f_tick * (speed if self.per_rev else 1))
         if self.percent_tick is None:
             return Setting(n_rpm, f_mm_min)
         return Setting(
-            n_rpm, f_mm_min, _tidy(speed * self.percent_tick), _tidy(feed * self.percent_tick)
+            n_rpm, f_mm_min, tidy(speed * self.percent_tick), tidy(feed * self.percent_tick)
         )
 
     def ticks(self, n_rpm: float, f_mm_min: float) -> tuple[float, float]:
@@ -126,7 +126,7 @@ def space_of(problem: Problem, bounds: Iterable[Bound]) -> Space | None:
     return Space(lattice, speed, feed, coupled, bands)
 
 
-def _tidy(value: float) -> float:
+def tidy(value: float) -> float:
     return float(f"{value:.12g}")
 
 

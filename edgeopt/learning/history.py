@@ -2,51 +2,47 @@
 
 import json
 import math
-import sqlite3
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
+from sqlalchemy import func, select
 
-from edgeopt.errors import InputError
+from edgeopt.store import tables
+from edgeopt.store.database import Store, reading
 from edgeopt.training.table import Table
 
 _CHUNK_ROWS, _MAX_CELLS, _FINEST_CELLS = 5000, 300, 64
 _NEWEST_SHARE = 0.25
 
 
-def read_history(database: Path, recipes: Sequence[str], like: Table) -> tuple[Table, Table]:
+def read_history(store: Store, recipes: Sequence[str], like: Table) -> tuple[Table, Table]:
     """The older observations and the newest quarter, as tables with the columns of `like`."""
-    chosen = "recipe IN (SELECT value FROM json_each(?))"
-    names = [json.dumps(list(recipes))]
-    try:
-        uri = f"{database.absolute().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, uri=True, check_same_thread=False)) as connection:
-            connection.execute("BEGIN")  # one snapshot, while the service writes on
-            [total] = connection.execute(
-                f"SELECT count(*) FROM observations WHERE {chosen}", names
-            ).fetchone()
-            query = f"SELECT name, measured, inputs FROM observations WHERE {chosen} ORDER BY id"
-            older, newest = _Cells(like), _Cells(like)
-            for number, (name, measured, inputs) in enumerate(
-                _ahead(connection.execute(query, names))
-            ):
-                cells = older if number < total * (1 - _NEWEST_SHARE) else newest
-                cells.add(json.loads(inputs), name, measured)
-    except sqlite3.Error as error:
-        raise InputError(f"The history in {database} cannot be read: {error}.") from error
+    seen = tables.observations.c
+    chosen = seen.recipe.in_(recipes)
+    older, newest = _Cells(like), _Cells(like)
+    with reading(store) as connection:
+        total, last_id = connection.execute(
+            select(func.count(), func.max(seen.id)).where(chosen)
+        ).one()
+        query = select(seen.name, seen.measured, seen.inputs).where(
+            chosen, seen.id <= (last_id or 0)
+        )
+        rows = connection.execution_options(yield_per=_CHUNK_ROWS).execute(query.order_by(seen.id))
+        for number, (name, measured, inputs) in enumerate(_ahead(rows)):
+            cells = older if number < total * (1 - _NEWEST_SHARE) else newest
+            cells.add(json.loads(inputs), name, measured)
     return older.table(), newest.table()
 
 
-def _ahead(cursor: sqlite3.Cursor) -> Iterator[tuple[str, float, str]]:
+def _ahead(rows: Any) -> Iterator[Any]:
     """Another thread reads the next chunk while this one is worked on."""
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(cursor.fetchmany, _CHUNK_ROWS)
+        coming = reader.submit(rows.fetchmany, _CHUNK_ROWS)
         while chunk := coming.result():
-            coming = reader.submit(cursor.fetchmany, _CHUNK_ROWS)
+            coming = reader.submit(rows.fetchmany, _CHUNK_ROWS)
             yield from chunk
 
 

@@ -77,9 +77,11 @@ class Learner:
             )
         self.memories[state.machine.name, tool] = memory
 
-    def learn(self, states: Iterable[MachineState]) -> tuple[set[Key], list[Observation]]:
+    def learn(
+        self, lived: Iterable[tuple[MachineState, list[Stretch]]]
+    ) -> tuple[set[Key], list[Observation]]:
         """Returns the tools whose memory changed. Estimated wear becomes their given wear."""
-        queues = [(state, stretches) for state in states if (stretches := state.experience.drain())]
+        queues = [(state, useful) for state, all_ in lived if (useful := _instructive(state, all_))]
         changed = {(state.machine.name, s.tool) for state, stretches in queues for s in stretches}
         observations: list[Observation] = []
         # A stretch starts from the wear that the one before left: a round takes one a machine.
@@ -111,7 +113,7 @@ class Learner:
     def report(self, state: MachineState, tool: str | None, epoch_s: float) -> dict[str, Any]:
         """The fields of a recommendation that tell of wear and drift."""
         memory = self.memories.get((state.machine.name, tool or ""))
-        if tool is None or memory is None:
+        if tool is None or memory is None or tool not in state.machine.tools:
             return {}
         drift = {
             n: round(100 * math.expm1(b.mean), 1) for n, b in memory.biases.items() if b.has_drifted
@@ -189,13 +191,15 @@ class Learner:
         return observations
 
 
+def _instructive(state: MachineState, stretches: list[Stretch]) -> list[Stretch]:
+    """With nothing measured and no tool life to use up, a stretch teaches nothing."""
+    tools = state.machine.tools
+    return [s for s in stretches if s.measured or TOOL_LIFE in tools[s.tool].model.columns]
+
+
 def _comparable(lesson: _Lesson, forecast: Forecast) -> dict[str, float]:
     """The measured values that the model can fairly be held to."""
-    values, ranges = lesson.values or {}, lesson.recipe.model.ranges
-    if not all(
-        low * 0.999 <= values[name] <= high * 1.001 or low <= values[name] <= high
-        for name, (low, high) in ranges.items()
-    ):
+    if not lesson.recipe.model.covers(lesson.values or {}):
         return {}
     comparable = {}
     for name, readings in lesson.stretch.measured.items():

@@ -49,7 +49,7 @@ def retrain(config: Config, path: Path, first: Table, progress: Callable[[float]
             f"{path} has inputs {', '.join(old.facts.inputs)} and outputs "
             f"{', '.join(old.facts.outputs)}. Give the same, in order, from its first table."
         )
-    older, newest = read_history(config.resolve(config.file.store.path), recipes, first)
+    older, newest = read_history(config.store, recipes, first)
     if not len(older.inputs) or not len(newest.inputs):
         raise InputError(
             f"The history has too few measured results for {', '.join(recipes)}. They come from "

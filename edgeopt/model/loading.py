@@ -42,6 +42,19 @@ def load_model(path: Path, description: Description | None = None) -> Model:
         raise InputError(f"{path}: {error}.") from error
 
 
+def model_to_bytes(model: Model) -> bytes:
+    """The ONNX file that it came from, with any external weights inside."""
+    if not model.facts.has_bounds:
+        return model.graph
+    proto = onnx.load_model_from_string(model.graph)
+    del proto.graph.output[-1]
+    return bytes(proto.SerializeToString())
+
+
+def model_from_bytes(graph: bytes, description: Description) -> Model:
+    return describe_model(onnx.load_model_from_string(graph), description)
+
+
 def describe_model(proto: onnx.ModelProto, description: Description) -> Model:
     graph = proto.SerializeToString()
     digest = "sha256:" + hashlib.sha256(graph).hexdigest()

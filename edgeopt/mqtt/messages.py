@@ -14,13 +14,15 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from edgeopt.domain.machine_state import Reading
 from edgeopt.domain.problem import Hold, Motion, State
+from edgeopt.domain.settling import Dials
 from edgeopt.errors import InputError
 
 MAX_PAYLOAD_BYTES = 64 * 1024
+RETAINED = "it is a retained message, so not the present"
 
 
 def _no_boolean(value: Any) -> Any:
@@ -82,6 +84,7 @@ class Telemetry(Context):
     programmed_n_rpm: Amount | None = None
     programmed_f_mm_min: Amount | None = None
     programmed_f_mm_rev: Amount | None = None
+    programmed_vc_m_min: Size | None = None
 
     @property
     def feed_mm_min(self) -> float | None:
@@ -91,7 +94,18 @@ class Telemetry(Context):
 
     def reading(self) -> Reading:
         state = self.state or ("cutting" if self.n_rpm and self.feed_mm_min else "idle")
-        return Reading(state, self.tool, self._motion(), self.values())
+        motion, values = self._motion(), self.values()
+        if self.programmed_vc_m_min and self.diameter_mm is None and isinstance(motion, Motion):
+            turns_mm = 1000 * self.programmed_vc_m_min / motion.programmed_n_rpm  # G96
+            values["diameter_mm"] = turns_mm / math.pi
+        spindle, feed = self.spindle_override_percent, self.feed_override_percent
+        dials = Dials(
+            spindle and spindle / 100,
+            feed and feed / 100,
+            bool(self.programmed_n_rpm),
+            bool(self.programmed_f_mm_min or (self.f_mm_min is None and self.programmed_f_mm_rev)),
+        )
+        return Reading(state, self.tool, motion, values, dials)
 
     def _motion(self) -> Motion | Hold:
         n_rpm, f_mm_min = self.n_rpm, self.feed_mm_min
@@ -139,16 +153,28 @@ M = TypeVar("M", bound=Message)
 
 def decode(kind: type[M], payload: bytes) -> tuple[M, str]:
     """The message, and its JSON text."""
-    if len(payload) > MAX_PAYLOAD_BYTES:
-        raise InputError(f"it has {len(payload)} bytes, over the limit of {MAX_PAYLOAD_BYTES}")
-    try:
-        text = payload.decode("utf-8-sig")
-        fields = from_json(text, allow_inf_nan=False)
-    except ValueError as error:
-        raise InputError(f"it is not JSON in UTF-8: {error}") from error
+    require_size(payload, MAX_PAYLOAD_BYTES)
+    fields, text = parse_json(payload)
     if not isinstance(fields, dict):
         raise InputError("it is not a JSON object")
     return validate(kind, fields), text
+
+
+def require_size(payload: bytes, limit_bytes: int) -> None:
+    if len(payload) > limit_bytes:
+        raise InputError(f"it has {len(payload)} bytes, over the limit of {limit_bytes}")
+
+
+def parse_json(payload: bytes, *, allow_nan: bool = False) -> tuple[Any, str]:
+    try:
+        text = payload.decode("utf-8-sig")
+        return from_json(text, allow_inf_nan=allow_nan), text
+    except ValueError as error:
+        raise InputError(f"it is not JSON in UTF-8: {error}") from error
+
+
+def to_text(fields: Any) -> str:
+    return to_json(fields, inf_nan_mode="null").decode()
 
 
 def validate(kind: type[M], fields: dict[str, Any]) -> M:

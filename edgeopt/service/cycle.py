@@ -2,44 +2,52 @@
 
 import logging
 import math
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pydantic_core import to_json
-
-from edgeopt.decision.planner import Planner
+from edgeopt.domain.clocks import Moment
 from edgeopt.domain.machine_state import MachineState
 from edgeopt.domain.problem import Hold, Problem, State
 from edgeopt.domain.recommendation import Advice, Answer, recommendation, timestamp
+from edgeopt.history.cases import inputs_of
+from edgeopt.learning.ledger import book
+from edgeopt.mqtt.messages import to_text
+from edgeopt.service import records
 from edgeopt.service.fleet import Fleet
-from edgeopt.store import tables
-from edgeopt.store.writer import Row, given_row
+from edgeopt.store.rows import Change
 
 log = logging.getLogger(__name__)
 
-_STATE_KEYS = ("machine", "tool", "ts", "status", "reason", "detail")
-_ROW_KEYS = [column.name for column in tables.recommendations.c]
+_STATE_KEYS = ("machine", "tool", "ts", "status", "reason", "detail", "alarm")
+
+Solver = Callable[[Sequence[Problem]], Sequence[Answer]]
 
 
 class Outgoing(NamedTuple):
-    """`state` is set when the machine's status has changed. `expires_at` is monotonic."""
+    """`state` is set when the machine's status has changed."""
 
-    machine: str
-    row: Row
+    message: dict[str, Any]
+    text: str
     state: str | None
-    expires_at: float
+    expires_at_s: float
+
+
+class Outcome(NamedTuple):
+    """Store `changes` before anything is published."""
+
+    outgoing: list[Outgoing]
+    alarms: list[dict[str, Any]]
+    changes: list[Change]
 
 
 class _Said(NamedTuple):
     tool: str | None
     hold: Hold | None
-    expires_at: float
+    alarm: str | None
+    expires_at_s: float
 
 
-class Outcome(NamedTuple):
-    outgoing: list[Outgoing]
-    learnt: list[Row]
+_NOTHING_SAID = _Said(None, Hold("stale", ""), None, -math.inf)
 
 
 class _Case(NamedTuple):
@@ -48,84 +56,102 @@ class _Case(NamedTuple):
     state: MachineState
     activity: tuple[str | None, State | None]
     problem: Problem | Hold
+    inputs: dict[str, Any]
+    alarm: str | None
     was_heard: bool
 
 
 class Cycle:
-    def __init__(self, fleet: Fleet, interval_s: float, warm_start: bool) -> None:
-        self._fleet = fleet
+    def __init__(
+        self,
+        fleet: Fleet,
+        interval_s: float,
+        warm_start: bool,
+        setups: Mapping[tuple[str, str], str] | None = None,
+    ) -> None:
+        self._fleet, self._setups = fleet, setups or {}
         self._interval_s, self._warm_start = interval_s, warm_start
         self._said: dict[str, _Said] = {}
 
-    def run(self, planner: Planner, *, everyone: bool) -> Outcome:
+    def run(self, solve: Solver, clock: Callable[[], Moment], *, everyone: bool) -> Outcome:
         """Answers all machines, or only those whose tool or cut has just changed."""
         fleet = self._fleet
         with fleet.lock:
-            now_s, epoch_s = time.monotonic(), time.time()
-            states = [fleet.states[name] for name in (fleet.states if everyone else fleet.urgent)]
+            now = clock()
+            ts = timestamp(now.epoch_s)
+            names = fleet.states if everyone else fleet.urgent & fleet.states.keys()
+            states = [fleet.states[name] for name in names]
             fleet.urgent.clear()
-            learnt = self._learn(states, timestamp(epoch_s))
-            cases = [self._case(state, now_s) for state in states]
-        solved = iter(planner.answer([c.problem for c in cases if isinstance(c.problem, Problem)]))
+            lived = [(state, state.experience.drain(state.machine.tools)) for state in states]
+            changes = records.of_learning(fleet.learner, *fleet.learner.learn(lived), ts)
+            alarms = [alarm for state in states for alarm in _drain_alarms(state, ts)]
+            cases = [self._case(state, now.steady_s) for state in states]
+        solved = iter(solve([c.problem for c in cases if isinstance(c.problem, Problem)]))
         answers = [
             (c, next(solved) if isinstance(c.problem, Problem) else c.problem) for c in cases
         ]
         with fleet.lock:
             # A machine that began to tap while we searched must not get advice for its old cut.
-            answers = [
-                (c, a) for c, a in answers if isinstance(a, Hold) or c.state.activity == c.activity
-            ]
-        messages = (self._message(case, answer, now_s, epoch_s) for case, answer in answers)
-        return Outcome([message for message in messages if message], learnt)
-
-    def _learn(self, states: Sequence[MachineState], ts: str) -> list[Row]:
-        learner = self._fleet.learner
-        changed, observations = learner.learn(states)
-        rows = [
-            Row(tables.observations, seen._asdict() | {"ts": ts, "inputs": _json(seen.inputs)})
-            for seen in observations
-        ]
-        for machine, tool in changed:
-            memory = learner.memories[machine, tool]
-            if memory.wear or memory.biases:
-                key = {"machine": machine, "tool": tool, "ts": ts}
-                rows.append(Row(tables.tool_memories, key | {"memory": _json(memory.stored())}))
-            if memory.wear:
-                rows.append(given_row(machine, tool, "wear_mm", memory.wear.wear_mm, ts))
-        return rows
+            answers = [(c, a) for c, a in answers if isinstance(a, Hold) or _is_current(c, now)]
+            for case, answer in answers:
+                self._remember(case, answer)
+        # Advice ages from the moment of its data. A hold after a hung search must still be valid.
+        outgoing, later = [], clock()
+        for case, answer in answers:
+            if said := self._message(case, answer, later if isinstance(answer, Hold) else now):
+                outgoing.append(said)
+                setup = self._setups.get((case.state.machine.name, case.activity[0] or ""))
+                changes += records.of_answer(said.message, said.text, setup, case.inputs)
+        entries = book([(state.machine, each) for state, each in lived], fleet.learner.models)
+        changes += [*records.of_ledger(entries, ts), *map(records.of_alarm, alarms)]
+        return Outcome(outgoing, alarms, changes)
 
     def _case(self, state: MachineState, now_s: float) -> _Case:
         fleet, name, problem = self._fleet, state.machine.name, state.problem(now_s)
         if isinstance(problem, Problem):
             fleet.learner.adjust(problem, state.tool or "")
-        was_heard = name in fleet.heard
+        was_heard, alarm = name in fleet.heard, state.load.alarm.alarm if state.load.alarm else None
         fleet.heard.discard(name)
-        return _Case(state, state.activity, problem, was_heard)
+        return _Case(state, state.activity, problem, inputs_of(state, problem), alarm, was_heard)
 
-    def _message(
-        self, case: _Case, answer: Answer, now_s: float, epoch_s: float
-    ) -> Outgoing | None:
+    def _remember(self, case: _Case, answer: Answer) -> None:
+        state, tool = case.state, case.activity[0]
+        if isinstance(answer, Hold):
+            state.uptake.target = None
+            return
+        state.uptake.advise(tool, answer.now.setting, answer.target.setting)
+        if self._warm_start and answer.phase == "cut":
+            state.last_targets[tool] = answer.target.setting
+
+    def _message(self, case: _Case, answer: Answer, now: Moment) -> Outgoing | None:
         """None for a hold that a silent machine has already, and that is still valid."""
         state, machine, tool = case.state, case.state.machine, case.activity[0]
-        hold = answer if isinstance(answer, Hold) else None
-        before = self._said.get(machine.name, _Said(None, Hold("stale", ""), -math.inf))
-        unchanged = (before.tool, before.hold) == (tool, hold)
-        if hold and unchanged and not case.was_heard and now_s < before.expires_at:
+        hold = None if isinstance(answer, Advice) else answer
+        before = self._said.get(machine.name, _NOTHING_SAID)
+        unchanged = before[:3] == (tool, hold, case.alarm)
+        if hold and unchanged and not case.was_heard and now.steady_s < before.expires_at_s:
             return None
         if (before.hold and before.hold.reason) != (hold and hold.reason):
             log.info("%s: %s", machine.name, f"hold, {hold.reason}" if hold else "recommending")
-        if isinstance(answer, Advice) and self._warm_start:
-            state.last_targets[tool] = answer.target.setting
         valid_s = max(machine.stale_after_s, 2 * self._interval_s)
-        self._said[machine.name] = _Said(tool, hold, now_s + valid_s)
+        self._said[machine.name] = _Said(tool, hold, case.alarm, now.steady_s + valid_s)
         message = recommendation(
-            machine, tool, answer, timestamp(epoch_s), timestamp(epoch_s + valid_s)
+            machine, tool, answer, timestamp(now.epoch_s), timestamp(now.epoch_s + valid_s)
         )
-        message |= self._fleet.learner.report(state, tool, epoch_s)
-        summary = None if unchanged else _json({key: message[key] for key in _STATE_KEYS})
-        row = {key: message.get(key) for key in _ROW_KEYS} | {"payload": _json(message)}
-        return Outgoing(machine.name, Row(tables.recommendations, row), summary, now_s + valid_s)
+        message |= self._fleet.learner.report(state, tool, now.epoch_s) | {"alarm": case.alarm}
+        summary = None if unchanged else to_text({key: message[key] for key in _STATE_KEYS})
+        return Outgoing(message, to_text(message), summary, now.steady_s + valid_s)
 
 
-def _json(fields: Mapping[str, Any]) -> str:
-    return to_json(fields, inf_nan_mode="null").decode()
+def _is_current(case: _Case, now: Moment) -> bool:
+    return case.state.activity == case.activity and case.state.is_fresh(now.steady_s)
+
+
+def _drain_alarms(state: MachineState, ts: str) -> list[dict[str, Any]]:
+    head = {"v": 1, "machine": state.machine.name, "ts": ts}
+    alarms = [head | alarm._asdict() for alarm in state.alarm_news]
+    state.alarm_news.clear()
+    for alarm in alarms:
+        if alarm["active"]:
+            log.warning("%s: alarm. %s", state.machine.name, alarm["detail"])
+    return alarms

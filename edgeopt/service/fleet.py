@@ -3,16 +3,30 @@
 import json
 import queue
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
-from sqlalchemy import Engine, select
+from sqlalchemy import Connection, select
 
-from edgeopt.domain.machine_state import MachineState
+from edgeopt.domain.machine_state import MachineState, Update
 from edgeopt.domain.shop import Machine, ModelFacts
 from edgeopt.learning.learner import Learner
 from edgeopt.model.runtime import Model
 from edgeopt.store import tables
+
+
+class Stored(NamedTuple):
+    """What the history knows of each tool."""
+
+    given: list[tuple[str, str, str, float | str]]
+    memories: list[tuple[str, str, str]]
+
+
+def read_stored(connection: Connection) -> Stored:
+    values = connection.execute(select(tables.given_values))
+    given = [(*row[:3], row.value if row.label is None else row.label) for row in values]
+    return Stored(given, [row[:3] for row in connection.execute(select(tables.tool_memories))])
 
 
 class Fleet:
@@ -26,30 +40,33 @@ class Fleet:
         self.urgent: set[str] = set()
         self._alarm: queue.SimpleQueue[None] = queue.SimpleQueue()  # safe in a signal handler
 
-    def restore(self, database: Engine) -> None:
-        """A depth of cut that was sent once must not fall back to the recipe's after a restart."""
-        with database.connect() as connection:
-            for machine, tool, name, value, label, _ in connection.execute(
-                select(tables.given_values)
-            ):
-                if (state := self._using(machine, tool)) and name in state.machine.tools[
-                    tool
-                ].accepted:
-                    state.reported[tool][name] = value if label is None else label
-            for machine, tool, memory, _ in connection.execute(select(tables.tool_memories)):
-                if state := self._using(machine, tool):
-                    self.learner.restore(state, tool, json.loads(memory))
+    @property
+    def tools(self) -> set[tuple[str, str]]:
+        return {(name, tool) for name, state in self.states.items() for tool in state.machine.tools}
 
     def adopt(self, machines: Mapping[str, Machine], models: Mapping[ModelFacts, Model]) -> None:
-        """The same machines, with new models."""
-        with self.lock:
-            self.learner.models = models
-            for name, state in self.states.items():
-                state.machine = machines[name]
+        """A new configuration. A machine that stays keeps what is known of it."""
+        self.learner.models = models
+        self.states = {n: self.states.get(n) or MachineState(m) for n, m in machines.items()}
+        for name, state in self.states.items():
+            state.machine = machines[name]
 
-    def _using(self, machine: str, tool: str) -> MachineState | None:
-        state = self.states.get(machine)
-        return state if state and tool in state.machine.tools else None
+    def restore(self, stored: Stored, tools: Collection[tuple[str, str]]) -> None:
+        """A depth of cut that was sent once must not fall back to the recipe's after a restart."""
+        for machine, tool, name, value in stored.given:
+            if (machine, tool) in tools:
+                state = self.states[machine]
+                if name in state.machine.tools[tool].accepted:
+                    state.reported[tool][name] = value
+        for machine, tool, memory in stored.memories:
+            if (machine, tool) in tools:
+                self.learner.restore(self.states[machine], tool, json.loads(memory))
+
+    def note(self, name: str, update: Update) -> None:
+        self.heard.add(name)
+        if update.urgent and name not in self.urgent:
+            self.urgent.add(name)
+            self.wake()
 
     def wake(self) -> None:
         self._alarm.put(None)

@@ -1,81 +1,82 @@
-"""Turns each delivered message into rows to store and a change of its machine's state."""
+"""Turns each decoded message into rows to store and a change of its machine's state."""
 
-import logging
 import math
-import time
+from collections import defaultdict
 from typing import Any
 
-from edgeopt.domain.machine_state import MachineState, Update
+from edgeopt.domain.clocks import Moment, SenderClock
+from edgeopt.domain.machine_state import MachineState, Reading, Update
 from edgeopt.domain.recommendation import timestamp
-from edgeopt.errors import InputError
-from edgeopt.mqtt.link import Delivery
-from edgeopt.mqtt.messages import Ack, Context, Measurement, Message, Telemetry, decode
-from edgeopt.mqtt.topics import Topics
+from edgeopt.mqtt.messages import Context, Measurement, Message, Telemetry, to_text, validate
 from edgeopt.service.fleet import Fleet
+from edgeopt.sources.base import Loss, News, Sample
 from edgeopt.store import tables
-from edgeopt.store.writer import Applied, Change, Row, given_row
+from edgeopt.store.rows import Change, Row, Tally, given_row, minute_of
 
-log = logging.getLogger(__name__)
-
-_WARN_EVERY_S = 10.0
+_NO_UPDATE = Update(None, {}, False)
 
 
 class Intake:
-    def __init__(self, fleet: Fleet, topics: Topics) -> None:
-        self._fleet, self._topics = fleet, topics
-        self._warned_at = -math.inf
-        self._readers = {
-            "telemetry": self._telemetry,
-            "context": self._context,
-            "measurement": self._measurement,
-            "ack": self._ack,
-        }
+    """`waited_s` is how long a message was queued at the broker; infinite if unknown."""
 
-    def take(self, delivery: Delivery) -> list[Change]:
-        now = time.time()
-        machine, kind = self._topics.split(delivery.topic)
-        try:
-            if machine not in self._fleet.states or kind not in self._readers:
-                raise InputError("unknown machine: it is not in [machines]")
-            if delivery.retained:
-                raise InputError("it is a retained message, so not the present")
-            return self._readers[kind](self._fleet.states[machine], delivery, now)
-        except InputError as error:
-            reason = str(error)
-        except Exception as error:  # one message must never stop the others
-            log.exception("Could not take a message on %r", delivery.topic)
-            reason = f"internal error: {error!r}"
-        if time.monotonic() - self._warned_at > _WARN_EVERY_S:
-            self._warned_at = time.monotonic()
-            log.warning("Rejected a message on %r: %s. See table rejected.", delivery.topic, reason)
-        return [_rejection(delivery, reason, now)]
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._clocks = defaultdict[str, SenderClock](SenderClock)
 
-    def _telemetry(self, state: MachineState, delivery: Delivery, now: float) -> list[Change]:
-        message, text = decode(Telemetry, delivery.payload)
+    def telemetry(
+        self, state: MachineState, message: Telemetry, text: str, now: Moment, waited_s: float = 0
+    ) -> list[Change]:
         reading = message.reading()
-        age_s = now - message.ts.timestamp() if message.ts else 0.0
-        with self._fleet.lock:
-            update = state.on_telemetry(reading, time.monotonic(), age_s, backlog=delivery.backlog)
-            self._note(state, update)
-        row = _row(state, message, text, now) | {
-            "tool": message.tool or update.tool,
-            "received_at": timestamp(now),
-            "state": reading.state,
-            "n_rpm": message.n_rpm,
-            "f_mm_min": message.feed_mm_min,
-        }
-        return [Row(tables.telemetry, row), *_given_rows(row, update)]
+        sent_s, age_s = self._timing(state, message, now, waited_s)
+        update = self._read(state, reading, now, age_s, sent_s)
+        return _telemetry_changes(state, message, reading, text, update, now, age_s)
 
-    def _context(self, state: MachineState, delivery: Delivery, now: float) -> list[Change]:
-        message, text = decode(Context, delivery.payload)
+    def news(
+        self,
+        state: MachineState,
+        news: News,
+        now: Moment,
+        waited_s: float = 0,
+        *,
+        stamps_tell_age: bool = False,
+        is_message: bool = True,
+    ) -> list[Change]:
+        """A source's word. Without `is_message` it only says that nothing has changed."""
+        if isinstance(news, Loss):
+            self.lose(state, news.why)
+            return []
+        message = validate(Telemetry, news.fields)
+        reading, update = message.reading(), _NO_UPDATE
+        sent_s, age_s = now.epoch_s, math.inf if news.is_past else waited_s
+        if stamps_tell_age:
+            sent_s, age_s = self._timing(state, message, now, waited_s)
+        if news.lack and news.lack.reason == "stale":
+            self.lose(state, news.lack.detail)
+        elif not news.is_past:
+            known = reading
+            if news.lack:
+                known = reading._replace(state=message.state or "cutting", motion=news.lack)
+            update = self._read(state, known, now, age_s, sent_s, news.lasts_s)
+        if not is_message:
+            return _given_rows(state, update, timestamp(now.epoch_s))
+        return _telemetry_changes(state, message, reading, _text(news), update, now, age_s)
+
+    def lose(self, state: MachineState, why: str) -> None:
+        with self._fleet.lock:
+            self._fleet.note(state.machine.name, state.on_loss(why))
+
+    def context(
+        self, state: MachineState, message: Context, text: str, now: Moment
+    ) -> list[Change]:
         with self._fleet.lock:
             update = state.on_context(message.tool, message.values())
-            self._note(state, update)
+            self._fleet.note(state.machine.name, update)
         row = _row(state, message, text, now) | {"tool": update.tool}
-        return [Row(tables.contexts, row), *_given_rows(row, update)]
+        return [Row(tables.contexts, row), *_given_rows(state, update, timestamp(now.epoch_s))]
 
-    def _measurement(self, state: MachineState, delivery: Delivery, now: float) -> list[Change]:
-        message, text = decode(Measurement, delivery.payload)
+    def measurement(
+        self, state: MachineState, message: Measurement, text: str, now: Moment
+    ) -> list[Change]:
         with self._fleet.lock:
             state.on_measurement(message.tool, message.results())
         row = _row(state, message, text, now) | {"tool": message.tool or state.tool}
@@ -84,31 +85,65 @@ class Intake:
             for name, value in message.results().items()
         ]
 
-    def _ack(self, state: MachineState, delivery: Delivery, now: float) -> list[Change]:
-        message, _ = decode(Ack, delivery.payload)
-        unknown = _rejection(delivery, "this machine has no recommendation with that id", now)
-        return [Applied(state.machine.name, message.id, message.applied, unknown)]
+    def _timing(
+        self, state: MachineState, message: Message, now: Moment, waited_s: float
+    ) -> tuple[float, float]:
+        """When it was sent by the sender's clock, and how old it is."""
+        if message.ts is None:
+            return now.epoch_s, waited_s
+        sent_s, clock = message.ts.timestamp(), self._clocks[state.machine.name]
+        return sent_s, max(waited_s, clock.age_s(sent_s, now, may_learn=not waited_s))
 
-    def _note(self, state: MachineState, update: Update) -> None:
-        name = state.machine.name
-        self._fleet.heard.add(name)
-        if update.urgent and name not in self._fleet.urgent:
-            self._fleet.urgent.add(name)
-            self._fleet.wake()
+    def _read(
+        self,
+        state: MachineState,
+        reading: Reading,
+        now: Moment,
+        age_s: float,
+        sent_s: float,
+        lasts_s: float | None = None,
+    ) -> Update:
+        with self._fleet.lock:
+            update = state.on_telemetry(
+                reading, now.steady_s, age_s, sent_s=sent_s, lasts_s=lasts_s
+            )
+            self._fleet.note(state.machine.name, update)
+        return update
 
 
-def _row(state: MachineState, message: Message, text: str, now: float) -> dict[str, Any]:
-    ts = timestamp(message.ts.timestamp() if message.ts else now)
+def _telemetry_changes(
+    state: MachineState,
+    message: Telemetry,
+    reading: Reading,
+    text: str,
+    update: Update,
+    now: Moment,
+    age_s: float,
+) -> list[Change]:
+    row, machine = _row(state, message, text, now), state.machine.name
+    row["tool"] = message.tool or update.tool
+    received_at = timestamp(now.epoch_s)
+    row["received_at"] = received_at
+    row["state"], row["n_rpm"], row["f_mm_min"] = reading.state, message.n_rpm, message.feed_mm_min
+    # Our own clock, unless the message is so late that only its stamp can place it.
+    minute = minute_of(received_at if age_s < 60 else min(row["ts"], received_at))
+    is_cutting = reading.state == "cutting"
+    sums = (row["n_rpm"] or 0.0, row["f_mm_min"] or 0.0) if is_cutting else (0.0, 0.0)
+    tally = Tally(
+        tables.telemetry_minutes, (minute, machine, row["tool"] or ""), (1, int(is_cutting), *sums)
+    )
+    return [Row(tables.telemetry, row), tally, *_given_rows(state, update, received_at)]
+
+
+def _text(sample: Sample) -> str:
+    original = {} if sample.original is None else {"original": sample.original}
+    return to_text(sample.fields | original)
+
+
+def _row(state: MachineState, message: Message, text: str, now: Moment) -> dict[str, Any]:
+    ts = timestamp(message.ts.timestamp() if message.ts else now.epoch_s)
     return {"machine": state.machine.name, "ts": ts, "payload": text}
 
 
-def _given_rows(row: dict[str, Any], update: Update) -> list[Row]:
-    return [
-        given_row(row["machine"], update.tool, *pair, row["ts"]) for pair in update.given.items()
-    ]
-
-
-def _rejection(delivery: Delivery, reason: str, now: float) -> Row:
-    payload = delivery.payload[: tables.MAX_REJECTED_PAYLOAD_BYTES].decode(errors="replace")
-    values = {"ts": timestamp(now), "topic": delivery.topic, "reason": reason, "payload": payload}
-    return Row(tables.rejected, values)
+def _given_rows(state: MachineState, update: Update, ts: str) -> list[Change]:
+    return [given_row(state.machine.name, update.tool, *pair, ts) for pair in update.given.items()]

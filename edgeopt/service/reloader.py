@@ -1,45 +1,81 @@
-"""Notices new model files, and readies them in the background while the old ones serve on."""
+"""Readies new models or a new configuration in the background, while the old ones serve on."""
 
 import logging
 import threading
+from typing import NamedTuple
 
-from edgeopt.config.loader import Config, build_config
+from edgeopt.config.loader import Config, build_config, require_coverage
+from edgeopt.config.reading import read_config_file
+from edgeopt.config.schema import ConfigFile
 from edgeopt.decision.planner import Planner
 from edgeopt.errors import DeviceError, InputError
+from edgeopt.service.fleet import Stored, read_stored
+from edgeopt.store.database import reading
 
 log = logging.getLogger(__name__)
+
+
+class Reloaded(NamedTuple):
+    config: Config
+    planner: Planner
+    stored: Stored
 
 
 class Reloader:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._paths = sorted({config.resolve(r.model) for r in config.file.recipes.values()})
-        self._seen = self._stamps()
+        self._seen = _stamps(config)
         self._thread: threading.Thread | None = None
-        self._ready: tuple[Config, Planner] | None = None
+        self._ready: Reloaded | None = None
+        self._is_requested = False
 
-    def poll(self) -> tuple[Config, Planner] | None:
-        """The same configuration with its new models, and an open planner for them."""
+    def request(self) -> None:
+        """Reads the file again. Safe in a signal handler."""
+        self._is_requested = True
+
+    def poll(self) -> Reloaded | None:
         if self._thread and self._thread.is_alive():
             return None
         ready, self._ready = self._ready, None
-        if (stamps := self._stamps()) != self._seen:
-            self._seen = stamps
-            self._thread = threading.Thread(target=self._load, name="reload", daemon=True)
+        stamps = _stamps(self._config)
+        if self._is_requested or stamps != self._seen:
+            rereads, self._is_requested, self._seen = self._is_requested, False, stamps
+            self._thread = threading.Thread(target=self._load, args=[rereads], daemon=True)
             self._thread.start()
         return ready
 
-    def _stamps(self) -> list[tuple[int, ...]]:
+    def _load(self, rereads: bool) -> None:
+        old = self._config
         try:
-            return [(s.st_ino, s.st_mtime_ns, s.st_size) for s in (p.stat() for p in self._paths)]
-        except OSError:
-            return []
-
-    def _load(self) -> None:
-        try:
-            config = build_config(self._config.path, self._config.file)
+            file = _what_can_change(old.file, read_config_file(old.path)) if rereads else old.file
+            stamps = _stamps(old, file)
+            config = build_config(old.path, file)
+            require_coverage(config)
+            with reading(config.store) as connection:
+                stored = read_stored(connection)
             planner = Planner(config.machines.values(), config.models, config.device_choice)
             planner.open()
-            self._ready = config, planner
         except (InputError, DeviceError) as error:
-            log.error("A model file changed, but the old models stay in use: %s", error)
+            if rereads:
+                log.error("Reload failed, so the old configuration stays in use: %s", error)
+            else:
+                log.error("A model file changed, but the old models stay in use: %s", error)
+            return
+        self._config, self._seen, self._ready = config, stamps, Reloaded(config, planner, stored)
+
+
+def _what_can_change(old: ConfigFile, new: ConfigFile) -> ConfigFile:
+    store = new.store.model_copy(update={"path": old.store.path, "url": old.store.url})
+    fixed = {"mqtt": old.mqtt, "sparkplug": old.sparkplug, "web": old.web, "store": store}
+    for name, section in fixed.items():
+        if getattr(new, name).model_dump() != section.model_dump():
+            log.warning("The change to [%s] takes effect at the next start", name)
+    return new.model_copy(update=fixed)
+
+
+def _stamps(config: Config, file: ConfigFile | None = None) -> list[tuple[int, ...]]:
+    paths = sorted({config.resolve(r.model) for r in (file or config.file).recipes.values()})
+    try:
+        return [(s.st_ino, s.st_mtime_ns, s.st_size) for s in (path.stat() for path in paths)]
+    except OSError:
+        return []

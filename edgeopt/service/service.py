@@ -4,116 +4,220 @@ import hashlib
 import logging
 import socket
 import time
+from collections import Counter
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 
 from edgeopt.config.loader import Config
 from edgeopt.decision.planner import Planner
-from edgeopt.errors import DeviceError
-from edgeopt.mqtt.link import Delivery, Link
+from edgeopt.history.cases import setups_of
+from edgeopt.mqtt import receipts
+from edgeopt.mqtt.broker import broker_of
+from edgeopt.mqtt.connection import Outbound
+from edgeopt.mqtt.link import Link
+from edgeopt.mqtt.messages import to_text
 from edgeopt.mqtt.topics import Topics
 from edgeopt.service.cycle import Cycle, Outcome
-from edgeopt.service.fleet import Fleet
-from edgeopt.service.intake import Intake
-from edgeopt.service.reloader import Reloader
-from edgeopt.store.database import open_database
+from edgeopt.service.device_keeper import DeviceKeeper
+from edgeopt.service.dispatch import Dispatch
+from edgeopt.service.edge_node import EdgeNode, node_of
+from edgeopt.service.fleet import Fleet, read_stored
+from edgeopt.service.inbound import Inbound, now, read_receipts
+from edgeopt.service.reloader import Reloaded, Reloader
+from edgeopt.service.systemd import Supervisor
+from edgeopt.service.vitals import Vitals
+from edgeopt.store import tables
+from edgeopt.store.database import describe, open_database, start_afresh
+from edgeopt.store.lock import sole_instance
+from edgeopt.store.rows import Row
+from edgeopt.store.upkeep import Retention, Upkeep
 from edgeopt.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-_MIN_CYCLE_GAP_S = 0.005  # lets a burst of changed cuts share one launch
-_FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 30.0
+_MIN_CYCLE_GAP_S = 0.003  # lets a burst of changed cuts share one launch
+_LONGEST_SLEEP_S = 0.25
+_HUNG_AFTER_S = 30.0
 
 
 class Service:
-    def __init__(self, config: Config) -> None:
-        mqtt, optimizer = config.file.mqtt, config.file.optimizer
-        path = config.resolve(config.file.store.path)
-        database, topics = open_database(path), Topics(mqtt.prefix)
+    """`stop`, `reload` and `vitals` are safe from any thread, and from a signal handler."""
+
+    def __init__(self, config: Config, planner: Planner | None = None) -> None:
+        """`planner` may be open already."""
+        mqtt = config.file.mqtt
+        broker, client_id = broker_of(mqtt, config.path), _client_id(config)
+        self.config, self._topics = config, Topics(mqtt.prefix, mqtt.box)
+        self._held = ExitStack()
+        self._held.enter_context(sole_instance(config.store, client_id))
         self._fleet = Fleet(config.machines.values(), config.models)
-        self._fleet.restore(database)
-        self._intake = Intake(self._fleet, topics)
-        self._writer = Writer(database)
-        self.planner = Planner(config.machines.values(), config.models, config.device_choice)
-        self._interval_s = optimizer.interval_s
-        self._cycle = Cycle(self._fleet, optimizer.interval_s, optimizer.warm_start)
-        self._reloader = Reloader(config)
-        # The same at each start, so that the broker finds our session again.
-        identity = f"{socket.gethostname()} {path.resolve()} {mqtt.prefix}".encode()
-        client_id = mqtt.client_id or f"edgeopt-{hashlib.sha256(identity).hexdigest()[:12]}"
-        self._link = Link(mqtt.host, mqtt.port, client_id, topics, self._on_delivery)
+        database = open_database(config.store)
+        with database.connect() as connection:
+            self._fleet.restore(read_stored(connection), self._fleet.tools)
+            seen = read_receipts(connection, client_id)
+        self._upkeep = Upkeep(Retention(), client_id, receipts.WINDOW)
+        self._writer = Writer(database, self._upkeep)
+        self._link = Link(broker, client_id, self._topics)
+        self._dispatch = Dispatch(config, self._fleet, self._topics)
+        self._inbound = Inbound(self._dispatch, seen, self._link, self._writer)
+        node = node_of(config.file)
+        self._node = EdgeNode(broker, client_id, *node) if node else None
+        planner = planner or Planner(config.machines.values(), config.models, config.device_choice)
+        self._device = DeviceKeeper(planner, self._fleet.wake)
+        self._reloader, self._supervisor = Reloader(config), Supervisor()
         self._stopping = self._storing = False
-        self._retry_at, self._retry_s = 0.0, _FIRST_RETRY_S
+        self._answers = Counter[tuple[str, str]]()
+        self._beat_at_s, self._cycle_s, self._cycles = time.monotonic(), 0.0, 0
+        self._configure(config)
 
     def stop(self) -> None:
-        """Safe from any thread, and from a signal handler."""
         self._stopping = True
         self._fleet.wake()
 
-    def run(self) -> None:
-        self._link.open()
-        try:
-            self._revive_device()
-            self._link.set_ready()
-            self._loop()
-        finally:
-            self._link.stop_taking()
-            self._writer.stop_retrying()
-            self._writer.flush(5)
-            self._link.close()
-            self._writer.close()
-            self.planner.pool.close()
-            log.info("Stopped")
+    def reload(self) -> None:
+        self._reloader.request()
 
-    def _loop(self) -> None:
-        due_at = time.monotonic()
-        while not self._stopping:
-            if not self._writer.is_alive:
-                raise RuntimeError("the thread that writes the database has died")
-            if self._storing:  # advice is stored before it is sent, so it must not pile up
-                self._fleet.sleep(0.5)
-                continue
-            everyone = time.monotonic() >= due_at
-            if everyone:
-                due_at = max(due_at + self._interval_s, time.monotonic())
-                self._link.keep_up()
-                self._take_new_models()
-            if any(outcome := self._cycle.run(self.planner, everyone=everyone)):
-                self._send(outcome)
-            self._revive_device()
-            time.sleep(_MIN_CYCLE_GAP_S)
-            self._fleet.sleep(min(due_at - time.monotonic(), 1.0))
-
-    def _on_delivery(self, delivery: Delivery) -> None:
-        self._writer.write(self._intake.take(delivery), delivery.acknowledge)
-
-    def _send(self, outcome: Outcome) -> None:
-        def publish() -> None:
-            for machine, row, state, expires_at in outcome.outgoing:
-                if row.values["status"] == "hold" or time.monotonic() < expires_at:
-                    self._link.publish_recommendation(machine, row.values["payload"])
-                if state:
-                    self._link.publish_state(machine, state)
-            self._storing = False
-            self._fleet.wake()
-
-        self._storing = True
-        self._writer.write(
-            [*outcome.learnt, *(message.row for message in outcome.outgoing)], publish
+    def vitals(self) -> Vitals:
+        link, dispatch, writer = self._link, self._dispatch, self._writer
+        troubles = {
+            "broker": not link.is_connected and "The broker is not connected.",
+            "store": writer.trouble and f"The database cannot be written: {writer.trouble}.",
+            "device": not self._device.is_working and self._device.planner.pool.last_failure,
+            "loop": self._is_hung() and "A thread has stopped making progress.",
+        }
+        return Vitals(
+            {part: text for part, text in troubles.items() if text},
+            dict(dispatch.taken),
+            dict(self._answers),
+            dispatch.refusals.count,
+            dispatch.repeats,
+            writer.queued,
+            link.waited_s,
+            self._cycle_s,
+            self._cycles,
         )
 
-    def _take_new_models(self) -> None:
-        if ready := self._reloader.poll():
-            self.planner.pool.close()
-            config, self.planner = ready
-            self._fleet.adopt(config.machines, config.models)
-            log.info("Now using %s", ", ".join(facts.digest for facts in config.models))
+    def run(self) -> None:
+        with self._held:
+            self._link.open(self._inbound)
+            if self._node:
+                self._node.open()
+            try:
+                self._loop()
+            finally:
+                self._shut_down()
+            if (damage := self._writer.damage) and isinstance(self.config.store, Path):
+                start_afresh(self.config.store, damage).dispose()
+                raise OSError("Stopped, to start again on the new database.")
 
-    def _revive_device(self) -> None:
-        if self.planner.pool.members or time.monotonic() < self._retry_at:
-            return
-        try:
-            self.planner.open()
-            self._retry_s = _FIRST_RETRY_S
-        except DeviceError as error:
-            log.error("No working device, so machines are on hold: %s", error)
-            self._retry_s = min(2 * self._retry_s, _LAST_RETRY_S)
-        self._retry_at = time.monotonic() + self._retry_s
+    def _loop(self) -> None:
+        due_at_s, is_ready = time.monotonic(), False
+        while not (self._stopping or self._writer.damage):
+            self._watch_threads(feeds=is_ready)
+            self._device.revive()
+            if self._device.has_tried and not is_ready:
+                is_ready = True
+                self._link.set_ready()
+                self._supervisor.notify("READY=1")
+            if self._storing or not is_ready:  # advice is stored first, so it must not pile up
+                self._fleet.sleep(_LONGEST_SLEEP_S)
+                continue
+            if reloaded := self._reloader.poll():
+                self._adopt(reloaded)
+            started_s = time.monotonic()
+            if everyone := started_s >= due_at_s:
+                due_at_s = max(due_at_s + self.config.file.optimizer.interval_s, started_s)
+            outcome = self._cycle.run(self._device.answer, now, everyone=everyone)
+            if outcome.changes:
+                self._storing = True
+                self._writer.write(outcome.changes, partial(self._publish, outcome))
+                self._cycle_s += time.monotonic() - started_s
+                self._cycles += 1
+                time.sleep(_MIN_CYCLE_GAP_S)
+            self._fleet.sleep(min(due_at_s - time.monotonic(), _LONGEST_SLEEP_S))
+
+    def _watch_threads(self, *, feeds: bool) -> None:
+        """A missing broker or a full disk is no reason to restart: the watchdog is still fed."""
+        self._beat_at_s = time.monotonic()
+        if not (self._link.is_alive and (self._writer.is_alive or self._writer.damage)):
+            raise RuntimeError("a thread of the service has died")
+        if feeds and not self._is_hung():
+            self._supervisor.feed(lambda: " ".join(self.vitals().troubles.values()) or "Running.")
+
+    def _is_hung(self) -> bool:
+        beats = [self._beat_at_s, self._writer.beat_at_s]
+        if not self._writer.trouble:  # else the network thread may be waiting for it
+            beats.append(self._link.beat_at_s)
+        return time.monotonic() - min(beats) > _HUNG_AFTER_S
+
+    def _publish(self, outcome: Outcome) -> None:
+        """On the store thread, once the outcome is committed."""
+        topic = self._topics.of
+        sent = [Outbound(topic(a["machine"], "alarm"), to_text(a)) for a in outcome.alarms]
+        for message, text, state, expires_at_s in outcome.outgoing:
+            machine = message["machine"]
+            sent.append(Outbound(topic(machine, "recommendation"), text, expires_at_s=expires_at_s))
+            if state:
+                sent.append(Outbound(topic(machine, "state"), state, retain=True))
+            if self._node and time.monotonic() < expires_at_s:
+                self._node.publish(message)
+            self._answers[machine, message["reason"] or "recommend"] += 1
+        self._link.publish(sent)
+        if not self._stopping:
+            followed = [(each.message, each.expires_at_s) for each in outcome.outgoing]
+            self._link.call(partial(self._inbound.follow, followed))
+        self._storing = False
+        self._fleet.wake()
+
+    def _adopt(self, reloaded: Reloaded) -> None:
+        config, planner, stored = reloaded
+        self._device.replace(planner)
+        with self._fleet.lock:
+            known = self._fleet.tools
+            self._fleet.adopt(config.machines, config.models)
+            self._fleet.restore(stored, self._fleet.tools - known)
+        self._configure(config)
+        digests = ", ".join(facts.digest for facts in config.models)
+        log.info("Reloaded %s. Now using %s", config.path, digests)
+
+    def _configure(self, config: Config) -> None:
+        optimizer, store, (setups, rows) = (
+            config.file.optimizer,
+            config.file.store,
+            setups_of(config),
+        )
+        box = {"box": config.file.mqtt.box}
+        self._writer.write(
+            rows + [Row(tables.machines, box | {"machine": m}) for m in config.machines]
+        )
+        self._cycle = Cycle(self._fleet, optimizer.interval_s, optimizer.warm_start, setups)
+        self._upkeep.retention = Retention(store.keep_days, store.max_size_mb)
+        self._link.call(partial(self._inbound.adopt, config))
+        if self._node:
+            self._node.set_machines(config.machines)
+        self.config = config
+
+    def _shut_down(self) -> None:
+        self._stopping = True
+        self._supervisor.notify("STOPPING=1")
+        self._link.stop_taking()
+        self._writer.stop_retrying()
+        self._writer.flush(5)
+        self._link.call(self._inbound.fall_back)
+        self._link.close()
+        if self._node:
+            self._node.close()
+        self._writer.close()
+        self._device.planner.pool.close()
+        log.info("Stopped")
+
+
+def _client_id(config: Config) -> str:
+    """The same at each start, so that the broker finds our session again."""
+    mqtt, store = config.file.mqtt, config.store
+    place = store.resolve() if isinstance(store, Path) else describe(store)
+    identity = " ".join(
+        map(str, filter(None, (socket.gethostname(), place, mqtt.prefix, mqtt.box)))
+    )
+    return mqtt.client_id or f"edgeopt-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"

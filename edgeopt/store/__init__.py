@@ -1,1 +1,1 @@
-"""The history in SQLite: its tables, its migrations, and the one thread that writes."""
+"""The history in SQLite or PostgreSQL: its tables, its upkeep, and the one thread that writes."""

@@ -1,15 +1,28 @@
 """The current schema. migrations/ builds it, and a test holds the two together."""
 
-from sqlalchemy import Boolean, Column, Float, Index, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Float,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
 
 MAX_REJECTED_PAYLOAD_BYTES = 4096
+
+_COUNTER = BigInteger().with_variant(Integer, "sqlite")
 
 metadata = MetaData()
 
 telemetry = Table(
     "telemetry",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _COUNTER, primary_key=True),
     Column("machine", Text, nullable=False),
     Column("ts", Text, nullable=False),
     Column("received_at", Text, nullable=False),
@@ -24,7 +37,7 @@ telemetry = Table(
 contexts = Table(
     "contexts",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _COUNTER, primary_key=True),
     Column("machine", Text, nullable=False),
     Column("ts", Text, nullable=False),
     Column("tool", Text),
@@ -54,7 +67,7 @@ tool_memories = Table(
 observations = Table(
     "observations",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _COUNTER, primary_key=True),
     Column("machine", Text, nullable=False),
     Column("ts", Text, nullable=False),
     Column("tool", Text, nullable=False),
@@ -69,7 +82,7 @@ observations = Table(
 measurements = Table(
     "measurements",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _COUNTER, primary_key=True),
     Column("machine", Text, nullable=False),
     Column("ts", Text, nullable=False),
     Column("tool", Text),
@@ -94,18 +107,97 @@ recommendations = Table(
     Column("model", Text),
     Column("applied", Boolean),
     Column("payload", Text, nullable=False),
+    Column("setup", Text),
+    Column("inputs", Text),
     Index("recommendations_by_machine", "machine", "ts"),
+    Index("recommendations_by_time", "ts"),
 )
 
 rejected = Table(
     "rejected",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _COUNTER, primary_key=True),
     Column("ts", Text, nullable=False),
     Column("topic", Text, nullable=False),
     Column("reason", Text, nullable=False),
     Column("payload", Text, nullable=False),
 )
 
-# In these a new row replaces the one with its key.
-LATEST_ONLY = (given_values, tool_memories)
+alarms = Table(
+    "alarms",
+    metadata,
+    Column("id", _COUNTER, primary_key=True),
+    Column("machine", Text, nullable=False),
+    Column("ts", Text, nullable=False),
+    Column("tool", Text),
+    Column("alarm", Text, nullable=False),
+    Column("active", Boolean, nullable=False),
+    Column("payload", Text, nullable=False),
+    Index("alarms_by_machine", "machine", "ts"),
+)
+
+machines = Table(
+    "machines",
+    metadata,
+    Column("machine", Text, primary_key=True),
+    Column("box", Text),
+)
+
+# A recommendation names its setup, and a setup its model: together they can rerun it.
+setups = Table(
+    "setups",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("settings", Text, nullable=False),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("graph", LargeBinary, nullable=False),
+)
+
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("client_id", Text, primary_key=True),
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("entries", LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+
+def _roll_up(name: str, keys: list[str], counts: list[str], sums: list[str]) -> Table:
+    """A row for each minute. It is written with the raw rows, and outlives them."""
+    return Table(
+        name,
+        metadata,
+        *(Column(key, Text, primary_key=True) for key in ("minute", "machine", *keys)),
+        *(Column(count, Integer, nullable=False) for count in counts),
+        *(Column(total, Float, nullable=False) for total in sums),
+        sqlite_with_rowid=False,
+    )
+
+
+SPENT = ("cutting_s", "total_s", "cost", "energy_kwh")
+
+telemetry_minutes = _roll_up(
+    "telemetry_minutes", ["tool"], ["messages", "cutting_messages"], ["n_rpm_sum", "f_mm_min_sum"]
+)
+answer_minutes = _roll_up("answer_minutes", ["reason"], ["answers"], [])
+cut_minutes = _roll_up(
+    "cut_minutes", ["tool"], [], [kind + n for kind in ("", "saved_", "could_save_") for n in SPENT]
+)
+prediction_minutes = _roll_up(
+    "prediction_minutes",
+    ["tool", "name"],
+    ["comparisons"],
+    ["measured_sum", "predicted_sum", "error_percent_sum"],
+)
+
+# What becomes of a new row whose key is taken.
+REPLACED = (given_values, tool_memories, machines)
+KEPT = (setups, models)
+ADDED_UP = (telemetry_minutes, answer_minutes, cut_minutes, prediction_minutes)

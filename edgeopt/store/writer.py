@@ -1,46 +1,22 @@
 """The one thread that writes. It commits whatever has queued up, then says so to each sender."""
 
 import logging
-import queue
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Engine, Table, insert, update
-from sqlalchemy.dialects.sqlite import insert as upsert
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Engine
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from edgeopt.store import tables
+from edgeopt.store.damage import is_damage
+from edgeopt.store.rows import Change, apply
+from edgeopt.store.upkeep import Upkeep
 
 log = logging.getLogger(__name__)
 
-_MAX_QUEUED, _MAX_BATCH = 10_000, 1000
+_MAX_QUEUED_CHANGES = 40_000
 _RETRY_S = 0.5
-
-
-class Row(NamedTuple):
-    table: Table
-    values: dict[str, Any]
-
-
-def given_row(machine: str, tool: str | None, name: str, value: float | str, ts: str) -> Row:
-    number, label = (None, value) if isinstance(value, str) else (value, None)
-    key = {"machine": machine, "tool": tool, "name": name}
-    return Row(tables.given_values, key | {"value": number, "label": label, "ts": ts})
-
-
-class Applied(NamedTuple):
-    """A controller's word on a recommendation. `if_unknown` is stored when there is no such one."""
-
-    machine: str
-    id: str
-    applied: bool
-    if_unknown: Row
-
-
-Change = Row | Applied
 
 
 class _Entry(NamedTuple):
@@ -49,10 +25,17 @@ class _Entry(NamedTuple):
 
 
 class Writer:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._queue: queue.Queue[_Entry | None] = queue.Queue(_MAX_QUEUED)
-        self._giving_up = False
+    """`trouble` says why it cannot write just now. On `damage`, the thread ends."""
+
+    def __init__(self, engine: Engine, upkeep: Upkeep | None = None) -> None:
+        self._engine, self._upkeep = engine, upkeep
+        self._queue: list[_Entry] = []
+        self._changed = threading.Condition()
+        self._giving_up = self._closing = False
+        self.queued = 0
+        self.trouble: str | None = None
+        self.damage: DBAPIError | None = None
+        self.beat_at_s = time.monotonic()
         self._thread = threading.Thread(target=self._run, name="store", daemon=True)
         self._thread.start()
 
@@ -60,74 +43,85 @@ class Writer:
     def is_alive(self) -> bool:
         return self._thread.is_alive()
 
-    def write(self, changes: Sequence[Change], on_commit: Callable[[], None]) -> None:
+    def write(
+        self, changes: Sequence[Change], on_commit: Callable[[], None] = lambda: None
+    ) -> None:
         """Blocks while the queue is full, which leaves further messages with the broker."""
-        self._queue.put(_Entry(changes, on_commit))
+        with self._changed:
+            while self.queued > _MAX_QUEUED_CHANGES and self.is_alive and not self._giving_up:
+                self._changed.wait(_RETRY_S)
+            self._queue.append(_Entry(changes, on_commit))
+            self.queued += len(changes)
+            self._changed.notify_all()
 
     def flush(self, timeout_s: float) -> bool:
         done = threading.Event()
         self.write((), done.set)
-        return done.wait(timeout_s)
+        return self.is_alive and done.wait(timeout_s)
 
     def stop_retrying(self) -> None:
         """For shutdown: what cannot be written is never acknowledged, so the broker keeps it."""
         self._giving_up = True
 
     def close(self) -> None:
-        self.stop_retrying()
-        if self.is_alive:
-            self._queue.put(None)
-            self._thread.join()
+        with self._changed:
+            self._giving_up = self._closing = True
+            self._changed.notify_all()
+        self._thread.join()
         self._engine.dispose()
 
     def _run(self) -> None:
-        while True:
-            batch = [self._queue.get()]
-            while len(batch) < _MAX_BATCH and not self._queue.empty():
-                batch.append(self._queue.get())
-            entries = [entry for entry in batch if entry]
-            if self._commit([change for entry in entries for change in entry.changes]):
-                for entry in entries:
+        try:
+            while not (self._closing and not self._queue):
+                with self._changed:
+                    self._changed.wait_for(lambda: self._queue or self._closing, 0.2)
+                    batch, self._queue = self._queue, []
+                changes = [change for entry in batch for change in entry.changes]
+                if not self._commit(changes):
+                    return  # and nothing later is acknowledged ahead of it
+                with self._changed:
+                    self.queued -= len(changes)
+                    self._changed.notify_all()
+                for entry in batch:
                     entry.on_commit()
-            if None in batch:
-                return
+                self._keep_up()
+        except DBAPIError as error:
+            self.damage = error
 
     def _commit(self, changes: Sequence[Change]) -> bool:
-        failed = False
+        may_have_landed = False
         while changes:
             try:
                 with self._engine.begin() as connection:
-                    _apply(connection, changes)
+                    apply(connection, changes)
                 break
             except DBAPIError as error:
-                if not failed:
-                    log.error("The database cannot be written: %s. Trying again.", error.orig)
+                if may_have_landed and isinstance(error, IntegrityError):
+                    break  # the server had committed it, and only its answer was lost
+                may_have_landed |= error.connection_invalidated
+                self._note(error)
                 if self._giving_up:
                     return False
-                failed = True
+                self._keep_up()  # retention may be what frees the disk
                 time.sleep(_RETRY_S)
-        if failed:
+        if changes and self.trouble:
+            self.trouble = None
             log.info("The database can be written again")
         return True
 
+    def _note(self, error: DBAPIError) -> None:
+        if is_damage(error):
+            raise error
+        if (cause := str(error.orig).partition("\n")[0]) != self.trouble:
+            log.error("The database cannot be written: %s. Messages wait at the broker.", cause)
+        self.trouble = cause
 
-def _apply(connection: Connection, changes: Sequence[Change]) -> None:
-    rows: dict[Table, list[dict[str, Any]]] = defaultdict(list)
-    for change in changes:
-        if isinstance(change, Applied):
-            known = tables.recommendations
-            mark = update(known).where(known.c.id == change.id, known.c.machine == change.machine)
-            if connection.execute(mark.values(applied=change.applied)).rowcount:
-                continue
-            change = change.if_unknown
-        rows[change.table].append(change.values)
-    for table, values in rows.items():
-        if table in tables.LATEST_ONLY:
-            statement = upsert(table)
-            newer = {c.name: statement.excluded[c.name] for c in table.c if not c.primary_key}
-            connection.execute(
-                statement.on_conflict_do_update(index_elements=table.primary_key, set_=newer),
-                values,
-            )
-        else:
-            connection.execute(insert(table), values)
+    def _keep_up(self) -> None:
+        self.beat_at_s = time.monotonic()
+        try:
+            if self._upkeep and not self._giving_up:
+                self._upkeep.step(self._engine)
+        except DBAPIError as error:
+            if is_damage(error):
+                raise
+            log.debug("Upkeep must wait: %s", error.orig)

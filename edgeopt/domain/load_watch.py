@@ -1,0 +1,124 @@
+"""Follows a tool's load: air, entry into the material, overload, and a sudden drop."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from edgeopt.domain.problem import Phase, Problem
+from edgeopt.domain.shop import Adaptive, Recipe
+
+_BASELINE_S, _ARMED_AFTER_S = 0.3, 1.0
+
+AlarmKind = Literal["overload", "load_drop"]
+
+
+class Alarm(NamedTuple):
+    tool: str | None
+    alarm: AlarmKind
+    active: bool
+    detail: str
+
+
+class LoadWatch:
+    """One tool's time in the spindle. Each raised or cleared alarm is appended to `news`."""
+
+    def __init__(self, tool: str | None, news: list[Alarm]) -> None:
+        self.phase: Phase = "cut"
+        self.alarm: Alarm | None = None
+        self._tool, self._news = tool, news
+        self._phase_until_s = self._seen_at = -math.inf
+        self._low_since_s = self._steady_since_s = math.inf
+        self._baseline = 0.0
+
+    def expect_change(self) -> None:
+        """The cut or the feed has changed, so a lower load is no sign of a broken tool."""
+        self._steady_since_s = math.inf
+
+    def see(self, rules: Adaptive, load: float | None, now_s: float) -> None:
+        """`load` is None outside a cut, or if unknown."""
+        if self.phase in ("entry", "overload") and now_s >= self._phase_until_s:
+            self.phase = "cut"
+            if self.alarm and self.alarm.alarm == "overload":
+                self.clear()
+        if load is not None and rules.overload_above is not None and load > rules.overload_above:
+            self.phase, self._phase_until_s = "overload", now_s + rules.recover_s
+            limit = f"overload_above = {rules.overload_above:g}"
+            self._raise("overload", f"{rules.signal} is {load:g}, over {limit}.")
+        if rules.drop_percent is not None and self.phase != "overload":
+            self._watch_for_drop(rules, rules.drop_percent, load, now_s)
+        if load is None or rules.air_below is None or load >= rules.air_below or self.alarm:
+            self._low_since_s = math.inf
+            if self.phase == "air":
+                self.phase, self._phase_until_s = "entry", now_s + rules.entry_s
+        else:
+            self._low_since_s = min(self._low_since_s, now_s)
+            if now_s - self._low_since_s >= rules.air_after_s:
+                self.phase = "air"
+        self._seen_at = now_s
+
+    def clear(self) -> None:
+        if self.alarm:
+            self._news.append(self.alarm._replace(active=False))
+        self.alarm = None
+
+    def _raise(self, kind: AlarmKind, detail: str) -> None:
+        if not (self.alarm and self.alarm.alarm == kind):
+            self.clear()
+            self.alarm = Alarm(self._tool, kind, True, detail)
+            self._news.append(self.alarm)
+
+    def _watch_for_drop(
+        self, rules: Adaptive, percent: float, load: float | None, now_s: float
+    ) -> None:
+        least = self._baseline * (1 - percent / 100)
+        if self.alarm:
+            if load is not None and load >= least:
+                self.clear()
+        elif load is None or self.phase != "cut":
+            self.expect_change()
+        elif self._steady_since_s == math.inf:
+            self._steady_since_s, self._baseline = now_s, load
+        elif load < least and self._is_armed(rules, now_s):
+            fall = f"{rules.signal} fell from {self._baseline:.4g} to {load:g} in a steady cut"
+            self._raise("load_drop", f"{fall}. The tool may be broken.")
+        else:
+            share = -math.expm1(min(self._seen_at - now_s, 0) / _BASELINE_S)
+            self._baseline += (load - self._baseline) * share
+
+    def _is_armed(self, rules: Adaptive, now_s: float) -> bool:
+        was_in_material = self._baseline > (rules.air_below or 0)
+        return was_in_material and now_s - self._steady_since_s >= _ARMED_AFTER_S
+
+
+def in_phase(problem: Problem, phase: Phase) -> Problem:
+    """Outside a plain cut we aim for one feed, at once. The guard still judges the point."""
+    rules, motion, machine = problem.recipe.adaptive, problem.motion, problem.machine
+    if phase == "cut" or rules is None or motion is None:
+        return problem
+    spindle, feed = motion.override_percents()
+    recipe, spindle_window = problem.recipe, machine.spindle_override_percent
+    if phase == "air":
+        # The spindle cannot be back in time for the entry, so it stays at the advised speed.
+        advised = problem.last_advice and problem.last_advice.spindle_override_percent
+        if not advised or abs(advised - spindle) > 1:
+            return problem
+        recipe, spindle_window = _in_air(recipe, rules), (advised, advised)
+        aim = most = rules.air_feed_percent
+    elif phase == "entry":
+        aim = most = rules.entry_feed_percent
+    else:
+        aim, most = min(feed, rules.overload_feed_percent), feed
+    low, high = machine.feed_override_percent
+    narrowed = replace(
+        machine,
+        spindle_override_percent=spindle_window,
+        feed_override_percent=(low, min(high, max(most, low + machine.override_step_percent))),
+    )
+    point = motion.overridden(spindle, aim)
+    return replace(problem, machine=narrowed, recipe=recipe, phase=phase, aim=point)
+
+
+@lru_cache(maxsize=1024)  # the planner keeps limits by recipe
+def _in_air(recipe: Recipe, rules: Adaptive) -> Recipe:
+    return replace(recipe, limits=rules.air_limits)

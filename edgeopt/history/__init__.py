@@ -1,0 +1,1 @@
+"""Reads the history back: the case behind an answer, queries, and savings."""

@@ -1,0 +1,57 @@
+"""Opens a device in the background, and again when it fails. Meanwhile, machines get holds."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from edgeopt.decision.planner import Planner
+from edgeopt.domain.problem import Hold, Problem
+from edgeopt.domain.recommendation import Answer
+from edgeopt.errors import DeviceError
+
+log = logging.getLogger(__name__)
+
+_FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 30.0
+
+
+class DeviceKeeper:
+    def __init__(self, planner: Planner, on_opened: Callable[[], None]) -> None:
+        self.planner, self._on_opened = planner, on_opened
+        self.has_tried = bool(planner.pool.members)
+        self._is_opening = False
+        self._retry_at_s, self._retry_s = 0.0, _FIRST_RETRY_S
+
+    @property
+    def is_working(self) -> bool:
+        return not self._is_opening and bool(self.planner.pool.members)
+
+    def answer(self, problems: Sequence[Problem]) -> Sequence[Answer]:
+        if self._is_opening:
+            return [Hold("device_error", self.planner.pool.last_failure)] * len(problems)
+        return self.planner.answer(problems)
+
+    def revive(self) -> None:
+        if not (self._is_opening or self.is_working) and time.monotonic() >= self._retry_at_s:
+            self._is_opening = True
+            threading.Thread(target=self._open, name="device", daemon=True).start()
+
+    def replace(self, planner: Planner) -> None:
+        old, self.planner = self.planner, planner
+        if not self._is_opening:
+            old.pool.close()
+
+    def _open(self) -> None:
+        planner = self.planner
+        try:
+            planner.open()
+            self._retry_s = _FIRST_RETRY_S
+        except DeviceError as error:
+            log.error("No working device, so machines are on hold: %s", error)
+            self._retry_s = min(2 * self._retry_s, _LAST_RETRY_S)
+        finally:
+            if planner is not self.planner:
+                planner.pool.close()
+            self._retry_at_s = time.monotonic() + self._retry_s
+            self._is_opening, self.has_tried = False, True
+            self._on_opened()

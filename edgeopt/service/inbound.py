@@ -1,0 +1,89 @@
+"""The network thread's work: each message is taken once, stored, and only then acknowledged."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from edgeopt.config.loader import Config
+from edgeopt.domain.clocks import Moment
+from edgeopt.mqtt.connection import Delivery, Outbound
+from edgeopt.mqtt.link import Link
+from edgeopt.mqtt.receipts import Receipts
+from edgeopt.service.dispatch import Dispatch
+from edgeopt.sources.base import Command
+from edgeopt.store import tables
+from edgeopt.store.rows import Change, Row
+from edgeopt.store.writer import Writer
+
+
+def now() -> Moment:
+    return Moment(time.monotonic(), time.time())
+
+
+def read_receipts(connection: Connection, client_id: str) -> Receipts:
+    stored = tables.receipts.c
+    query = select(stored.number, stored.entries).where(stored.client_id == client_id)
+    rows = connection.execute(query.order_by(stored.number)).all()
+    return Receipts((row.entries for row in rows), rows[-1].number if rows else 0)
+
+
+class Inbound:
+    def __init__(self, dispatch: Dispatch, receipts: Receipts, link: Link, writer: Writer) -> None:
+        self._dispatch, self._receipts, self._link, self._writer = dispatch, receipts, link, writer
+
+    def adopt(self, config: Config) -> None:
+        self._dispatch.adopt(config)
+        self._link.listen_to(config.machines, self._dispatch.router.filters)
+
+    def on_connect(self, *, session_present: bool) -> None:
+        if not session_present:
+            self._receipts.new_session()
+            self._store([])
+
+    def on_disconnect(self) -> None:
+        self._dispatch.lose_all()
+
+    def on_deliveries(self, deliveries: list[Delivery], acknowledge: Callable[[], None]) -> None:
+        changes, moment = [], now()
+        for delivery in deliveries:
+            is_redelivered, was_seen = self._receipts.check(delivery)
+            if is_redelivered:
+                self._dispatch.repeats += 1
+            else:
+                changes += self._dispatch.take(delivery, moment, was_seen=was_seen)
+        self._store(changes, acknowledge)
+
+    def on_tick(self, waited_s: float) -> None:
+        if changes := self._dispatch.tick(moment := now(), waited_s):
+            self._store(changes)
+        self._command(self._dispatch.commands(moment.steady_s))
+        self._actuate()
+
+    def follow(self, messages: Sequence[tuple[Mapping[str, Any], float]]) -> None:
+        """Each recommendation comes with the time at which it expires."""
+        for message, expires_at_s in messages:
+            if (now_s := time.monotonic()) < expires_at_s and self._link.is_connected:
+                self._dispatch.actuators.follow(message, now_s)
+        self._actuate()
+
+    def fall_back(self) -> None:
+        self._dispatch.actuators.fall_back(time.monotonic())
+        self._actuate()
+
+    def _actuate(self) -> None:
+        commands, marks = self._dispatch.actuators.collect(time.monotonic())
+        self._command(commands)
+        if marks:
+            self._store([*marks])
+
+    def _command(self, commands: list[Command]) -> None:
+        if commands:
+            self._link.publish(Outbound(*command, qos=0) for command in commands)
+
+    def _store(self, changes: list[Change], on_commit: Callable[[], None] = lambda: None) -> None:
+        if entries := self._receipts.unsaved():
+            key = {"client_id": self._link.client_id, "number": self._receipts.count}
+            changes.append(Row(tables.receipts, key | {"entries": entries}))
+        self._writer.write(changes, on_commit)

@@ -1,0 +1,59 @@
+"""The rows and roll-ups that a cycle leaves in the history."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from edgeopt.learning.learner import Key, Learner, Observation
+from edgeopt.learning.ledger import Entry
+from edgeopt.mqtt.messages import to_text
+from edgeopt.store import tables
+from edgeopt.store.rows import Change, Row, Tally, given_row, minute_of
+
+_ANSWER_KEYS = tables.recommendations.c.keys()
+_ALARM_KEYS = ("machine", "ts", "tool", "alarm", "active")
+
+
+def of_answer(
+    message: Mapping[str, Any], text: str, setup: str | None, inputs: Mapping[str, Any]
+) -> list[Change]:
+    row = {key: message.get(key) for key in _ANSWER_KEYS}
+    row["payload"], row["setup"], row["inputs"] = text, setup, to_text(inputs)
+    key = minute_of(message["ts"]), message["machine"], message["reason"] or message["status"]
+    return [Row(tables.recommendations, row), Tally(tables.answer_minutes, key, (1,))]
+
+
+def of_alarm(alarm: Mapping[str, Any]) -> Row:
+    return Row(
+        tables.alarms, {key: alarm[key] for key in _ALARM_KEYS} | {"payload": to_text(alarm)}
+    )
+
+
+def of_ledger(entries: Iterable[Entry], ts: str) -> list[Tally]:
+    return [
+        Tally(tables.cut_minutes, (minute_of(ts), machine, tool), (*spent, *saved, *could_save))
+        for machine, tool, spent, saved, could_save in entries
+    ]
+
+
+def of_learning(
+    learner: Learner, changed: Iterable[Key], observations: Iterable[Observation], ts: str
+) -> list[Change]:
+    changes: list[Change] = []
+    for seen in observations:
+        error_percent = min(100 * abs(seen.predicted / seen.measured - 1), 1e6)
+        changes += (
+            Row(tables.observations, seen._asdict() | {"ts": ts, "inputs": to_text(seen.inputs)}),
+            Tally(
+                tables.prediction_minutes,
+                (minute_of(ts), seen.machine, seen.tool, seen.name),
+                (1, seen.measured, seen.predicted, error_percent),
+            ),
+        )
+    for machine, tool in changed:
+        memory = learner.memories[machine, tool]
+        if memory.wear or memory.biases:
+            key = {"machine": machine, "tool": tool, "ts": ts}
+            changes.append(Row(tables.tool_memories, key | {"memory": to_text(memory.stored())}))
+        if memory.wear:
+            changes.append(given_row(machine, tool, "wear_mm", memory.wear.wear_mm, ts))
+    return changes

@@ -1,0 +1,1 @@
+"""What controllers really send, turned into our telemetry: JSON, MTConnect, Sparkplug B."""

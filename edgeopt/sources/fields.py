@@ -1,0 +1,100 @@
+"""From a controller's values to our telemetry fields: units, value maps, feed mode, rapids."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from edgeopt.config.source import FieldSection, SourceSection
+from edgeopt.domain.problem import Hold
+from edgeopt.domain.shop import label_of
+from edgeopt.units import unit_factor
+
+OVERRIDES = ("spindle_override_percent", "feed_override_percent")
+FEEDS = ("f_mm_min", "f_mm_rev")
+PROGRAMMED = ("programmed_n_rpm", "programmed_f_mm_min", "programmed_f_mm_rev")
+# Advice must not rest on a guess at one of these.
+VITAL = ("state", "tool", "n_rpm", *FEEDS, *OVERRIDES)
+_UNSIGNED = frozenset(("n_rpm", *FEEDS, *PROGRAMMED))  # a reversed spindle reads negative
+_TEXTS = frozenset(("state", "tool", "ts"))
+_RAPID_OVER_TOP_FEED = 1.5
+
+
+class Unknown(NamedTuple):
+    """Neither zero nor the last value."""
+
+    why: str
+
+
+def factor_of(name: str, field: FieldSection, usual_unit: str | None = None) -> float:
+    if field.unit:
+        return field.scale * unit_factor(name, field.unit)
+    return field.scale * (60.0 if usual_unit == "mm/s" else 1.0)
+
+
+def convert(name: str, field: FieldSection, values: Sequence[Any], factor: float) -> Any:
+    """One value for each of the field's paths. Several are axes, which add up as a vector."""
+    for value in values:
+        if isinstance(value, Unknown):
+            return value
+        if value is None or isinstance(value, dict | list):
+            return Unknown("is null" if value is None else "is not a single value")
+    value = values[0]
+    if field.map is not None:
+        return _mapped(value, field.map)
+    if name in _TEXTS or isinstance(value, bool):
+        return value
+    try:
+        numbers = [float(each) for each in values]
+    except (ValueError, OverflowError):
+        is_label = not (field.unit or name in VITAL or name in PROGRAMMED)
+        return value if is_label else Unknown(f"is {value!r:.40}, not a number")
+    number = factor * (math.hypot(*numbers) if numbers[1:] else numbers[0])
+    if not math.isfinite(number):
+        return Unknown("is not finite")
+    return float(f"{abs(number) if name in _UNSIGNED else number:.12g}")
+
+
+def _mapped(value: Any, table: Mapping[str, Any]) -> Any:
+    text = label_of(value).casefold()
+    for matches in (str.__eq__, fnmatchcase):
+        for key, mapped in table.items():
+            if matches(text, key.strip().casefold()):
+                return mapped
+    return Unknown(f'is "{label_of(value):.40}", which its map does not have')
+
+
+class Assembler:
+    """Makes one telemetry message from the values that a source knows."""
+
+    def __init__(self, section: SourceSection, top_feed_mm_min: float) -> None:
+        self._fixed = {
+            name: convert(name, field, [field.value], factor_of(name, field))
+            for name, field in section.fields.items()
+            if field.value is not None
+        }
+        self._feed_mode = section.feed_mode
+        self._is_rapid_told = section.rapid_above_mm_min is not None
+        self._rapid_mm_min = section.rapid_above_mm_min or _RAPID_OVER_TOP_FEED * top_feed_mm_min
+
+    def assemble(
+        self, values: Mapping[str, Any], expected: Collection[str], *, knows_rapids: bool
+    ) -> tuple[dict[str, Any], Hold | None]:
+        """`expected` names the fields that this source should have."""
+        values = {**values, **self._fixed}
+        fields = {name: value for name, value in values.items() if not isinstance(value, Unknown)}
+        n_rpm, f_mm_min = fields.get("n_rpm"), fields.get("f_mm_min")
+        if fields.get("state", "cutting") == "cutting" and isinstance(f_mm_min, float):
+            if f_mm_min > self._rapid_mm_min and (self._is_rapid_told or not knows_rapids):
+                fields["state"] = "rapid"
+            elif not (f_mm_min and n_rpm != 0):
+                fields["state"] = "idle"
+        if self._feed_mode == "per_rev" and isinstance(f_mm_min, float) and type(n_rpm) is float:
+            del fields["f_mm_min"]
+            fields.setdefault("f_mm_rev", f_mm_min / n_rpm if n_rpm else 0.0)
+        has_feed = any(name in fields for name in FEEDS)
+        for name in VITAL:
+            if name in expected and name not in fields and not (name in FEEDS and has_feed):
+                why = values[name].why if name in values else "has not arrived"
+                return fields, Hold("missing_input", f"The source's {name} {why}.")
+        return fields, None

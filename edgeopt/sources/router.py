@@ -1,0 +1,70 @@
+"""Makes each machine's source, and finds the sources that read a topic."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from paho.mqtt.matcher import MQTTMatcher
+
+from edgeopt.config.loader import Config
+from edgeopt.config.source import SourceSection
+from edgeopt.domain.shop import Machine
+from edgeopt.mqtt.messages import Telemetry
+from edgeopt.sources.base import Source
+from edgeopt.sources.fields import Assembler
+from edgeopt.sources.json_source import JsonSource
+from edgeopt.sources.mtconnect import MtconnectSource
+from edgeopt.sources.sparkplug import SparkplugSource
+
+
+class _Plan(NamedTuple):
+    """All that a source is made from."""
+
+    section: SourceSection
+    names: frozenset[str]
+    top_feed_mm_min: float
+    stale_after_s: float
+
+    def make(self) -> Source:
+        assembler = Assembler(self.section, self.top_feed_mm_min)
+        if self.section.format == "json":
+            return JsonSource(self.section, assembler, sorted(self.names), self.stale_after_s)
+        if self.section.format == "mtconnect":
+            return MtconnectSource(self.section, assembler)
+        return SparkplugSource(self.section, assembler, sorted(self.names))
+
+
+def _plan(section: SourceSection, machine: Machine) -> _Plan:
+    names = {*Telemetry.model_fields}
+    for recipe in machine.tools.values():
+        names |= {*recipe.accepted, *recipe.model.outputs}
+        names |= {recipe.adaptive.signal} if recipe.adaptive else set()
+    return _Plan(section, frozenset(names), machine.f_mm_min[1], machine.stale_after_s)
+
+
+class Router:
+    def __init__(self, config: Config, before: "Router | None" = None) -> None:
+        """A source that has not changed since `before` keeps what it knows."""
+        self._plans: dict[str, _Plan] = {
+            name: _plan(section.source, config.machines[name])
+            for name, section in config.file.machines.items()
+            if section.source
+        }
+        self.sources: dict[str, Source] = {
+            name: before.sources[name]
+            if before and before._plans.get(name) == plan
+            else plan.make()
+            for name, plan in self._plans.items()
+        }
+        readers: dict[str, list[str]] = {}
+        for machine, source in self.sources.items():
+            for topic_filter in source.filters:
+                readers.setdefault(topic_filter, []).append(machine)
+        self.filters = list(readers)
+        self._matcher = MQTTMatcher()  # type: ignore[no-untyped-call]
+        for topic_filter, machines in readers.items():
+            self._matcher[topic_filter] = machines
+        self.machines_for = lru_cache(4096)(self._match)
+
+    def _match(self, topic: str) -> list[str]:
+        matches = self._matcher.iter_match(topic)  # type: ignore[no-untyped-call]
+        return list(dict.fromkeys(machine for machines in matches for machine in machines))

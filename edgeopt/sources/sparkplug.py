@@ -1,0 +1,180 @@
+"""A Sparkplug B node or device: changes only, and alive from its birth to its death."""
+
+import math
+import time
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from edgeopt.config.source import SPARKPLUG_TOPIC, FieldSection, SourceSection
+from edgeopt.errors import InputError
+from edgeopt.mqtt.messages import RETAINED
+from edgeopt.sources.base import Command, Loss, News, Sample, Source
+from edgeopt.sources.fields import Assembler, convert, factor_of
+from edgeopt.sources.sparkplug_payload import (
+    BIRTH_COUNT,
+    NAMESPACE,
+    REBIRTH,
+    Datatype,
+    Metric,
+    decode_payload,
+    encode_payload,
+    name_of,
+    value_of,
+)
+
+_REORDER_S, _MAX_EARLY = 0.5, 64
+_FIRST_ASK_GAP_S, _LAST_ASK_GAP_S = 5.0, 300.0  # every consumer gets the births that we ask for
+_ONCE = ("new_edge", "wear_mm")
+_LAST_EPOCH_MS = 2 * 10**14
+
+
+class Born(NamedTuple):
+    """A metric as its birth declared it. `device` is None for the node's own."""
+
+    device: str | None
+    name: str
+    alias: int | None
+    datatype: int
+
+
+class _Message(NamedTuple):
+    kind: str
+    device: str | None
+    payload: Any
+
+
+class SparkplugSource(Source):
+    def __init__(
+        self, section: SourceSection, assembler: Assembler, names: Collection[str]
+    ) -> None:
+        """A metric that has one of our `names` needs no map."""
+        found = SPARKPLUG_TOPIC.fullmatch(section.topic[0])
+        assert found  # the schema has checked it
+        self.group, self._node, self._device = found.groups()
+        self.filters = [f"{NAMESPACE}/{self.group}/+/{self._node}/#"]
+        self._assembler, self._mapped = assembler, set(section.fields)
+        self.fields = {name: FieldSection() for name in names if name != "ts"} | section.fields
+        self.born: dict[str, Born] = {}
+        self._by_alias: dict[int, Born] = {}
+        self._values: dict[str, Any] = {}
+        self._birth_count: Any = None
+        self._next_seq: int | None = None
+        self._early: dict[int, _Message] = {}
+        self._gap_since_s = self._ask_at_s = self._asked_at_s = -math.inf
+        self._ask_gap_s = _FIRST_ASK_GAP_S
+        self._is_dead = False
+
+    def take(self, topic: str, payload: bytes, sent_s: float, *, retained: bool) -> list[News]:
+        _, _, kind, _, *rest = topic.split("/")
+        if kind not in ("NBIRTH", "NDATA", "NDEATH", "DBIRTH", "DDATA", "DDEATH"):
+            return []
+        if retained:
+            raise InputError(RETAINED)
+        message = _Message(kind, rest[0] if rest else None, decode_payload(payload))
+        seq = message.payload.seq % 256
+        if kind == "NDEATH":
+            return self._node_death(message)
+        if kind == "NBIRTH":
+            self._forget()
+            self._next_seq, self._birth_count = seq, _birth_count(message)
+            self._ask_gap_s = _FIRST_ASK_GAP_S
+        elif self._next_seq is None:
+            self._is_dead = False
+            raise InputError("it cannot be read until the node's birth, which we have asked for")
+        if not self._early:
+            self._gap_since_s = sent_s
+        self._early[seq] = message
+        news: list[News] = []
+        while next_message := self._early.pop(self._next_seq, None):
+            self._next_seq = (self._next_seq + 1) % 256
+            news += self._apply(next_message)
+            if self._next_seq is None:
+                break
+        return [*news, self._give_up()] if len(self._early) > _MAX_EARLY else news
+
+    def unchanged(self, now_s: float) -> News | None:
+        if self._early:
+            return self._give_up() if now_s - self._gap_since_s > _REORDER_S else None
+        return self._sample(self._values, ()) if self._values else None
+
+    def commands(self, now_s: float) -> list[Command]:
+        if self._next_seq is not None or self._is_dead or now_s < self._ask_at_s:
+            return []
+        self._asked_at_s, self._ask_at_s = now_s, now_s + self._ask_gap_s
+        self._ask_gap_s = min(2 * self._ask_gap_s, _LAST_ASK_GAP_S)
+        return [self.command(None, [Metric(REBIRTH, Datatype.BOOLEAN, True)])]
+
+    def command(self, device: str | None, metrics: list[Metric]) -> Command:
+        place = f"NCMD/{self._node}" if device is None else f"DCMD/{self._node}/{device}"
+        return Command(f"{NAMESPACE}/{self.group}/{place}", encode_payload(metrics, time.time()))
+
+    def reconnect(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
+        self.born, self._by_alias, self._values, self._early = {}, {}, {}, {}
+        self._next_seq, self._is_dead = None, False
+        self._ask_at_s = self._asked_at_s + _FIRST_ASK_GAP_S
+
+    def _give_up(self) -> Loss:
+        self._forget()
+        return Loss("A Sparkplug message was missed. We have asked the node for a rebirth.")
+
+    def _node_death(self, message: _Message) -> list[News]:
+        if self._next_seq is None or _birth_count(message) != self._birth_count:
+            return []  # the will of an earlier connection
+        self._forget()
+        self._is_dead = True
+        return [Loss("The Sparkplug node has died.")]
+
+    def _apply(self, message: _Message) -> list[News]:
+        kind, device, payload = message
+        if not (device == self._device or self._device in ("+", "#")):
+            return []
+        if kind in ("DBIRTH", "DDEATH"):
+            self.born = {name: b for name, b in self.born.items() if b.device != device}
+            self._values = {name: v for name, v in self._values.items() if name in self.born}
+        if kind == "DDEATH":
+            return [Loss("The Sparkplug device has died.")]
+        if kind.endswith("BIRTH"):
+            self._register(device, payload.metrics)
+        present, past = dict[str, Any](), dict[int, dict[str, Any]]()
+        for metric in payload.metrics:
+            by_alias = self._by_alias.get(metric.alias) if metric.HasField("alias") else None
+            if not (born := by_alias or self.born.get(name_of(metric))):
+                return [self._give_up()]
+            then = past.setdefault(metric.timestamp, {}) if metric.is_historical else present
+            then[born.name] = value_of(metric, born.datatype)
+        self._values |= present
+        news: list[News] = [
+            self._sample(values, values, epoch_ms)._replace(is_past=True)
+            for epoch_ms, values in past.items()
+        ]
+        if present and (sample := self._sample(self._values, present, payload.timestamp)).fields:
+            news.append(sample)
+        return news
+
+    def _register(self, device: str | None, metrics: Any) -> None:
+        for metric in metrics:
+            alias = metric.alias if metric.HasField("alias") else None
+            self.born[name_of(metric)] = Born(device, name_of(metric), alias, metric.datatype)
+        self._by_alias = {b.alias: b for b in self.born.values() if b.alias is not None}
+
+    def _sample(self, known: dict[str, Any], new: Collection[str], epoch_ms: int = 0) -> Sample:
+        values = {}
+        for name, field in self.fields.items():
+            paths = field.path or [name]
+            if all(path in known for path in paths) and (name not in _ONCE or paths[0] in new):
+                read = [known[path] for path in paths]
+                values[name] = convert(name, field, read, factor_of(name, field))
+        fields, lack = self._assembler.assemble(
+            values, {*values, *self._mapped}, knows_rapids="state" in values
+        )
+        if fields and 0 < epoch_ms < _LAST_EPOCH_MS:
+            fields["ts"] = epoch_ms / 1000
+        return Sample(fields, lack)
+
+
+def _birth_count(message: _Message) -> Any:
+    counts = (m for m in message.payload.metrics if name_of(m) == BIRTH_COUNT)
+    return next((value_of(metric, Datatype.UINT64) for metric in counts), None)

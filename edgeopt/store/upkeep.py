@@ -1,0 +1,116 @@
+"""Retention, in steps that are short enough to fit between two commits."""
+
+import logging
+import time
+from typing import NamedTuple
+
+from sqlalchemy import Connection, Engine, Table, delete, func, select
+
+from edgeopt.domain.recommendation import timestamp
+from edgeopt.store import tables
+
+log = logging.getLogger(__name__)
+
+_EVERY_S, _CHUNK_ROWS = 2.0, 1000
+_ALWAYS_KEPT_S = 60  # an acknowledgement must still find its recommendation
+_LONG_READ_S = 10
+# Each table's oldest rows come first in this order, and this column has their time.
+_RAW = {
+    tables.telemetry: ("id", "received_at"),
+    tables.recommendations: ("ts", "ts"),
+    tables.observations: ("id", "ts"),
+    tables.contexts: ("id", "ts"),
+    tables.rejected: ("id", "ts"),
+}
+
+
+class Retention(NamedTuple):
+    keep_days: float | None = None
+    max_size_mb: float | None = None
+
+
+class Upkeep:
+    def __init__(self, retention: Retention, client_id: str, receipts_kept: int) -> None:
+        self.retention = retention
+        self._client_id, self._receipts_kept = client_id, receipts_kept
+        self._due_s = 0.0
+        self._epoch_offset_s = time.time() - time.monotonic()
+        self._checkpointed, self._stuck_since_s = -1, 0.0
+        self._is_reader_named = self._is_size_named = False
+
+    def step(self, engine: Engine) -> None:
+        if (started_s := time.monotonic()) < self._due_s:
+            return
+        self._due_s = started_s + _EVERY_S
+        with engine.connect() as connection:
+            if engine.dialect.name == "sqlite":
+                self._watch_readers(connection, started_s)
+            with connection.begin():
+                self._prune_receipts(connection)
+                has_more = self._prune_by_age(connection) | self._prune_by_size(connection)
+        if has_more:  # take at most half of the writer's time
+            self._due_s = 2 * time.monotonic() - started_s
+
+    def _ago(self, seconds: float) -> str:
+        """A clock that leaps ahead must not sweep the history away."""
+        now_s = min(time.time(), time.monotonic() + self._epoch_offset_s + 86400)
+        return timestamp(max(0, now_s - seconds))
+
+    def _prune_receipts(self, connection: Connection) -> None:
+        receipts = tables.receipts
+        ours = receipts.c.client_id == self._client_id
+        newest = select(func.max(receipts.c.number)).where(ours).scalar_subquery()
+        is_old = receipts.c.number < newest - self._receipts_kept
+        connection.execute(delete(receipts).where(ours, is_old))
+
+    def _prune_by_age(self, connection: Connection) -> bool:
+        if not self.retention.keep_days:
+            return False
+        before = self._ago(self.retention.keep_days * 86400)
+        return max(_prune(connection, table, before) for table in _RAW) == _CHUNK_ROWS
+
+    def _prune_by_size(self, connection: Connection) -> bool:
+        """Freed pages are used again, so the file stops growing. It does not shrink."""
+        if not self.retention.max_size_mb:
+            return False
+        pages, free, page_bytes = (
+            connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+        if (pages - free) * page_bytes <= self.retention.max_size_mb * 1e6:
+            return False
+        firsts = {
+            table: connection.scalar(select(table.c[ts]).order_by(table.c[order]).limit(1)) or "~"
+            for table, (order, ts) in _RAW.items()
+        }
+        if _prune(connection, min(firsts, key=firsts.__getitem__), self._ago(_ALWAYS_KEPT_S)):
+            return True
+        if not self._is_size_named:
+            log.warning("The database is over max_size_mb, with no old raw rows left to delete")
+        self._is_size_named = True
+        return False
+
+    def _watch_readers(self, connection: Connection, now_s: float) -> None:
+        """Reading never blocks us, but the write-ahead log cannot be emptied under a reader."""
+        cursor = connection.connection.cursor()
+        try:
+            cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            _, written, checkpointed = cursor.fetchall()[0]
+        except connection.dialect.loaded_dbapi.Error:
+            return  # the next commit meets the same cause, and names it
+        if checkpointed == written or checkpointed != self._checkpointed:
+            if self._is_reader_named:
+                log.info("The long read has ended")
+            self._stuck_since_s, self._is_reader_named = now_s, False
+        elif now_s - self._stuck_since_s >= _LONG_READ_S and not self._is_reader_named:
+            log.warning("Another program holds a long read. The database's log grows until it ends")
+            self._is_reader_named = True
+        self._checkpointed = checkpointed
+
+
+def _prune(connection: Connection, table: Table, before: str) -> int:
+    """Deletes those of the first rows that are older. It never scans further."""
+    order, ts = (table.c[name] for name in _RAW[table])
+    first = select(table.c.id, ts.label("at")).order_by(order).limit(_CHUNK_ROWS).subquery()
+    old = select(first.c.id).where(first.c.at < before)
+    return connection.execute(delete(table).where(table.c.id.in_(old))).rowcount

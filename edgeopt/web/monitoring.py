@@ -1,0 +1,69 @@
+"""/healthz and /metrics."""
+
+from collections.abc import Callable, Iterator
+
+from flask import Blueprint, Response, jsonify
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    ProcessCollector,
+    generate_latest,
+)
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    Metric,
+    SummaryMetricFamily,
+)
+from prometheus_client.registry import Collector
+
+from edgeopt.service.vitals import Vitals
+
+_PARTS = ("broker", "store", "device", "loop")
+
+
+class _ServiceCollector(Collector):
+    def __init__(self, vitals: Callable[[], Vitals]) -> None:
+        self._vitals = vitals
+
+    def collect(self) -> Iterator[Metric]:
+        now = self._vitals()
+        healthy = GaugeMetricFamily("edgeopt_healthy", "1 if this part works.", labels=["part"])
+        for part in _PARTS:
+            healthy.add_metric([part], float(part not in now.troubles))
+        messages = CounterMetricFamily("edgeopt_messages", "Messages taken.", labels=["machine"])
+        for machine, count in now.messages.items():
+            messages.add_metric([machine], count)
+        answers = CounterMetricFamily(
+            "edgeopt_answers", "Recommendations, and holds by reason.", labels=["machine", "reason"]
+        )
+        for labels, count in now.answers.items():
+            answers.add_metric(labels, count)
+        yield from (healthy, messages, answers)
+        yield CounterMetricFamily("edgeopt_rejected", "Messages refused.", now.rejected)
+        yield CounterMetricFamily("edgeopt_repeats", "Messages that came twice.", now.repeats)
+        yield GaugeMetricFamily(
+            "edgeopt_store_queue", "Rows not yet committed.", now.queued_changes
+        )
+        yield GaugeMetricFamily(
+            "edgeopt_broker_lag_seconds", "How long messages wait at the broker.", now.broker_lag_s
+        )
+        yield SummaryMetricFamily("edgeopt_cycle_seconds", "Deciding.", now.cycles, now.cycle_s)
+
+
+def monitoring(vitals: Callable[[], Vitals]) -> Blueprint:
+    routes, registry = Blueprint("monitoring", __name__), CollectorRegistry()
+    registry.register(_ServiceCollector(vitals))
+    ProcessCollector(registry=registry)
+
+    @routes.get("/healthz")
+    def healthz() -> tuple[Response, int]:
+        troubles = vitals().troubles
+        parts = {part: troubles.get(part, "ok") for part in _PARTS}
+        return jsonify(ok=not troubles, **parts), 503 if troubles else 200
+
+    @routes.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+
+    return routes

@@ -1,0 +1,45 @@
+"""Serves the routes from threads of the service's own process."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from flask import Flask
+from waitress.server import create_server
+
+from edgeopt.errors import InputError
+from edgeopt.service.vitals import Vitals
+from edgeopt.store.database import Store
+from edgeopt.web.monitoring import monitoring
+
+log = logging.getLogger(__name__)
+
+
+def make_app(store: Store, vitals: Callable[[], Vitals]) -> Flask:
+    app = Flask(__name__)
+    app.register_blueprint(monitoring(vitals))
+    return app
+
+
+@contextmanager
+def serving(listen: str, store: Store, vitals: Callable[[], Vitals]) -> Iterator[str]:
+    """Yields the address. Port 0 takes a free one, and no host means loopback."""
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    host, _, port = listen.rpartition(":")
+    try:
+        server: Any = create_server(
+            make_app(store, vitals),
+            listen=f"{host or '127.0.0.1'}:{port}",
+            threads=4,
+            max_request_body_size=1024,
+            asyncore_use_poll=True,
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f'[web] listen = "{listen}" cannot be used: {error}.') from error
+    bound = getattr(server, "effective_listen", None) or [(None, server.effective_port)]
+    address = f"http://{host or '127.0.0.1'}:{bound[0][1]}/"
+    threading.Thread(target=server.run, name="web", daemon=True).start()
+    log.info("Serving %s", address)
+    yield address
