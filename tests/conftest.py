@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from support import shop
+from support.postgres import BIN, Postgres
 from support.running import MOSQUITTO, Mosquitto
 
 from edgeopt.decision.planner import Planner
@@ -105,3 +106,18 @@ def port(request):
 
     with embedded_broker() as number:
         yield number
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not BIN:
+        pytest.skip("PostgreSQL is not installed")
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of a new, empty database."""
+    return postgres_server.new_database()
