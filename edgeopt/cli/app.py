@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edgeopt import __version__
-from edgeopt.cli import bridge, hardware, models, optimize, serve, simulation, starting
+from edgeopt.cli import bridge, hardware, history, models, optimize, serve, simulation, starting
 from edgeopt.cli.common import say
 from edgeopt.errors import DeviceError, InputError, ModelError
 
@@ -23,6 +23,8 @@ for command in (
     models.rollback,
     models.predict,
     optimize.optimize,
+    history.sql,
+    history.report,
     simulation.simulate,
     bridge.bridge,
     hardware.devices,
