@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from support import shop
+from support.offline import Offline, shop_with
 from support.postgres import BIN, Postgres
 from support.running import MOSQUITTO, Mosquitto
 
@@ -77,6 +78,11 @@ def pinned(device):
 def planner(choice):
     with Planner([shop.LATHE], {shop.MODEL.facts: shop.MODEL}, choice) as opened:
         yield opened
+
+
+@pytest.fixture
+def offline(tmp_path, planner):
+    return lambda extra="", edit=("", ""): Offline(shop_with(tmp_path, extra, edit), planner)
 
 
 @pytest.fixture(scope="session")

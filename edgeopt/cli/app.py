@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from edgeopt import __version__
-from edgeopt.cli import bridge, hardware, history, models, optimize, serve, simulation, starting
+from edgeopt.cli import (
+    bridge,
+    hardware,
+    history,
+    models,
+    optimize,
+    records,
+    replay,
+    serve,
+    simulation,
+    starting,
+)
 from edgeopt.cli.common import say
 from edgeopt.errors import DeviceError, InputError, ModelError
 
@@ -27,6 +38,10 @@ for command in (
     history.report,
     simulation.simulate,
     bridge.bridge,
+    replay.replay,
+    records.explain,
+    records.backup,
+    records.schema,
     hardware.devices,
     hardware.bench,
     hardware.build_fpga,

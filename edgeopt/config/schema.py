@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BeforeValidator,
     Field,
     StrictBool,
     StrictInt,
@@ -15,6 +14,7 @@ from pydantic import (
 
 from edgeopt.config.source import SourceSection
 from edgeopt.config.values import (
+    ONE_OR_MORE,
     MachineRange,
     Name,
     NotNegative,
@@ -27,7 +27,6 @@ from edgeopt.config.values import (
     Share,
     TopicLevel,
     TopicLevels,
-    as_list,
 )
 from edgeopt.domain.quantities import Process
 from edgeopt.engine.job import MAX_BANDS
@@ -98,7 +97,7 @@ class WebSection(Section):
 
 
 class OptimizerSection(Section):
-    device: Annotated[list[Name], Field(min_length=1), BeforeValidator(as_list)] = ["auto"]
+    device: Annotated[list[Name], Field(min_length=1), ONE_OR_MORE] = ["auto"]
     interval_s: Annotated[float, Field(strict=True, ge=0.01, le=3600)] = 1.0
     population: Annotated[StrictInt, Field(ge=8, le=MAX_POPULATION)] = 256
     generations: Annotated[StrictInt, Field(ge=1, le=10_000)] = 50
@@ -107,7 +106,7 @@ class OptimizerSection(Section):
     seed: Annotated[StrictInt, Field(ge=0, lt=2**32)] = 1
     stop_early: StrictBool = True
     warm_start: StrictBool = True
-    aocx: Annotated[list[Path], BeforeValidator(as_list)] = []
+    aocx: Annotated[list[Path], ONE_OR_MORE] = []
 
 
 class LimitSection(Section):

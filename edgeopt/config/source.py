@@ -1,16 +1,26 @@
 """The keys of [machines.X.source], for a machine that does not send our JSON."""
 
+import difflib
 import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
-from edgeopt.config.values import Name, Number, Positive, Seconds, Section, as_list
+from edgeopt.config.values import ONE_OR_MORE, Name, Number, Positive, Seconds, Section
 from edgeopt.domain.problem import State
 from edgeopt.errors import InputError
 from edgeopt.units import unit_factor
 
 SPARKPLUG_TOPIC = re.compile(r"spBv1\.0/([^/+#]+)/[^/#]+/([^/+#]+)(?:/([^/]+))?")
+_MOTION = (
+    *(
+        prefix + name
+        for prefix in ("", "programmed_")
+        for name in ("n_rpm", "f_mm_min", "f_mm_rev")
+    ),
+    *(f"{knob}_override_percent" for knob in ("spindle", "feed")),
+    "programmed_vc_m_min",
+)
 _FOR_ONE_FORMAT = {
     "where": "json",
     "changes_only": "json",
@@ -35,7 +45,7 @@ Scalar = StrictBool | Number | Name
 
 
 class FieldSection(Section):
-    path: Annotated[list[Text], Field(max_length=9), BeforeValidator(as_list)] = []
+    path: Annotated[list[Text], Field(max_length=9), ONE_OR_MORE] = []
     topic: TopicFilter | None = None
     value: Scalar | None = None
     unit: Name | None = None
@@ -46,10 +56,13 @@ class FieldSection(Section):
     write: Text | None = None
 
 
+_PATH_OR_TABLE = BeforeValidator(_as_field, json_schema_input_type=str | FieldSection)
+
+
 class SourceSection(Section):
     format: Literal["json", "mtconnect", "sparkplug"] = "json"
-    topic: Annotated[list[TopicFilter], Field(max_length=64), BeforeValidator(as_list)] = []
-    fields: dict[Name, Annotated[FieldSection, BeforeValidator(_as_field)]] = {}
+    topic: Annotated[list[TopicFilter], Field(max_length=64), ONE_OR_MORE] = []
+    fields: dict[Name, Annotated[FieldSection, _PATH_OR_TABLE]] = {}
     where: dict[Text, Scalar] = {}
     changes_only: StrictBool = False
     heartbeat_s: Seconds = 10
@@ -76,6 +89,9 @@ class SourceSection(Section):
         return self
 
     def _check_field(self, name: str, field: FieldSection) -> None:
+        # Any name may be stored, but a misspelt override would be taken for 100 %.
+        if name not in _MOTION and (near := difflib.get_close_matches(name, _MOTION, 1, 0.9)):
+            raise InputError(f'it is no field of ours. Did you mean "{near[0]}"?')
         if field.unit:
             unit_factor(name, field.unit)
         if field.value is None and not (field.topic or self.topic):

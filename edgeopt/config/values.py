@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from edgeopt.errors import suggest
 
@@ -13,7 +13,7 @@ def _ascending(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
-def as_list(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
@@ -41,6 +41,7 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 Seconds = Annotated[float, Field(strict=True, ge=0, le=86400)]
 TopicLevels = Annotated[Name, AfterValidator(_topic_levels)]
 TopicLevel = Annotated[Name, AfterValidator(_topic_level)]
+ONE_OR_MORE = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
 
 
 class Section(BaseModel):

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 # If the guard refuses a point that the device allowed, the margins grow once.
 _CAUTIONS = (1.0, 30.0)
-# A new point this near to the last advice, and this little better, is not worth a change.
+# A new point whose n is this near the last advice, and is this little better, is no reason to move.
 _NEAR, _NO_BETTER = 0.02, 0.001
 
 
@@ -114,8 +114,8 @@ def _stay(problem: Problem, motion: Motion, new: _Choice) -> Plan[_Choice]:
         return new
     spindle, feed = last.spindle_override_percent or 0.0, last.feed_override_percent or 0.0
     point = motion.overridden(spindle, feed)
-    if any(abs(old / now - 1) > _NEAR for old, now in zip(point, setting[:2], strict=True)):
-        return new
+    if setting.n_rpm < point[0] * (1 - _NEAR):
+        return new  # of equally good points, the slower spindle still wins
     n_rpm, f_mm_min = map(tidy, point)
     forecast = yield Predict(n_rpm, f_mm_min)
     old = judge(problem, Setting(n_rpm, f_mm_min, spindle, feed), forecast, step_applies=True)

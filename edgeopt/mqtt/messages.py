@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     StrictBool,
     ValidationError,
+    WithJsonSchema,
     model_validator,
 )
 from pydantic_core import from_json, to_json
@@ -33,7 +34,7 @@ def _no_boolean(value: Any) -> Any:
 
 def _tool_name(value: Any) -> Any:
     if isinstance(_no_boolean(value), int | float):
-        return str(int(value)) if math.isfinite(value) and value == int(value) else str(value)
+        return str(int(value) if isinstance(value, float) and value.is_integer() else value)
     return value.strip() or None if isinstance(value, str) else value
 
 
@@ -49,13 +50,17 @@ def _lower(value: Any) -> Any:
 
 Amount = Annotated[float, Field(ge=0, le=1e7), BeforeValidator(_no_boolean)]
 Size = Annotated[float, Field(gt=0, le=1e7), BeforeValidator(_no_boolean)]
-Tool = Annotated[Annotated[str, Field(max_length=200)] | None, BeforeValidator(_tool_name)]
+Tool = Annotated[
+    Annotated[str, Field(max_length=200)] | None,
+    BeforeValidator(_tool_name, json_schema_input_type=str | float | None),
+]
+Time = Annotated[datetime, AfterValidator(_in_utc), WithJsonSchema({"type": ["string", "number"]})]
 
 
 class Message(BaseModel):
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
-    ts: Annotated[datetime, AfterValidator(_in_utc)] | None = None
+    ts: Time | None = None
     tool: Tool = None
 
 

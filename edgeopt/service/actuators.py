@@ -22,6 +22,10 @@ class Actuators:
         self._commands: list[Command] = []
         self._complaints: dict[str, str | None] = {}
 
+    @property
+    def machines(self) -> list[str]:
+        return list(self._writers)
+
     def adopt(self, sources: Mapping[str, Source]) -> None:
         for name, writer in list(self._writers.items()):
             if sources.get(name) is not writer.source:

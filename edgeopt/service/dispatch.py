@@ -57,6 +57,14 @@ class Dispatch:
         machines = config.file.machines.items()
         self._limits = {name: RateLimit(section.max_rate_per_s) for name, section in machines}
 
+    @property
+    def filters(self) -> list[str]:
+        """What to subscribe to, besides the topics of our own messages."""
+        return [
+            *self.router.filters,
+            *(self._topics.of(m, "resume") for m in self.actuators.machines),
+        ]
+
     def take(self, delivery: Delivery, now: Moment, *, was_seen: bool = False) -> list[Change]:
         """`was_seen` says that the same topic and payload came not long ago."""
         if self.router.sources and (readers := self.router.machines_for(delivery.topic)):
@@ -79,7 +87,7 @@ class Dispatch:
             if news := source.unchanged(now.steady_s - min(waited_s, 1e9)):
                 try:
                     changes += self._hear(state, news, now, waited_s, is_message=False)
-                except InputError as error:
+                except Exception as error:  # whatever it is, it was logged with its message
                     self._intake.lose(state, f"The source's values cannot be used: {error}.")
         return changes
 
@@ -126,6 +134,10 @@ class Dispatch:
         self, state: MachineState, delivery: Delivery, now: Moment, was_seen: bool
     ) -> list[Change]:
         name, kind = self._topics.split(delivery.topic)
+        if kind == "resume":
+            if not (delivery.retained or delivery.waited_s):
+                self.actuators.resume(name)
+            return []
         if delivery.retained or kind not in _KINDS:
             raise InputError(RETAINED if delivery.retained else "no such kind of message")
         message, text = decode(_KINDS[kind], delivery.payload)
@@ -137,10 +149,7 @@ class Dispatch:
         if isinstance(message, Telemetry):
             return self._intake.telemetry(state, message, text, now, delivery.waited_s)
         if isinstance(message, Context):
-            changes = self._intake.context(state, message, text, now)
-            if message.values().get("resume") is True and not delivery.waited_s:
-                self.actuators.resume(name)
-            return changes
+            return self._intake.context(state, message, text, now)
         if isinstance(message, Measurement):
             return self._intake.measurement(state, message, text, now)
         assert isinstance(message, Ack)

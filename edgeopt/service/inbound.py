@@ -35,7 +35,7 @@ class Inbound:
 
     def adopt(self, config: Config) -> None:
         self._dispatch.adopt(config)
-        self._link.listen_to(config.machines, self._dispatch.router.filters)
+        self._link.listen_to(config.machines, self._dispatch.filters)
 
     def on_connect(self, *, session_present: bool) -> None:
         if not session_present:

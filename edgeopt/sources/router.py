@@ -33,12 +33,17 @@ class _Plan(NamedTuple):
         return SparkplugSource(self.section, assembler, sorted(self.names))
 
 
-def _plan(section: SourceSection, machine: Machine) -> _Plan:
+def field_names(machine: Machine) -> frozenset[str]:
+    """The telemetry fields that mean something to this machine."""
     names = {*Telemetry.model_fields}
     for recipe in machine.tools.values():
         names |= {*recipe.accepted, *recipe.model.outputs}
         names |= {recipe.adaptive.signal} if recipe.adaptive else set()
-    return _Plan(section, frozenset(names), machine.f_mm_min[1], machine.stale_after_s)
+    return frozenset(names)
+
+
+def _plan(section: SourceSection, machine: Machine) -> _Plan:
+    return _Plan(section, field_names(machine), machine.f_mm_min[1], machine.stale_after_s)
 
 
 class Router:

@@ -32,6 +32,7 @@ class Sheet(NamedTuple):
     units: list[str | None]
     rows: dict[int, list[Cell]]
     skipped: Counter[str]
+    header: list[str]
 
 
 def read_sheet(path: Path, columns: Sequence[Column]) -> Sheet:
@@ -107,7 +108,7 @@ def _extract(path: Path, grids: list[tuple[str | None, Grid]], columns: Sequence
     indexes = [_only(c, place, header, rows) for c, place in zip(columns, places, strict=True)]
     picked = {number: [row[i] for i in indexes] for number, row in rows.items()}
     _refuse_case_mixup(columns, indexes, header)
-    return Sheet(path, separator, [place.unit for place in places], picked, skipped)
+    return Sheet(path, separator, [place.unit for place in places], picked, skipped, header)
 
 
 def _body(

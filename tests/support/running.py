@@ -1,5 +1,6 @@
 """A real broker, a real service process, and a client that watches them."""
 
+import getpass
 import json
 import os
 import shutil
@@ -37,9 +38,10 @@ def is_listening(port):
 
 
 class Mosquitto:
-    def __init__(self, folder):
+    def __init__(self, folder, settings="allow_anonymous true"):
         self.port, self.config = free_port(), folder / "mosquitto.conf"
-        self.config.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n")
+        user = getpass.getuser()  # else root's broker becomes a user who cannot read `folder`
+        self.config.write_text(f"user {user}\nlistener {self.port} 127.0.0.1\n{settings}\n")
         self.start()
 
     def start(self):
@@ -52,14 +54,14 @@ class Mosquitto:
 
 
 class RunningService:
-    def __init__(self, config):
-        self.folder = config.parent
+    def __init__(self, config, env=()):
+        self.folder, self.env = config.parent, os.environ | dict(env)
         self.command = [sys.executable, "-m", "edgeopt", "run", "-c", config]
         self.start()
 
     def start(self):
         with (self.folder / "service.log").open("a") as log:
-            self.process = subprocess.Popen(self.command, stderr=log)
+            self.process = subprocess.Popen(self.command, stderr=log, env=self.env)
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
@@ -83,9 +85,10 @@ class RunningService:
 
 
 class Watcher:
-    def __init__(self, port):
+    def __init__(self, port, log_in=lambda client: None):
         self.messages, self.subscribed = [], False
         self.client = paho.Client(paho.CallbackAPIVersion.VERSION2)
+        log_in(self.client)
         self.client.on_connect = lambda client, *_: client.subscribe("edgeopt/#", 1)
         self.client.on_subscribe = lambda *_: setattr(self, "subscribed", True)
         self.client.on_message = lambda _, __, message: self.messages.append(message)
@@ -104,8 +107,8 @@ class Watcher:
     def on(self, topic):
         return [message for message in self.messages if message.topic == f"edgeopt/{topic}"]
 
-    def wait_status(self, status):
-        wait_for(lambda: [m.payload for m in self.on("status")][-1:] == [status.encode()], 120)
+    def wait_status(self, status, topic="status"):
+        wait_for(lambda: [m.payload for m in self.on(topic)][-1:] == [status.encode()], 120)
 
     def answers(self, machine="lathe1"):
         return [json.loads(message.payload) for message in self.on(f"{machine}/recommendation")]

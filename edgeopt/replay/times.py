@@ -1,0 +1,63 @@
+"""Reads a log's time column: seconds, epoch stamps, or dates as people write them."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from itertools import pairwise
+
+from dateutil import parser
+
+from edgeopt.errors import InputError
+from edgeopt.tables.columns import tidy
+
+_DAY_ZERO = datetime(2000, 1, 1)
+
+
+def epoch_times_s(cells: Mapping[int, str | float], factor_to_s: float | None) -> dict[int, float]:
+    """By row number. `factor_to_s` is from the column's unit, if one was given."""
+    if all(isinstance(cell, float) for cell in cells.values()):
+        numbers = {row: float(cell) for row, cell in cells.items()}
+        factor, largest = factor_to_s or 1.0, max(numbers.values(), default=0)
+        while factor_to_s is None and largest * factor > 1e11:  # epoch ms, µs or ns
+            factor /= 1000
+        readings = [{row: number * factor for row, number in numbers.items()}]
+    else:
+        readings = [_dates(cells, day_first=order) for order in (False, True)]
+    orderly = [times for times in readings if _first_out_of_order(times) is None]
+    if not orderly:
+        row = _first_out_of_order(readings[0]) or 0
+        raise InputError(f'the time "{cells[row]}" in row {row} is out of order. Sort the log.')
+    if _gaps(orderly[0]) != _gaps(orderly[-1]):
+        raise InputError(
+            "its dates can be read day first or month first. Write them as 2026-01-31."
+        )
+    if not all(0 <= time_s < 2e11 for time_s in orderly[0].values()):
+        raise InputError("its times must lie between 0 and the year 8000.")
+    return orderly[0]
+
+
+def _dates(cells: Mapping[int, str | float], *, day_first: bool) -> dict[int, float]:
+    times = {}
+    for row, cell in cells.items():
+        text = tidy(str(cell)).removeprefix("'")
+        try:
+            if isinstance(cell, float) or len(text) > 60:
+                raise ValueError
+            is_day_first = day_first and not text[:4].isdigit()
+            moment = parser.parse(text, default=_DAY_ZERO, dayfirst=is_day_first)
+            times[row] = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        except (ValueError, OverflowError):
+            raise InputError(f'"{text:.60}" in row {row} is not a time like the others.') from None
+    return times
+
+
+def _gaps(times: Mapping[int, float]) -> list[float]:
+    return [round(later - earlier, 3) for earlier, later in pairwise(times.values())]
+
+
+def _first_out_of_order(times: Mapping[int, float]) -> int | None:
+    """Newest first is an order too."""
+    gaps = _gaps(times)
+    sign = -1 if sum(gap < 0 for gap in gaps) > sum(gap > 0 for gap in gaps) else 1
+    return next(
+        (row for row, gap in zip(list(times)[1:], gaps, strict=True) if sign * gap < 0), None
+    )
