@@ -1,6 +1,7 @@
 """`optimize`: one recommendation, with no broker."""
 
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,8 +19,11 @@ from edgeopt.cli.common import (
 from edgeopt.errors import DeviceError, InputError, NoSuchDevice, suggest
 
 if TYPE_CHECKING:
+    from edgeopt.config.loader import Config
     from edgeopt.domain.problem import Hold, Problem
     from edgeopt.domain.shop import Machine
+
+_PLOT_ENDINGS = (".png", ".svg", ".pdf")
 
 
 def optimize(
@@ -28,6 +32,9 @@ def optimize(
     config: ConfigOption = DEFAULT_CONFIG,
     values: SetOption = None,
     with_sweep: Annotated[bool, typer.Option("--sweep", help="Also move each limit.")] = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the process window: PNG, SVG or PDF.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Give one recommendation, with no broker. --set takes any telemetry field."""
@@ -37,6 +44,8 @@ def optimize(
     from edgeopt.domain.problem import Hold
     from edgeopt.domain.recommendation import Answer, recommendation, timestamp
 
+    if plot and plot.suffix.lower() not in _PLOT_ENDINGS:
+        raise InputError(f"--plot {plot} should end in one of {', '.join(_PLOT_ENDINGS)}.")
     loaded = load_config(config)
     if machine not in loaded.machines:
         raise InputError(
@@ -61,6 +70,8 @@ def optimize(
     message = recommendation(
         chosen, tool, answer, timestamp(now), timestamp(now + chosen.stale_after_s)
     )
+    if plot:
+        _draw(plot, loaded, problem, message)
     if as_json:
         print_json(message | {"sweep": swept} if with_sweep else message)
         return
@@ -90,6 +101,19 @@ def _pose(machine: "Machine", tool: str, fields: dict[str, str]) -> "Problem | H
     except InputError as error:
         raise InputError(f"--set: {error}.") from error
     return state.problem(0)
+
+
+def _draw(path: Path, config: "Config", problem: "Problem | Hold", message: dict[str, Any]) -> None:
+    from edgeopt.domain.problem import Hold
+    from edgeopt.drawing.render import render
+    from edgeopt.history.window import reason_for, survey
+
+    if isinstance(problem, Hold) or message["reason"] == "model_error":
+        say(f"{path} is not written: a {message['reason']} hold has no process window.")
+        return
+    model = config.models[problem.recipe.model]
+    path.write_bytes(render(survey(problem, model, message), path.suffix.lower()[1:]))
+    say(f"Wrote {path}. {reason_for(problem, model, message) if message['target'] else ''}".strip())
 
 
 def _describe(message: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,25 +18,43 @@ from edgeopt.errors import InputError, suggest
 if TYPE_CHECKING:
     from edgeopt.simulator.controller import Controller
 
-_QUERY = (
-    "SELECT machine, ts, n_rpm, f_mm_min, gain_percent FROM recommendations "
-    "WHERE status = 'recommend' ORDER BY ts DESC LIMIT 5"
-)
+_DEMO_S, _WATCHED_DEMO_S = 20, 60
 
 
 def demo(
-    seconds: Annotated[float, typer.Option(min=1, help="How long the machines cut.")] = 20,
+    seconds: Annotated[
+        float | None,
+        typer.Option(min=1, help="How long the machines cut. Default: 20, or 60 with a browser."),
+    ] = None,
     folder: Annotated[
         Path | None, typer.Option("--dir", help="Default: a new temporary one.")
     ] = None,
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="The page's address. Port 0 takes a free one.")
+    ] = "127.0.0.1:0",
+    browser: Annotated[bool, typer.Option(help="Open the page, where there is a display.")] = True,
     as_json: JsonOption = False,
 ) -> None:
-    """Run a broker, two simulated machines and the real service."""
+    """Run a broker, two simulated machines, the real service and its page."""
+    from edgeopt.config.schema import WebSection
+    from edgeopt.demo.browser import has_display, open_page
     from edgeopt.demo.run import run_demo
+
+    try:
+        WebSection(listen=listen)
+    except ValueError:
+        raise InputError(f'--listen "{listen}" must be HOST:PORT, as in 127.0.0.1:8080.') from None
+    opens = browser and not as_json and has_display()
+    lasts_s = seconds or (_WATCHED_DEMO_S if opens else _DEMO_S)
+
+    def show(page: str) -> None:
+        say(f"The page is at {page} for {lasts_s:g} s. Ctrl-C ends the demo sooner.")
+        if opens:
+            open_page(page)
 
     folder = folder or Path(tempfile.mkdtemp(prefix="edgeopt-demo-"))
     folder.mkdir(parents=True, exist_ok=True)
-    summary = run_demo(folder, say, lambda controllers, ticks: _watch(controllers, ticks, seconds))
+    summary = run_demo(folder, listen, say, show, partial(_watch, seconds=lasts_s))
     if as_json:
         print_json(summary)
         return
@@ -43,11 +62,14 @@ def demo(
         "\nBy the simulator's own physics, which the optimiser never sees:\n"
         "  Time saved:     {time_saved_percent} %, tool changes included\n"
         "  Limits broken:  {limit_violations}\n"
-        "Stored {telemetry_rows} telemetry rows and {recommendations} recommendations. Try:".format(
-            **summary
+        "Stored {telemetry_rows} telemetry rows and {recommendations} recommendations. Try:\n"
+        '  edgeopt sql -c {file} "SELECT * FROM tool_usage"\n'
+        "  edgeopt report -c {file} -o report.html\n"
+        "  edgeopt run -c {file}\n"
+        "The last serves this history at {page} until Ctrl-C. It will miss the broker.".format(
+            file=shlex.quote(summary["config"]), **summary
         )
     )
-    print(f'  sqlite3 {shlex.quote(summary["database"])} "{_QUERY}"')
 
 
 def simulate(

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from edgeopt.config.loader import load_config
 from edgeopt.decision.planner import Planner
@@ -17,14 +18,21 @@ from edgeopt.service.service import Service
 from edgeopt.simulator.controller import Controller, Tally
 from edgeopt.simulator.physics import PLANTS
 from edgeopt.simulator.session import simulate
+from edgeopt.web.server import serving
 
 SPEED = 20  # machine seconds in each of ours
 
 Watcher = Callable[[Mapping[str, Controller], Iterator[float]], None]
 
 
-def run_demo(folder: Path, say: Callable[[str], None], watch: Watcher) -> dict[str, Any]:
-    """`watch` draws ticks from the simulation for as long as the demo should last."""
+def run_demo(
+    folder: Path,
+    listen: str,
+    say: Callable[[str], None],
+    show: Callable[[str], None],
+    watch: Watcher,
+) -> dict[str, Any]:
+    """`show` gets the page's address. `watch` draws ticks for as long as the demo should last."""
     train_models(folder, say)
     controllers = {name: Controller(plant, seed=1) for name, plant in PLANTS.items()}
     since = timestamp(time.time())
@@ -35,7 +43,9 @@ def run_demo(folder: Path, say: Callable[[str], None], watch: Watcher) -> dict[s
         planner.open()
         device, service = planner.pool.label, Service(config, planner)
         say(f"Optimising on {device}; broker at 127.0.0.1:{port}")
-        with _running(service):
+        with serving(listen, config.store, service.vitals) as page, _running(service):
+            write_config(folder, port, urlsplit(page).netloc)  # `run` then serves the same address
+            show(page)
             ticks = simulate(controllers, "127.0.0.1", port, config.file.mqtt.prefix, SPEED)
             with closing(ticks):
                 watch(controllers, ticks)
@@ -56,6 +66,7 @@ def run_demo(folder: Path, say: Callable[[str], None], watch: Watcher) -> dict[s
         "limit_violations": sum(tally.limit_violations for tally in tallies),
         "database": str(database),
         "config": str(config.path),
+        "page": page,
     }
 
 

@@ -1,5 +1,6 @@
 """What a process engineer would prepare: an experiment, a model and a configuration."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from edgeopt.tables.columns import Column
 from edgeopt.training.table import read_tables
 from edgeopt.training.train import train
 
+_RATES = {"machine_rate_per_h": 90, "edge_price": 4, "idle_power_kw": 2.5}
 _CONFIG = """\
 # Written by `edgeopt demo`, for its simulated machines.
 [mqtt]
@@ -25,7 +27,7 @@ version = "3.1.1"
 
 [store]
 path = "demo.db"
-
+{web}
 [optimizer]
 interval_s = 0.25
 
@@ -72,11 +74,12 @@ def train_models(folder: Path, say: Callable[[str], None]) -> None:
         say(f"{name}: error on held-out cuts: {', '.join(errors)}")
 
 
-def write_config(folder: Path, port: int) -> Path:
+def write_config(folder: Path, port: int, listen: str | None = None) -> Path:
     goals = {
         name: "\n".join(
             [
                 f"tool_change_min = {plant.tool_change_min}",
+                *(f"{key} = {rate}" for key, rate in _RATES.items()),
                 f"wear_limit_mm = {WORN_OUT_MM}",
                 *(f"limits.{output}.max = {most}" for output, most in plant.limits.items()),
             ]
@@ -85,6 +88,7 @@ def write_config(folder: Path, port: int) -> Path:
     }
     text = _CONFIG.format(
         port=port,
+        web=f"\n[web]\nlisten = {json.dumps(listen)}\n" if listen else "",
         mill_diameter_mm=MILL_DIAMETER_MM,
         mill_teeth=MILL_TEETH,
         bar_diameter_mm=BAR_DIAMETER_MM,

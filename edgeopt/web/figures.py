@@ -36,10 +36,18 @@ def amount(value: float, measure: str) -> str:
     return f"{number(round(value, 4))}\N{NO-BREAK SPACE}kWh"
 
 
+def span(ends: tuple[float, float]) -> str:
+    """An open side is infinite."""
+    low, high = (number(end, 4) for end in ends)
+    if math.isinf(ends[0]) or math.isinf(ends[1]):
+        return f"≤ {high}" if math.isinf(ends[0]) else f"≥ {low}"
+    return f"{low} to {high}"
+
+
 def clock(ts: str) -> str:
     return ts[:19].replace("T", " ")
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (number, percent, duration, amount, clock)
+    each.__name__: each for each in (number, percent, duration, amount, span, clock)
 }

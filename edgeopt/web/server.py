@@ -3,24 +3,18 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
-from flask import Flask
 from waitress.server import create_server
 
 from edgeopt.errors import InputError
 from edgeopt.service.vitals import Vitals
 from edgeopt.store.database import Store
-from edgeopt.web.monitoring import monitoring
+from edgeopt.web.app import make_app
+from edgeopt.web.gallery import MOST_WAITING
 
 log = logging.getLogger(__name__)
-
-
-def make_app(store: Store, vitals: Callable[[], Vitals]) -> Flask:
-    app = Flask(__name__)
-    app.register_blueprint(monitoring(vitals))
-    return app
 
 
 @contextmanager
@@ -28,11 +22,12 @@ def serving(listen: str, store: Store, vitals: Callable[[], Vitals]) -> Iterator
     """Yields the address. Port 0 takes a free one, and no host means loopback."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     host, _, port = listen.rpartition(":")
+    app = make_app(store, vitals)
     try:
         server: Any = create_server(
-            make_app(store, vitals),
+            app,
             listen=f"{host or '127.0.0.1'}:{port}",
-            threads=4,
+            threads=MOST_WAITING + 3,
             max_request_body_size=1024,
             asyncore_use_poll=True,
         )
@@ -42,4 +37,5 @@ def serving(listen: str, store: Store, vitals: Callable[[], Vitals]) -> Iterator
     address = f"http://{host or '127.0.0.1'}:{bound[0][1]}/"
     threading.Thread(target=server.run, name="web", daemon=True).start()
     log.info("Serving %s", address)
-    yield address
+    with closing(app.extensions["page"]):
+        yield address

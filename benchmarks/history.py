@@ -1,0 +1,137 @@
+"""Times each page, picture and cookbook query on a large SQLite history.
+
+Rows from a short demo are repeated: ten machines, telemetry each second, and an answer every
+ten. Ten million telemetry rows take about 6 GB in the temporary folder, and are deleted at the end.
+"""
+
+import argparse
+import re
+import sqlite3
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from edgeopt.demo.run import run_demo
+from edgeopt.history.query import querying
+from edgeopt.history.savings import Period, read_savings
+from edgeopt.service.vitals import Vitals
+from edgeopt.store.database import reading
+from edgeopt.web.app import make_app
+from edgeopt.web.page import SPANS_S
+from edgeopt.web.report import render_report
+
+START_S = int(datetime(2026, 1, 1, tzinfo=UTC).timestamp())
+REPEATS = 5
+
+_FILL = """
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+CREATE TEMP TABLE fleet AS
+    WITH numbers(n) AS (VALUES (1), (2), (3), (4), (5))
+    SELECT replace(machine, '1', n) AS name, machine AS plant FROM numbers, machines;
+CREATE TEMP TABLE clock AS
+    WITH RECURSIVE seconds(s) AS (SELECT 0 UNION ALL SELECT s + 1 FROM seconds LIMIT {seconds})
+    SELECT s, strftime('%Y-%m-%dT%H:%M:%fZ', {start_s} + s, 'unixepoch') AS at FROM seconds;
+CREATE TEMP TABLE heard AS
+    SELECT *, row_number() OVER (PARTITION BY machine ORDER BY ts) - 1 AS place FROM telemetry;
+CREATE TEMP TABLE said AS
+    SELECT *, row_number() OVER (PARTITION BY machine ORDER BY ts DESC) - 1 AS place
+    FROM recommendations WHERE status = 'recommend';
+CREATE INDEX temp.heard_by_place ON heard (machine, place);
+CREATE INDEX temp.said_by_place ON said (machine, place);
+DELETE FROM telemetry; DELETE FROM recommendations; DELETE FROM telemetry_minutes;
+DELETE FROM answer_minutes; DELETE FROM cut_minutes; DELETE FROM prediction_minutes;
+INSERT OR IGNORE INTO machines SELECT name, NULL FROM fleet;
+
+INSERT INTO telemetry (machine, ts, received_at, state, tool, n_rpm, f_mm_min, payload)
+    SELECT name, at, at, state, tool, n_rpm, f_mm_min, payload
+    FROM clock CROSS JOIN fleet CROSS JOIN heard ON machine = plant AND place = s % 60;
+INSERT INTO recommendations
+    SELECT printf('%012x', s) || name, name, at, tool, status, reason, n_rpm, f_mm_min,
+        gain_percent, model, applied, json_set(payload, '$.id', printf('%012x', s) || name,
+            '$.machine', name, '$.ts', at, '$.valid_until', at), setup, inputs
+    FROM clock CROSS JOIN fleet CROSS JOIN said ON machine = plant AND place = s / 10 % 10
+    WHERE s % 10 = 0;
+INSERT INTO measurements (machine, ts, tool, name, value, payload)
+    SELECT name, at, '1', 'ra_um', 2 + s % 7 / 9.0, '{{}}' FROM clock, fleet WHERE s % 300 = 0;
+
+CREATE TEMP TABLE minutes AS
+    SELECT substr(at, 1, 16) AS minute, name FROM clock CROSS JOIN fleet WHERE s % 60 = 0;
+INSERT INTO telemetry_minutes SELECT *, '1', 60, 50, 200000, 50000 FROM minutes;
+INSERT INTO answer_minutes SELECT *, 'recommend', 5 FROM minutes;
+INSERT INTO answer_minutes SELECT *, 'not_cutting', 1 FROM minutes;
+INSERT INTO prediction_minutes SELECT *, '1', 'power_kw', 5, 10.1, 10, 12 FROM minutes;
+INSERT INTO cut_minutes
+    SELECT *, '1', 50, 55, 1.5, 0.06, 15, 14, 0.3, 0.01, 1, 1, 0.02, 0.001 FROM minutes;
+PRAGMA journal_mode = WAL;
+"""
+
+
+def cookbook() -> dict[str, str]:
+    """Each question in the manual, and its query."""
+    page = (Path(__file__).parents[1] / "docs" / "sql.md").read_text("utf-8")
+    return dict(re.findall(r"### ([^\n]+)\n\n```sql\n(.*?)```", page, re.DOTALL))
+
+
+def fill(folder: Path, telemetry_rows: int) -> Path:
+    def ten_seconds(_, ticks):
+        next(elapsed_s for elapsed_s in ticks if elapsed_s > 10)
+
+    path = Path(run_demo(folder, "127.0.0.1:0", print, print, ten_seconds)["database"])
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(_FILL.format(seconds=telemetry_rows // 10, start_s=START_S))
+        for table in ("telemetry", "recommendations", "cut_minutes"):
+            print(table, *connection.execute(f"SELECT count(*) FROM {table}").fetchone(), "rows")
+    print(f"{path.stat().st_size / 1e9:.1f} GB")
+    return path
+
+
+def measure(path: Path) -> None:
+    app = make_app(path, lambda: Vitals({}, {}, {}, 0, 0, 0, 0.0, 0.0, 0))
+    client = app.test_client()
+
+    def get(address: str) -> None:
+        assert client.get(address, follow_redirects=True).status_code == 200, address
+
+    def ask(query: str) -> list:
+        with querying(path, query) as result:
+            return list(result.rows)
+
+    def report() -> None:
+        with reading(path) as connection:
+            render_report(read_savings(connection, Period()))
+
+    def show(label: str, runs: list[Callable[[], object]]) -> None:
+        times_ms = []
+        for run in runs:
+            started_s = time.perf_counter()
+            run()
+            times_ms.append(1000 * (time.perf_counter() - started_s))
+        print(f"{statistics.median(times_ms):7.0f} {max(times_ms):7.0f}  {label}")
+
+    # Another answer each time, so that no picture comes from the cache.
+    newest = "SELECT id FROM recommendations WHERE machine = 'lathe1' ORDER BY ts DESC"
+    first, *answers = [f"/recommendations/{id_}" for (id_,) in ask(f"{newest} LIMIT {REPEATS + 1}")]
+    print(" median   worst  (ms)")
+    with closing(app.extensions["page"]):
+        show("the first picture, which starts the drawing", [partial(get, f"{first}/window.svg")])
+        for address in ("/", "/machines/lathe1", "/machines/lathe1/at?time=2026-01-01T00:10"):
+            show(address, [partial(get, address)] * REPEATS)
+        for ending in ("", "/window.svg", *(f"/trends.svg?span={span}" for span in SPANS_S)):
+            show(f"/recommendations/ID{ending}", [partial(get, a + ending) for a in answers])
+    for question, query in cookbook().items():
+        show(question, [partial(ask, query)] * REPEATS)
+    show("the report, for all of the history", [report] * REPEATS)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    rows = parser.parse_args().rows
+    with tempfile.TemporaryDirectory(prefix="edgeopt-history-") as folder:
+        measure(fill(Path(folder), rows))

@@ -1,0 +1,1 @@
+"""Turns plain numbers into pictures. Only `pictures` and `studio` are free of matplotlib."""

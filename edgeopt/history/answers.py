@@ -1,0 +1,123 @@
+"""Finds stored answers. Each look-up is a few steps down an index, however long the history."""
+
+import json
+import time
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, select, text
+
+from edgeopt.domain.problem import Motion
+from edgeopt.domain.recommendation import timestamp
+from edgeopt.store import tables
+
+_LOOK_BACK_S = 7 * 86400
+_ANSWERS = tables.recommendations
+_COLUMNS = _ANSWERS.c.payload, _ANSWERS.c.inputs, _ANSWERS.c.setup, _ANSWERS.c.applied
+_FLEET = """
+    SELECT s.machine, s.received_at, s.n_rpm, s.f_mm_min,
+        r.payload, r.inputs, r.setup, r.applied
+    FROM latest_state s LEFT JOIN recommendations r ON r.id = s.recommendation_id
+"""
+
+
+class Stored(NamedTuple):
+    """An answer from before schema 0002 has no `inputs` and no `setup`."""
+
+    message: dict[str, Any]
+    inputs: dict[str, Any]
+    setup: str | None
+    applied: bool | None
+
+    @property
+    def motion(self) -> Motion | None:
+        return Motion(**self.inputs["motion"]) if self.inputs.get("motion") else None
+
+
+class Present(NamedTuple):
+    """A machine's last telemetry and last answer."""
+
+    machine: str
+    received_at: str | None
+    n_rpm: float | None
+    f_mm_min: float | None
+    answer: Stored | None
+
+    @property
+    def is_answered(self) -> bool:
+        """A silent machine's hold is repeated only once it has expired, so it gets longer."""
+        if self.answer is None:
+            return False
+        made_s, until_s = (epoch_s(self.answer.message[key]) for key in ("ts", "valid_until"))
+        grace_s = until_s - made_s if self.answer.message["status"] == "hold" else 0
+        return time.time() <= until_s + grace_s
+
+    @property
+    def is_live(self) -> bool:
+        """Whether its last telemetry still tells of the present."""
+        return bool(self.answer and self.is_answered and self.answer.message["reason"] != "stale")
+
+
+def epoch_s(ts: str) -> float:
+    return datetime.fromisoformat(ts).timestamp()
+
+
+def stored_of(row: Row[Any]) -> Stored:
+    applied = None if row.applied is None else bool(row.applied)
+    return Stored(json.loads(row.payload), json.loads(row.inputs or "{}"), row.setup, applied)
+
+
+def read_fleet(connection: Connection, machine: str | None = None) -> list[Present]:
+    """Every machine, or the one that is named."""
+    query = _FLEET + ("ORDER BY s.machine" if machine is None else "WHERE s.machine = :machine")
+    return [
+        Present._make((*row[:4], row.payload and stored_of(row)))
+        for row in connection.execute(text(query), {"machine": machine})
+    ]
+
+
+def read_answer(connection: Connection, id_: str) -> Stored | None:
+    row = connection.execute(select(*_COLUMNS).where(_ANSWERS.c.id == id_)).first()
+    return stored_of(row) if row else None
+
+
+def answers_before(connection: Connection, machine: str, ts: str, count: int) -> list[Stored]:
+    """The newest first."""
+    query = select(*_COLUMNS).where(_ANSWERS.c.machine == machine, _ANSWERS.c.ts < ts)
+    rows = connection.execute(query.order_by(_ANSWERS.c.ts.desc()).limit(count))
+    return [stored_of(row) for row in rows]
+
+
+def answer_after(connection: Connection, machine: str, ts: str) -> Stored | None:
+    query = select(*_COLUMNS).where(_ANSWERS.c.machine == machine, _ANSWERS.c.ts > ts)
+    row = connection.execute(query.order_by(_ANSWERS.c.ts).limit(1)).first()
+    return stored_of(row) if row else None
+
+
+def last_advice(connection: Connection, machine: str, ts: str) -> Stored | None:
+    """In the week up to `ts`. The roll-up finds its minute, so days of holds are not read."""
+    counts = tables.answer_minutes.c
+    minute = connection.scalar(
+        select(counts.minute)
+        .where(counts.minute.between(timestamp(epoch_s(ts) - _LOOK_BACK_S)[:16], ts[:16]))
+        .where(counts.machine == machine, counts.reason == "recommend")
+        .order_by(counts.minute.desc())
+        .limit(1)
+    )
+    if minute is None:
+        return None
+    row = connection.execute(
+        select(*_COLUMNS)
+        .where(_ANSWERS.c.machine == machine, _ANSWERS.c.ts.between(minute, f"{minute}:60"))
+        .where(_ANSWERS.c.status == "recommend")
+        .order_by(_ANSWERS.c.ts.desc())
+        .limit(1)
+    ).first()
+    return stored_of(row) if row else None
+
+
+def recent_alarms(connection: Connection, machine: str, count: int) -> list[dict[str, Any]]:
+    """Raised and cleared, the newest first."""
+    alarms = tables.alarms.c
+    query = select(alarms.payload).where(alarms.machine == machine).order_by(alarms.ts.desc())
+    return [json.loads(payload) for payload in connection.scalars(query.limit(count))]

@@ -1,0 +1,35 @@
+"""Asks the database how it would run a query."""
+
+import re
+from pathlib import Path
+
+from edgeopt.history.query import VIEWS
+from edgeopt.store import tables
+from edgeopt.store.database import reading
+
+# `m` is latest_state's name for machines, and `step` is a list that the query brings along.
+_SMALL = {"machines", "m", "step", "CONSTANT", *VIEWS, *(table.name for table in tables.ADDED_UP)}
+
+
+def unindexed_reads(store, query, parameters=None):
+    """The steps of the plan that read all of a table other than a roll-up or `machines`."""
+    with reading(store) as connection:
+        cursor = connection.connection.cursor()
+        if isinstance(store, Path):
+            plan = cursor.execute(f"EXPLAIN QUERY PLAN {query}", parameters or ())
+            scans = (re.match(r"SCAN (\w+)|SEARCH (\w+) USING AUTOMATIC", row[-1]) for row in plan)
+            return [scan[0] for scan in scans if scan and (scan[1] or scan[2]) not in _SMALL]
+        cursor.execute("SET enable_seqscan = off")  # which it prefers while tables are small
+        [[[plan]]] = cursor.execute(f"EXPLAIN (FORMAT JSON) {query}", parameters).fetchall()
+        return [
+            f"{node['Node Type']} {node['Relation Name']}"
+            for node in _nodes(plan["Plan"])
+            if node.get("Relation Name", "machines") not in _SMALL
+            and not node.keys() & {"Index Cond", "Recheck Cond"}
+        ]
+
+
+def _nodes(node):
+    yield node
+    for child in node.get("Plans", ()):
+        yield from _nodes(child)
