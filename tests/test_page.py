@@ -131,7 +131,9 @@ def test_a_wrong_address_is_explained(client, address, status):
 
 
 def test_nothing_can_be_posted(client):
-    methods = {method for rule in client.application.url_map.iter_rules() for method in rule.methods}
+    methods = {
+        method for rule in client.application.url_map.iter_rules() for method in rule.methods
+    }
     assert methods == {"GET", "HEAD", "OPTIONS"} and client.post("/").status_code == 405
 
 

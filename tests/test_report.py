@@ -26,10 +26,8 @@ def test_the_saving_agrees_with_the_simulators_clock(history, tmp_path):
     machines = {entry["machine"]: entry for entry in report["machines"]}
     for name in ("mill1", "lathe1"):
         saved, truth_s = machines[name]["saved"], saved_s(history.shift.cutters[name])
-        print(name, saved, truth_s, saved_s(history.shift.controllers[name]))
         assert truth_s > 100 and saved["cutting_s"] == pytest.approx(truth_s, rel=0.02)
-        # Tool changes rest on the model's tool life, which is itself some 6 % off.
-        assert saved["total_s"] == pytest.approx(saved_s(history.shift.controllers[name]), rel=0.05)
+        assert saved["total_s"] == pytest.approx(saved_s(history.shift.controllers[name]), rel=0.02)
         assert saved["cost"] > 0 and saved["energy_kwh"] > 0
     page = (tmp_path / "r.html").read_text("utf-8")
     assert f"{report['total']['saved_percent']['cutting_s']:.1f}\N{NO-BREAK SPACE}%" in page

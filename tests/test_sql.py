@@ -148,9 +148,11 @@ def test_a_mistake_is_named(history, query, message):
         ask(history.store, query)
 
 
-def test_the_command_prints_json_and_csv_and_fails_with_status_2(history):
-    command = "sql", "-c", history.config_path
-    query = f"SELECT tool, sum(messages) AS n FROM telemetry_minutes WHERE machine = '{ODD_MACHINE}'"
+def test_the_command_prints_json_and_csv_and_fails_with_status_2(shift):
+    command = "sql", "-c", shift.config.path
+    query = (
+        f"SELECT tool, sum(messages) AS n FROM telemetry_minutes WHERE machine = '{ODD_MACHINE}'"
+    )
     query += " GROUP BY tool"
     found = edgeopt_json(*command, query)
     assert {row["tool"]: row["n"] for row in found} == dict.fromkeys(ODD_TOOLS, 400)
@@ -159,6 +161,12 @@ def test_the_command_prints_json_and_csv_and_fails_with_status_2(history):
     failed = edgeopt(*command, "SELECT speed FROM telemetry", "--json")
     assert (failed.returncode, failed.stdout) == (2, "")
     assert "speed" in failed.stderr and len(failed.stderr.splitlines()) == 1
+
+
+def test_each_databases_numbers_are_numbers_in_json(history):
+    with querying(history.store, "SELECT sum(holds) AS n, 1.5 AS x FROM holds_by_reason") as result:
+        [row] = json.loads(written(write_json, *result))
+    assert type(row["n"]) is int and row["x"] == 1.5
 
 
 def test_odd_values_stay_harmless_in_each_format():

@@ -15,7 +15,7 @@ from edgeopt.drawing import style
 from edgeopt.drawing.pictures import PointKind, Values, Window
 
 _UNCOVERED = "#e6e9ec"
-_BOUNDS = {
+_BOUNDS: dict[str, tuple[str, Any]] = {
     "machine": (style.INK, "solid"),
     "override": (style.INK, "dashed"),
     "coverage": (style.MUTED, "dotted"),
@@ -54,7 +54,7 @@ def _points(axes: Axes, window: Window) -> list[Artist]:
         if point := window.points.get(kind):
             axes.plot(*point, linestyle="none", zorder=5, clip_on=False, **mark)
             label = f"{kind}: {point[0]:.0f} rpm, {point[1]:.4g} mm/min"
-            small = mark | {"ms": min(mark["ms"], 11)}
+            small: dict[str, Any] = mark | {"ms": min(mark["ms"], 11)}
             keys.append(Line2D([], [], linestyle="none", label=label, **small))
     return keys
 
@@ -86,7 +86,7 @@ def _edges(axes: Axes, window: Window) -> list[Artist]:
         width = 3 if is_binding else 1.6 if kind == "limit" else 1.1
         label = style.legible(label)
         if excess.min() < 0 < excess.max():
-            look = {"colors": colour, "linestyles": dashes, "linewidths": width}
+            look: dict[str, Any] = {"colors": colour, "linestyles": dashes, "linewidths": width}
             axes.contour(window.n_rpm, window.f_mm_min, excess, [0], zorder=3, **look)
         elif excess.min() > 0:
             label, dashes = f"{label}: broken everywhere", "none"

@@ -5,7 +5,7 @@ import time
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, select, text
+from sqlalchemy import Connection, select, text
 
 from edgeopt.domain.problem import Motion
 from edgeopt.domain.recommendation import timestamp
@@ -62,7 +62,7 @@ def epoch_s(ts: str) -> float:
     return datetime.fromisoformat(ts).timestamp()
 
 
-def stored_of(row: Row[Any]) -> Stored:
+def stored_of(row: Any) -> Stored:
     applied = None if row.applied is None else bool(row.applied)
     return Stored(json.loads(row.payload), json.loads(row.inputs or "{}"), row.setup, applied)
 

@@ -23,6 +23,7 @@ _READING = (
 )
 _DESCRIBING = re.compile(r"(table|index)_(x?info|list)|(quick|integrity)_check")
 _FIRST_WORD = re.compile(r"(?:[\s(]|--[^\n]*|/\*.*?\*/)*+(\w*)", re.DOTALL)
+_REFUSED = re.compile("authoriz|read-?only|one statement|multiple commands|modif|INTO is not")
 _MISSING = re.compile(r'no such table: (?:main\.)?(\w+)|^relation "(\w+)" does not exist')
 
 
@@ -108,6 +109,6 @@ def _explain(error: str, names: Sequence[str]) -> str:
         if name in VIEWS or name in tables.metadata.tables:
             return f"{text} This history is from an older edgeopt: `edgeopt run` upgrades it."
         return f"{text} {suggest(name, names)}"
-    if re.search("authoriz|read-?only|one statement|multiple commands|data-modifying", cause):
+    if _REFUSED.search(cause):
         return f"{text} {_READ_ONLY}"
     return text

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, text
+from sqlalchemy import Connection, text
 
 from edgeopt.domain.recommendation import timestamp
 from edgeopt.history.answers import Stored, epoch_s, stored_of
@@ -58,7 +58,7 @@ def sample_telemetry(
 
 def _sample(
     connection: Connection, table: str, columns: str, machine: str, start_s: float, end_s: float
-) -> list[Row[Any]]:
+) -> list[Any]:
     """The first row of each step. Steps span only the time that has rows."""
     within = f"FROM {table} WHERE machine = :machine AND ts <= :end AND ts >="
     known = {"machine": machine, "start": timestamp(start_s), "end": timestamp(end_s)}

@@ -1,4 +1,7 @@
-"""A history that the service's own code wrote about the simulator, on a clock that is set."""
+"""A history that the service's own code wrote about the simulator, on a clock that is set.
+
+A test module gets these fixtures through `pytest_plugins`. PYTEST_DONT_REWRITE
+"""
 
 import json
 from dataclasses import replace

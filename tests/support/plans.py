@@ -19,7 +19,8 @@ def unindexed_reads(store, query, parameters=None):
             plan = cursor.execute(f"EXPLAIN QUERY PLAN {query}", parameters or ())
             scans = (re.match(r"SCAN (\w+)|SEARCH (\w+) USING AUTOMATIC", row[-1]) for row in plan)
             return [scan[0] for scan in scans if scan and (scan[1] or scan[2]) not in _SMALL]
-        cursor.execute("SET enable_seqscan = off")  # which it prefers while tables are small
+        for way in ("seqscan", "mergejoin", "hashjoin"):  # which it prefers while tables are small
+            cursor.execute(f"SET enable_{way} = off")
         [[[plan]]] = cursor.execute(f"EXPLAIN (FORMAT JSON) {query}", parameters).fetchall()
         return [
             f"{node['Node Type']} {node['Relation Name']}"
