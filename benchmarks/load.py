@@ -17,6 +17,8 @@ from rig import Plant, Publisher, audit, memory_mb, stored_count, wait_for
 
 from edgeopt.store.database import open_database
 
+UNANSWERED_S = 9
+
 
 def _subscribe(port: int, topic: str, on_message) -> paho.Client:
     client, subscribed = paho.Client(paho.CallbackAPIVersion.VERSION2), []
@@ -108,7 +110,8 @@ def latency(plant: Plant, changes: int = 1000, machines: int = 20) -> dict:
     waits_ms = sorted(
         1e3
         * min(
-            (at_s - sent_s for at_s in answered.get((name, ap_mm), []) if at_s > sent_s), default=9
+            (at_s - sent_s for at_s in answered.get((name, ap_mm), []) if at_s > sent_s),
+            default=UNANSWERED_S,
         )
         for name, ap_mm, sent_s in changed
     )
@@ -170,7 +173,7 @@ def large(plant: Plant, rows: int = 10_000_000, burst: int = 150_000) -> dict:
     for name, old_rows in (("empty", 1), ("full", rows)):
         with (
             plant.broker() as broker,
-            plant.service(broker, 500, lambda path, n=old_rows: _fill(path, n)) as service,
+            plant.service(broker, 500, prepare=lambda path, n=old_rows: _fill(path, n)) as service,
         ):
             publisher, started_s = Publisher(broker.port, 500), time.monotonic()
             while publisher.sent < burst:

@@ -56,10 +56,12 @@ class Plant:
             broker.stop()
 
     @contextmanager
-    def service(self, broker: Mosquitto, machines: int, prepare=lambda database: None):
+    def service(
+        self, broker: Mosquitto, machines: int, keys: str = "", prepare=lambda database: None
+    ):
         config, model = broker.config.with_name("load.toml"), self._folder / "demo-lathe1.onnx"
         text = _CONFIG.format(port=broker.port, device=self._device, model=model)
-        config.write_text(text + "".join(map(_MACHINE.format, range(machines))))
+        config.write_text(text + "".join(f"{_MACHINE.format(i)}{keys}\n" for i in range(machines)))
         prepare(config.with_name("edgeopt.db"))
         started_s, service = time.monotonic(), RunningService(config)
         try:

@@ -7,7 +7,7 @@ from hypothesis import settings
 from support import shop
 from support.offline import Offline, shop_with
 from support.postgres import BIN, Postgres
-from support.running import MOSQUITTO, Mosquitto
+from support.running import MOSQUITTO, Mosquitto, RunningService, Watcher
 
 from edgeopt.decision.planner import Planner
 from edgeopt.devices.pool import DeviceChoice
@@ -127,3 +127,35 @@ def postgres_server():
 def postgres(postgres_server):
     """The URL of a new, empty database."""
     return postgres_server.new_database()
+
+
+@pytest.fixture
+def watcher(port):
+    client = Watcher(port)
+    yield client
+    client.close()
+
+
+@pytest.fixture
+def start(tmp_path, pinned):
+    """Starts the real service on the test shop, with more TOML. Each is stopped at the end."""
+    started = []
+
+    def run(port, extra="", edit=("", ""), env=(), folder=tmp_path, machines="lathe"):
+        folder.mkdir(exist_ok=True)
+        config = shop_with(folder, extra, edit, port, pinned)
+        config.write_text(config.read_text().replace("machines.lathe", f"machines.{machines}"))
+        started.append(RunningService(config, env))
+        return started[-1]
+
+    yield run
+    for running in started:
+        running.stop()
+    assert not [running.log() for running in started if "Traceback" in running.log()]
+
+
+@pytest.fixture
+def service(port, watcher, start):
+    running = start(port)
+    watcher.wait_status("online")
+    return running

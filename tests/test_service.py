@@ -6,26 +6,8 @@ import signal
 import time
 
 import pytest
-from support.running import RunningService, Watcher, wait_for
-from support.shop import CUTTING, truth, write_shop
-
-
-@pytest.fixture
-def watcher(port):
-    client = Watcher(port)
-    yield client
-    client.close()
-
-
-@pytest.fixture
-def service(tmp_path, port, watcher, pinned):
-    running = RunningService(write_shop(tmp_path, port, pinned))
-    try:
-        watcher.wait_status("online")
-        yield running
-    finally:
-        running.stop()
-    assert "Traceback" not in running.log()
+from support.running import Watcher, wait_for
+from support.shop import CUTTING, truth
 
 
 def test_telemetry_in_and_recommendations_out(service, watcher):

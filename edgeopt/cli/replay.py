@@ -95,10 +95,9 @@ def replay(
 def _machine_name(config: "Config", name: str | None) -> str:
     if name is None and len(config.machines) == 1:
         [name] = config.machines
-    if name not in config.machines:
-        raise InputError(
-            f"--machine must name a machine of {config.path}. {suggest(name or '', config.machines)}"
-        )
+    if name is None or name not in config.machines:
+        hint = suggest(name or "", config.machines)
+        raise InputError(f"--machine must name a machine of {config.path}. {hint}")
     return name
 
 

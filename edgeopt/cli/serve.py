@@ -1,6 +1,8 @@
 """`run` and `check`."""
 
+import gc
 import signal
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,11 +22,15 @@ def run(config: ConfigOption = DEFAULT_CONFIG) -> None:
     from edgeopt.service.systemd import log_for_service
 
     log_for_service()
+    sys.setswitchinterval(0.001)  # our threads hand work to each other many times an answer
     service = Service(_load_for_service(config))
     signal.signal(signal.SIGHUP, lambda *_: service.reload())
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: service.stop())
     with _web(service):
+        # Else each burst of messages sets off collections that walk the whole fleet.
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 20)
         service.run()
 
 

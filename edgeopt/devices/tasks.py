@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from edgeopt.devices.catalog import DeviceInfo, visible_devices
+from edgeopt.devices.memory import release_compiler
 from edgeopt.domain.shop import Range
 from edgeopt.engine import yardstick
 from edgeopt.engine.device import Device
@@ -44,7 +45,9 @@ class Worker:
         self.engine = Engine(Device(device, binaries), options, layout_for(device, layout))
 
     def load(self, models: ModelsToLoad) -> dict[str, Loaded]:
-        return {key: self.engine.load(key, *entry) for key, entry in models.items()}
+        loaded = {key: self.engine.load(key, *entry) for key, entry in models.items()}
+        release_compiler()
+        return loaded
 
     def solve(self, jobs: Mapping[str, Floats], options: GaOptions | None = None) -> Solved:
         return self.engine.solve(jobs, options)

@@ -12,7 +12,7 @@ _MAX_STRETCHES, _MAX_READINGS = 1000, 200
 Given = Mapping[str, float | str]
 
 
-@dataclass
+@dataclass(slots=True)
 class Stretch:
     """Steady cutting, what was measured in it, and any wear that was reported at its end."""
 

@@ -15,6 +15,7 @@ from edgeopt.errors import InputError
 
 _CHANGED_CUT = 0.01  # a smaller relative change waits for the next interval
 _CHANGED_WEAR_MM = 0.02
+_NUMBER = int, float
 
 
 class Reading(NamedTuple):
@@ -201,7 +202,7 @@ class MachineState:
         measured = {
             name: [float(value)]
             for name in (self.machine.tools[tool].model.outputs if loads_count else ())
-            if isinstance(value := values.get(name), int | float) and 0 < value < 1e30
+            if name in values and isinstance(value := values[name], _NUMBER) and 0 < value < 1e30
         }
         stretch = Stretch(tool, motion, given, minutes, measured, wear_mm)
         stretch.new_edge, stretch.target = values.get("new_edge") is True, self.uptake.target
@@ -220,8 +221,10 @@ class MachineState:
             if name in recipe.model.categories
             else recipe.model.given_number(name, value)
             for name in recipe.accepted
-            if (value := values.get(name)) is not None
+            if (value := values.get(name)) is not None and value != known.get(name)
         }
+        if not sent:
+            return {}, False
         changed = {name: value for name, value in sent.items() if known.get(name) != value}
         urgent = any(_differs(name, known.get(name), value) for name, value in changed.items())
         known.update(changed)
@@ -250,6 +253,4 @@ def _differs(name: str, old: float | str | None, new: float | str) -> bool:
 def _reprogrammed(old: Motion | Hold | None, new: Motion | Hold | None) -> bool:
     if not (isinstance(old, Motion) and isinstance(new, Motion)):
         return type(old) is not type(new)
-    return _differs("n", old.programmed_n_rpm, new.programmed_n_rpm) or _differs(
-        "f", old.programmed_feed, new.programmed_feed
-    )
+    return old[2:4] != new[2:4] and any(map(_differs, "nf", old[2:4], new[2:4]))

@@ -28,7 +28,11 @@ Answer = Advice | Hold
 @lru_cache(maxsize=8)  # a cycle stamps every machine alike
 def timestamp(epoch_s: float) -> str:
     """UTC text that SQLite's date functions read, and that sorts by time."""
-    return datetime.fromtimestamp(epoch_s, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    return text_of(datetime.fromtimestamp(epoch_s, UTC))
+
+
+def text_of(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat("T", "milliseconds")[:-6] + "Z"
 
 
 def _new_id() -> str:

@@ -44,7 +44,7 @@ class Settler:
 
     def __init__(self) -> None:
         self._last: tuple[Motion, Dials] | None = None
-        self._cut: object = None
+        self._cut: tuple[object, ...] = (None,)
         self._base: _Base | None = None
         self._status = _Status.STEADY
         self._diameter_mm: float | None = None
@@ -64,6 +64,9 @@ class Settler:
         now_s: float,
         settle_s: float,
     ) -> None:
+        if self._repeats_itself(tool, motion, dials, diameter_mm):
+            self._gap_s, self._seen_at = now_s - self._seen_at, now_s
+            return
         self._settle(now_s, settle_s)
         last, gap_s = self._last, now_s - self._seen_at
         self._last, self._seen_at = (motion, dials), now_s
@@ -110,6 +113,14 @@ class Settler:
             raw.per_rev,
         )
 
+    def _repeats_itself(
+        self, tool: str | None, motion: Motion, dials: Dials, diameter_mm: float | None
+    ) -> bool:
+        """The common case: just the reading that the steady cut already rests on."""
+        is_settled = self._status is _Status.STEADY and self._base == self._plateau
+        said = self._last, self._cut[0], self._diameter_mm
+        return is_settled and said == ((motion, dials), tool, diameter_mm)
+
     def _settle(self, now_s: float, settle_s: float) -> None:
         """A value stands once readings agree on it, or once the next reading is overdue."""
         if self._status is _Status.STEADY or self._last is None:
@@ -144,17 +155,20 @@ class Settler:
         """-1, 0 or 1 for each. A drive may still be on its way from an earlier override."""
         if self._base is None:
             return 1, 1
+        if not self._old_dials or self._old_dials[-1][0] < since_s:
+            return _side(seen.n_rpm, self._base.n_rpm), _side(seen.feed, self._base.feed)
         recent = [dials, *(old for changed_at, old in self._old_dials if changed_at >= since_s)]
         speeds = [self._base.n_rpm * (old.spindle or 1) for old in recent]
         feeds = [self._base.feed * (old.feed or 1) for old in recent]
         return (
-            _side(seen.n_rpm * (dials.spindle or 1), *speeds),
-            _side(seen.feed * (dials.feed or 1), *feeds),
+            _side(seen.n_rpm * (dials.spindle or 1), min(speeds), max(speeds)),
+            _side(seen.feed * (dials.feed or 1), min(feeds), max(feeds)),
         )
 
 
-def _side(value: float, *expected: float) -> int:
-    return (value > max(expected) * (1 + NOISE)) - (value < min(expected) * (1 - NOISE))
+def _side(value: float, low: float, high: float = 0.0) -> int:
+    """Whether it is above, within or below one value, or a range."""
+    return (value > (high or low) * (1 + NOISE)) - (value < low * (1 - NOISE))
 
 
 def _base_of(motion: Motion, dials: Dials) -> tuple[_Base, bool]:

@@ -25,7 +25,9 @@ class Uptake:
     def is_followed(self, motion: Motion, *, automatic: bool) -> bool:
         """Without `automatic`, a knob that already stood at the advised value does not count."""
         percents, before = motion.override_percents(), self._percents
-        has_moved = before is not None and not _are_close(percents, before, 1e-6)
+        has_moved = (
+            before is not None and percents != before and not _are_close(percents, before, 1e-6)
+        )
         self._percents = percents
         if has_moved or (automatic and not self._is_followed):
             advised = [(spindle or 0, feed or 0) for _, _, spindle, feed in self._recent]

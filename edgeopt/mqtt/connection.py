@@ -3,13 +3,14 @@
 Nothing outlives it, so nothing that it failed to send can go out later, out of date.
 """
 
+import itertools
 import math
 import select
 import socket
 import ssl
 import time
 from collections import deque
-from functools import lru_cache
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import paho.mqtt.client as paho
@@ -17,13 +18,16 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from edgeopt.mqtt import packets
 from edgeopt.mqtt.broker import Broker
 
 # We acknowledge only after a commit, so this many unacknowledged messages bound the rate.
-_RECEIVE_MAXIMUM = 8000
+_RECEIVE_MAXIMUM = 4000
 _NEVER_EXPIRES = 2**32 - 1
 _KEEPALIVE_S = 20
-_MAX_BURST, _MAX_IN_FLIGHT = 250, 1000
+_READ_BYTES, _MAX_IN_FLIGHT = 65536, 1000
+_OUR_PACKET_IDS = range(2**15, 2**16)  # paho counts its subscriptions from 1
+_NOT_NOW = BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError
 
 
 class Delivery(NamedTuple):
@@ -32,9 +36,9 @@ class Delivery(NamedTuple):
     topic: str
     payload: bytes
     retained: bool = False
-    waited_s: float = 0.0
     packet_id: int = 0
     is_resent: bool = False
+    waited_s: float = 0.0
 
 
 class Outbound(NamedTuple):
@@ -49,44 +53,54 @@ class WrongVersion(ConnectionError):
     """The broker may not speak this version of MQTT."""
 
 
+class _Client(paho.Client):
+    """Reads only the packets that are handed to it."""
+
+    handed = b""
+
+    def _sock_recv(self, bufsize: int) -> bytes:
+        if not self.handed:
+            raise BlockingIOError
+        part, self.handed = self.handed[:bufsize], self.handed[bufsize:]
+        return part
+
+
 class Connection:
     """Raises OSError when it cannot be made, and from `step` when it is lost."""
 
     def __init__(
         self, broker: Broker, client_id: str, will: Outbound, version: str, answer_within_s: float
     ) -> None:
-        version_5 = version == "5"
-        self.session_present = False
+        self.session_present = self._is_mid_write = False
         self.refused_filters: list[str] = []
-        self.refusal: str | None = None  # why the broker last refused a message of ours
+        self.refused_topic: str | None = None
         self.subscribing: dict[int, list[str]] = {}
         self.outbox: deque[Outbound] = deque()
-        self._version_5 = version_5
-        self._inbox: list[paho.MQTTMessage] = []
+        self._version_5 = version_5 = version == "5"
+        self._framer, self._unsent = packets.Framer(), bytearray()
+        self._inbox: list[packets.Publish] = []
         self._answer: Any = None
         self._lost = "the connection was lost"
-        self._in_flight: set[int] = set()
+        self._in_flight: dict[int, str] = {}
+        self._packet_ids = itertools.count()
         self._max_in_flight = _MAX_IN_FLIGHT
-        self._client = client = paho.Client(
+        self._client = client = _Client(
             CallbackAPIVersion.VERSION2,
             client_id,
             clean_session=None if version_5 else False,
             protocol=paho.MQTTv5 if version_5 else paho.MQTTv311,
             reconnect_on_failure=False,
-            manual_ack=True,
         )
         broker.prepare(client)
         client.will_set(will.topic, will.payload, will.qos, will.retain)
-        client.max_inflight_messages_set(0)  # counted here, so that what waits can expire
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
-        client.on_subscribe, client.on_publish = self._on_subscribe, self._on_publish
-        client.on_message = lambda _, __, message: self._inbox.append(message)
-        client.on_socket_register_write = lambda *_: None  # `step` writes, many packets at once
+        client.on_subscribe = self._on_subscribe
+        client.on_socket_register_write = lambda *_: None  # then only `step` writes
         self._handshake(broker, answer_within_s)
 
     @property
     def is_flushed(self) -> bool:
-        return not (self.outbox or self._in_flight or self._client.want_write())
+        return not (self.outbox or self._in_flight or self._unsent)
 
     def subscribe(self, filters: list[str]) -> None:
         if filters:
@@ -98,28 +112,27 @@ class Connection:
             self._client.unsubscribe(filters)
 
     def acknowledge(self, packet_ids: list[int]) -> None:
-        for packet_id in packet_ids:
-            self._client.ack(packet_id, 1)
+        self._unsent += packets.write_pubacks(packet_ids)
 
-    def step(self, timeout_s: float, wake: int | None = None) -> list[paho.MQTTMessage]:
+    def step(self, timeout_s: float, wake: int | None = None) -> list[packets.Publish]:
         """Sends what waits, then reads what has come. A readable `wake` ends the wait."""
-        client, sock = self._client, self._socket()
-        self._send(sock)
-        has_plain_text = isinstance(sock, ssl.SSLSocket) and sock.pending()
-        readers = [self._socket().fileno(), *(() if wake is None else (wake,))]
-        writers = readers[:1] if client.want_write() else []
-        select.select(readers, writers, [], 0 if has_plain_text or self._inbox else timeout_s)
-        count = -1
-        while count < len(self._inbox) < _MAX_BURST and client.socket():
-            count = len(self._inbox)
-            client.loop_read()
-        client.loop_misc()
+        self._send()
+        sock = self._socket()
+        is_buffered = self._inbox or (isinstance(sock, ssl.SSLSocket) and sock.pending())
+        writers = [sock] if self._unsent or self._client.want_write() else []
+        readers = [sock] if wake is None else [sock, wake]
+        select.select(readers, writers, [], 0 if is_buffered else timeout_s)
+        with suppress(*_NOT_NOW):
+            self._receive(sock.recv(_READ_BYTES))
+        self._client.loop_misc()
         messages, self._inbox = self._inbox, []
         return messages
 
-    def close(self) -> None:
-        self._client.disconnect()
-        self._client.loop_write()
+    def close(self, *, cleanly: bool = False) -> None:
+        """Unless `cleanly`, the broker publishes our will."""
+        if cleanly and not self._unsent:
+            self._client.disconnect()
+            self._client.loop_write()
         if sock := self._client.socket():
             sock.close()
 
@@ -131,39 +144,65 @@ class Connection:
     def _handshake(self, broker: Broker, answer_within_s: float) -> None:
         options: dict[str, Any] = {}
         if self._version_5:
-            asked = _properties(PacketTypes.CONNECT)
+            asked = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             asked.SessionExpiryInterval, asked.ReceiveMaximum = _NEVER_EXPIRES, _RECEIVE_MAXIMUM
             options = {"clean_start": False, "properties": asked}
         self._client.connect(broker.host, broker.port, _KEEPALIVE_S, **options)
         self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        deadline_s, early = time.monotonic() + answer_within_s, []
+        deadline_s, cause = time.monotonic() + answer_within_s, "it does not answer"
         try:
             while self._answer is None and time.monotonic() < deadline_s:
-                early += self.step(0.1)
-        except ConnectionError:
-            raise WrongVersion("it closed the connection. Check the port and TLS keys") from None
-        self._inbox = early
+                self._inbox = self.step(0.1)
+        except OSError as error:
+            cause = f"it hung up ({error.strerror or error}). Check the port and the TLS keys"
         if self._answer is None or self._answer.is_failure:
             self.close()
             if self._answer is None:
-                raise WrongVersion("it does not answer")
+                raise WrongVersion(cause)
             is_version = self._answer == "Unsupported protocol version"
             raise (WrongVersion if is_version else ConnectionError)(
                 f"it refused us: {self._answer}"
             )
 
-    def _send(self, sock: socket.socket) -> None:
+    def _receive(self, received: bytes) -> None:
+        if not received:
+            raise ConnectionError(self._lost)
+        for packet, body in self._framer.feed(received):
+            if (kind := packet[0] >> 4) == packets.PUBLISH:
+                self._inbox.append(packets.read_publish(packet, body, version_5=self._version_5))
+            elif kind == packets.PUBACK:
+                number, reason = packets.read_puback(packet, body)
+                if (topic := self._in_flight.pop(number, None)) and reason >= 128:
+                    self.refused_topic = topic
+            else:
+                self._client.handed = packet
+                self._client.loop_read()
+
+    def _send(self) -> None:
         now_s = time.monotonic()
-        while self.outbox and len(self._in_flight) < self._max_in_flight:
-            topic, payload, qos, retain, expires_at_s = self.outbox.popleft()
-            if (left_s := expires_at_s - now_s) > 0:
-                expiry = _expiry(math.ceil(left_s)) if self._version_5 and left_s < 1e9 else None
-                sent = self._client.publish(topic, payload, qos, retain, expiry)
-                self._in_flight.add(sent.mid)
-        if self._client.want_write():
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, True)  # one segment, not hundreds
+        while (
+            self.outbox
+            and len(self._in_flight) < self._max_in_flight
+            and len(self._unsent) < _READ_BYTES
+        ):
+            topic, text, qos, retain, expires_at_s = self.outbox.popleft()
+            if (left_s := expires_at_s - now_s) <= 0:
+                continue
+            number = qos and _OUR_PACKET_IDS[next(self._packet_ids) % len(_OUR_PACKET_IDS)]
+            if number:
+                self._in_flight[number] = topic
+            payload = text.encode() if isinstance(text, str) else text
+            # With an expiry, the broker too drops advice for a controller that is away.
+            expiry_s = math.ceil(left_s) if left_s < math.inf else None
+            message = packets.Publish(topic, payload, retain, number, False)
+            self._unsent += packets.write_publish(message, expiry_s, version_5=self._version_5)
+        # Whichever of us is part-way through a packet must finish before the other writes.
+        if not self._is_mid_write:
             self._client.loop_write()
-            self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, False)
+        if self._unsent and (self._is_mid_write or not self._client.want_write()):
+            with suppress(*_NOT_NOW):
+                del self._unsent[: self._socket().send(self._unsent)]
+            self._is_mid_write = bool(self._unsent)
 
     def _on_connect(self, _: Any, __: Any, flags: Any, reason: Any, properties: Any) -> None:
         self._answer, self.session_present = reason, flags.session_present
@@ -176,20 +215,3 @@ class Connection:
     def _on_subscribe(self, _: Any, __: Any, number: int, reasons: Any, ___: Any) -> None:
         answered = zip(self.subscribing.pop(number, []), reasons, strict=False)
         self.refused_filters += [each for each, reason in answered if reason.is_failure]
-
-    def _on_publish(self, _: Any, __: Any, number: int, reason: Any, ___: Any) -> None:
-        self._in_flight.discard(number)
-        if reason.is_failure:
-            self.refusal = str(reason)
-
-
-def _properties(packet_type: int) -> Properties:
-    return Properties(packet_type)  # type: ignore[no-untyped-call]
-
-
-@lru_cache(maxsize=64)
-def _expiry(seconds: int) -> Properties:
-    """Keeps the broker, too, from holding advice for a controller that is away."""
-    properties = _properties(PacketTypes.PUBLISH)
-    properties.MessageExpiryInterval = seconds
-    return properties

@@ -10,11 +10,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
-import paho.mqtt.client as paho
-
 from edgeopt.mqtt.broker import Broker
 from edgeopt.mqtt.connection import Connection, Delivery, Outbound, WrongVersion
 from edgeopt.mqtt.lag import Lag
+from edgeopt.mqtt.packets import Publish
 from edgeopt.mqtt.topics import Topics, without_overlaps
 
 log = logging.getLogger(__name__)
@@ -179,20 +178,17 @@ class Link:
             listener.on_disconnect()
 
     def _deliver(
-        self, messages: list[paho.MQTTMessage], connection: Connection, lag: Lag, listener: Listener
+        self, messages: list[Publish], connection: Connection, lag: Lag, listener: Listener
     ) -> None:
-        deliveries, packet_ids, now_s = [], [], time.monotonic()
+        if self._is_taking_stopped:
+            messages = [message for message in messages if not message.packet_id]
+        deliveries, now_s = [], time.monotonic()
         for message in messages:
-            if message.qos and self._is_taking_stopped:
-                continue
-            if message.qos:
-                packet_ids.append(message.mid)
-            topic, payload = message.topic, bytes(message.payload)
-            if topic == self._sync_topic:
-                lag.on_marker(payload)
+            if message.topic == self._sync_topic:
+                lag.on_marker(message.payload)
             else:
-                flags = bool(message.retain), lag.waited_s(now_s), message.mid, bool(message.dup)
-                deliveries.append(Delivery(topic, payload, *flags))
+                deliveries.append(Delivery(*message, lag.waited_s(now_s)))
+        packet_ids = [message.packet_id for message in messages if message.packet_id]
         # A packet's number dies with its connection, so this one takes the acknowledgements.
         acknowledge = partial(connection.acknowledge, packet_ids)
         listener.on_deliveries(deliveries, partial(self.call, acknowledge))
@@ -201,8 +197,8 @@ class Link:
         if connection.refused_filters:
             log.error("The broker refused us these topics: %s", connection.refused_filters[:5])
             connection.refused_filters = []
-        if connection.refusal:
-            self._complain(f"The broker refuses messages of ours: {connection.refusal}.")
+        if connection.refused_topic and not self._complaint:
+            self._complain(f"The broker refuses what we send on {connection.refused_topic}")
         if self._is_ready and not self._is_announced:
             self._is_announced = True
             connection.outbox.append(self._status("online"))
@@ -214,6 +210,7 @@ class Link:
         deadline_s = time.monotonic() + _GOODBYE_S
         while not connection.is_flushed and time.monotonic() < deadline_s:
             connection.step(0.02)
+        connection.close(cleanly=connection.is_flushed)
 
     def _complain(self, text: str) -> None:
         if text != self._complaint:

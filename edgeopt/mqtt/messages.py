@@ -1,6 +1,7 @@
 """Decodes and checks the JSON that machines send."""
 
 import math
+from codecs import BOM_UTF8
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self, TypeVar
 
@@ -26,14 +27,8 @@ MAX_PAYLOAD_BYTES = 64 * 1024
 RETAINED = "it is a retained message, so not the present"
 
 
-def _no_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("should not be true or false")
-    return value
-
-
 def _tool_name(value: Any) -> Any:
-    if isinstance(_no_boolean(value), int | float):
+    if isinstance(value, (int, float)):
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
     return value.strip() or None if isinstance(value, str) else value
 
@@ -48,8 +43,8 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Amount = Annotated[float, Field(ge=0, le=1e7), BeforeValidator(_no_boolean)]
-Size = Annotated[float, Field(gt=0, le=1e7), BeforeValidator(_no_boolean)]
+Amount = Annotated[float, Field(ge=0, le=1e7)]
+Size = Annotated[float, Field(gt=0, le=1e7)]
 Tool = Annotated[
     Annotated[str, Field(max_length=200)] | None,
     BeforeValidator(_tool_name, json_schema_input_type=str | float | None),
@@ -73,7 +68,7 @@ class Context(Message):
     new_edge: bool | None = None
 
     def values(self) -> dict[str, object]:
-        values = self.__dict__ | (self.model_extra or {})
+        values = self.__dict__ | (self.__pydantic_extra__ or {})
         if self.new_edge and self.wear_mm is None:
             values["wear_mm"] = 0.0
         return values
@@ -116,9 +111,10 @@ class Telemetry(Context):
         n_rpm, f_mm_min = self.n_rpm, self.feed_mm_min
         if n_rpm is None or f_mm_min is None:
             return Hold("missing_input", "Telemetry needs n_rpm, and f_mm_min or f_mm_rev.")
+        spindle, feed = self.spindle_override_percent, self.feed_override_percent
         spindle, feed = (
-            1.0 if percent is None else percent / 100
-            for percent in (self.spindle_override_percent, self.feed_override_percent)
+            1.0 if spindle is None else spindle / 100,
+            1.0 if feed is None else feed / 100,
         )
         if min(n_rpm, f_mm_min, spindle, feed) < 1e-3:
             return Hold("not_cutting", "The spindle, the feed or an override is at 0.")
@@ -167,12 +163,12 @@ def decode(kind: type[M], payload: bytes) -> tuple[M, str]:
 
 def require_size(payload: bytes, limit_bytes: int) -> None:
     if len(payload) > limit_bytes:
-        raise InputError(f"it has {len(payload)} bytes, over the limit of {limit_bytes}")
+        raise InputError(f"it is over the limit of {limit_bytes} bytes")
 
 
 def parse_json(payload: bytes, *, allow_nan: bool = False) -> tuple[Any, str]:
     try:
-        text = payload.decode("utf-8-sig")
+        text = payload.removeprefix(BOM_UTF8).decode()
         return from_json(text, allow_inf_nan=allow_nan), text
     except ValueError as error:
         raise InputError(f"it is not JSON in UTF-8: {error}") from error
@@ -183,6 +179,10 @@ def to_text(fields: Any) -> str:
 
 
 def validate(kind: type[M], fields: dict[str, Any]) -> M:
+    if bool in map(type, fields.values()):  # pydantic would take it for 0 or 1
+        for name in fields.keys() & kind.model_fields.keys() - {"new_edge", "applied"}:
+            if isinstance(fields[name], bool):
+                raise InputError(f"{name} should not be true or false")
     try:
         return kind.model_validate(fields)
     except ValidationError as error:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from edgeopt.domain.clocks import Moment
@@ -73,14 +73,21 @@ class Cycle:
         self._interval_s, self._warm_start = interval_s, warm_start
         self._said: dict[str, _Said] = {}
 
-    def run(self, solve: Solver, clock: Callable[[], Moment], *, everyone: bool) -> Outcome:
-        """Answers all machines, or only those whose tool or cut has just changed."""
+    def run(
+        self,
+        solve: Solver,
+        clock: Callable[[], Moment],
+        *,
+        everyone: bool = False,
+        due: Iterable[str] = (),
+    ) -> Outcome:
+        """Answers all machines, or those that are `due` and those whose cut has just changed."""
         fleet = self._fleet
         with fleet.lock:
             now = clock()
             ts = timestamp(now.epoch_s)
-            names = fleet.states if everyone else fleet.urgent & fleet.states.keys()
-            states = [fleet.states[name] for name in names]
+            names = fleet.states if everyone else fleet.urgent.union(due)
+            states = [fleet.states[name] for name in names if name in fleet.states]
             fleet.urgent.clear()
             lived = [(state, state.experience.drain(state.machine.tools)) for state in states]
             changes = records.of_learning(fleet.learner, *fleet.learner.learn(lived), ts)

@@ -161,7 +161,7 @@ class Dispatch:
     ) -> list[Change]:
         require_size(delivery.payload, MAX_SOURCE_BYTES)
         name, changes = state.machine.name, list[Change]()
-        topic, payload, retained, waited_s, *_rest = delivery
+        topic, payload, retained, _id, _resent, waited_s = delivery
         sent_s = now.steady_s - min(waited_s, 1e9)
         for news in self.router.sources[name].take(topic, payload, sent_s, retained=retained):
             try:

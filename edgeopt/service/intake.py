@@ -6,7 +6,7 @@ from typing import Any
 
 from edgeopt.domain.clocks import Moment, SenderClock
 from edgeopt.domain.machine_state import MachineState, Reading, Update
-from edgeopt.domain.recommendation import timestamp
+from edgeopt.domain.recommendation import text_of, timestamp
 from edgeopt.mqtt.messages import Context, Measurement, Message, Telemetry, to_text, validate
 from edgeopt.service.fleet import Fleet
 from edgeopt.sources.base import Loss, News, Sample
@@ -141,7 +141,7 @@ def _text(sample: Sample) -> str:
 
 
 def _row(state: MachineState, message: Message, text: str, now: Moment) -> dict[str, Any]:
-    ts = timestamp(message.ts.timestamp() if message.ts else now.epoch_s)
+    ts = text_of(message.ts) if message.ts else timestamp(now.epoch_s)
     return {"machine": state.machine.name, "ts": ts, "payload": text}
 
 

@@ -25,6 +25,7 @@ from edgeopt.service.edge_node import EdgeNode, node_of
 from edgeopt.service.fleet import Fleet, read_stored
 from edgeopt.service.inbound import Inbound, now, read_receipts
 from edgeopt.service.reloader import Reloaded, Reloader
+from edgeopt.service.rota import Rota
 from edgeopt.service.systemd import Supervisor
 from edgeopt.service.vitals import Vitals
 from edgeopt.store import tables
@@ -36,7 +37,6 @@ from edgeopt.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-_MIN_CYCLE_GAP_S = 0.003  # lets a burst of changed cuts share one launch
 _LONGEST_SLEEP_S = 0.25
 _HUNG_AFTER_S = 30.0
 
@@ -67,6 +67,7 @@ class Service:
         self._device = DeviceKeeper(planner, self._fleet.wake)
         self._reloader, self._supervisor = Reloader(config), Supervisor()
         self._stopping = self._storing = False
+        self._rota, self._decided_at_s, self._commit_s = Rota(), 0.0, 0.0
         self._answers = Counter[tuple[str, str]]()
         self._beat_at_s, self._cycle_s, self._cycles = time.monotonic(), 0.0, 0
         self._configure(config)
@@ -112,7 +113,7 @@ class Service:
                 raise OSError("Stopped, to start again on the new database.")
 
     def _loop(self) -> None:
-        due_at_s, is_ready = time.monotonic(), False
+        is_ready = False
         while not (self._stopping or self._writer.damage):
             self._watch_threads(feeds=is_ready)
             self._device.revive()
@@ -125,17 +126,23 @@ class Service:
                 continue
             if reloaded := self._reloader.poll():
                 self._adopt(reloaded)
-            started_s = time.monotonic()
-            if everyone := started_s >= due_at_s:
-                due_at_s = max(due_at_s + self.config.file.optimizer.interval_s, started_s)
-            outcome = self._cycle.run(self._device.answer, now, everyone=everyone)
-            if outcome.changes:
-                self._storing = True
-                self._writer.write(outcome.changes, partial(self._publish, outcome))
-                self._cycle_s += time.monotonic() - started_s
-                self._cycles += 1
-                time.sleep(_MIN_CYCLE_GAP_S)
-            self._fleet.sleep(min(due_at_s - time.monotonic(), _LONGEST_SLEEP_S))
+            self._decide()
+            self._fleet.sleep(min(self._rota.idle_s(), _LONGEST_SLEEP_S))
+
+    def _decide(self) -> None:
+        started_s = time.monotonic()
+        due = self._rota.next_slice(self.config.machines, self.config.file.optimizer.interval_s)
+        outcome = self._cycle.run(self._device.answer, now, due=due)
+        self._decided_at_s = time.monotonic()
+        took_s = self._decided_at_s - started_s
+        if due:
+            self._rota.learn(len(due), took_s, self._commit_s)
+        if outcome.changes:
+            self._storing = True
+            self._cycle_s, self._cycles = self._cycle_s + took_s, self._cycles + 1
+            self._writer.write(outcome.changes, partial(self._publish, outcome))
+            # While messages queue at the broker, taking them in gets most of our time.
+            time.sleep(min(2 * took_s, _LONGEST_SLEEP_S) if self._link.waited_s else 0)
 
     def _watch_threads(self, *, feeds: bool) -> None:
         """A missing broker or a full disk is no reason to restart: the watchdog is still fed."""
@@ -153,7 +160,7 @@ class Service:
 
     def _publish(self, outcome: Outcome) -> None:
         """On the store thread, once the outcome is committed."""
-        topic = self._topics.of
+        topic, self._commit_s = self._topics.of, time.monotonic() - self._decided_at_s
         sent = [Outbound(topic(a["machine"], "alarm"), to_text(a)) for a in outcome.alarms]
         for message, text, state, expires_at_s in outcome.outgoing:
             machine = message["machine"]

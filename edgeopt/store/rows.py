@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
+from operator import add, itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Insert, Table, insert, update
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import Connection, Table, update
 
 from edgeopt.store import tables
+
+_ROWS_A_STATEMENT = 1000
 
 
 class Row(NamedTuple):
@@ -56,27 +59,42 @@ def apply(connection: Connection, changes: Iterable[Change]) -> None:
         elif isinstance(change, Applied):
             marks.append(change)
         else:
-            sums, (_, key, amounts) = tallies[change.table], change
-            sums[key] = (
-                list(map(sum, zip(sums[key], amounts, strict=True))) if key in sums else amounts
-            )
-    for table, sums in tallies.items():
-        names = table.c.keys()
-        rows[table] = [dict(zip(names, (*key, *sums[key]), strict=True)) for key in sums]
+            table, key, amounts = change
+            before = tallies[table].get(key)
+            tallies[table][key] = list(map(add, before, amounts)) if before else amounts
     for table, values in rows.items():
-        _insert(connection, table, values)
+        _insert_rows(connection, table, values)
+    for table, sums in tallies.items():
+        _insert(connection, table, table.c.keys(), [(*key, *sums[key]) for key in sums])
     known = tables.recommendations
     for machine, id_, applied, if_unknown in marks:
         mark = update(known).where(known.c.id == _without_nul(id_), known.c.machine == machine)
         if not connection.execute(mark.values(applied=applied)).rowcount and if_unknown:
-            _insert(connection, if_unknown.table, [if_unknown.values])
+            _insert_rows(connection, if_unknown.table, [if_unknown.values])
 
 
-def _insert(connection: Connection, table: Table, values: list[dict[str, Any]]) -> None:
-    dialect = connection.dialect.name
-    if dialect == "postgresql":
-        values = [{name: _without_nul(value) for name, value in row.items()} for row in values]
-    connection.execute(_statement(table, dialect), values)
+def _insert_rows(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    if table in tables.REPLACED:  # one statement may not touch a row twice
+        key_of = itemgetter(*table.primary_key.columns.keys())
+        rows = list({key_of(row): row for row in rows}.values())
+    names = list(rows[0])
+    _insert(connection, table, names, list(map(itemgetter(*names), rows)))
+
+
+def _insert(
+    connection: Connection, table: Table, names: list[str], rows: list[tuple[Any, ...]]
+) -> None:
+    """Many rows to a statement: each one gives up the interpreter's lock, and waits for it."""
+    is_sqlite = connection.dialect.name == "sqlite"
+    one_row = f"({','.join(['?' if is_sqlite else '%s'] * len(names))})"
+    for first in range(0, len(rows), _ROWS_A_STATEMENT):
+        part = rows[first : first + _ROWS_A_STATEMENT]
+        values = chain.from_iterable(part)
+        connection.exec_driver_sql(
+            f"INSERT INTO {table.name} ({','.join(names)}) "
+            f"VALUES {','.join([one_row] * len(part))} {_on_conflict(table)}",
+            tuple(values if is_sqlite else map(_without_nul, values)),
+        )
 
 
 def _without_nul(value: Any) -> Any:
@@ -85,14 +103,12 @@ def _without_nul(value: Any) -> Any:
 
 
 @cache
-def _statement(table: Table, dialect: str) -> Insert:
-    upsert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-    new = {c.name: upsert.excluded[c.name] for c in table.c if not c.primary_key}
+def _on_conflict(table: Table) -> str:
     if table in tables.KEPT:
-        return upsert.on_conflict_do_nothing()
-    if table in tables.ADDED_UP:
-        sums = {name: table.c[name] + value for name, value in new.items()}
-        return upsert.on_conflict_do_update(index_elements=table.primary_key, set_=sums)
-    if table in tables.REPLACED:
-        return upsert.on_conflict_do_update(index_elements=table.primary_key, set_=new)
-    return insert(table)
+        return "ON CONFLICT DO NOTHING"
+    if table not in (*tables.ADDED_UP, *tables.REPLACED):
+        return ""
+    keys = table.primary_key.columns.keys()
+    value = f"{table.name}.{{0}} + excluded.{{0}}" if table in tables.ADDED_UP else "excluded.{0}"
+    updates = (f"{c.name} = {value.format(c.name)}" for c in table.c if c.name not in keys)
+    return f"ON CONFLICT ({','.join(keys)}) DO UPDATE SET {','.join(updates)}"

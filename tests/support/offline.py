@@ -38,9 +38,11 @@ class Offline:
     def now(self):
         return Moment(1000 + self.elapsed_s, EPOCH_S + self.elapsed_s + self.clock_step_s)
 
-    def send(self, payload, topic="edgeopt/lathe2/telemetry", **flags):
+    def send(self, payload, topic="edgeopt/lathe2/telemetry", was_seen=False, **flags):
         raw = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-        self.changes += self.dispatch.take(Delivery(topic, raw, **flags), self.now())
+        self.changes += self.dispatch.take(
+            Delivery(topic, raw, **flags), self.now(), was_seen=was_seen
+        )
 
     def wait(self, seconds):
         for _ in range(round(seconds * 10)):

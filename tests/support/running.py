@@ -85,11 +85,11 @@ class RunningService:
 
 
 class Watcher:
-    def __init__(self, port, log_in=lambda client: None):
+    def __init__(self, port, log_in=lambda client: None, topic="edgeopt/#"):
         self.messages, self.subscribed = [], False
         self.client = paho.Client(paho.CallbackAPIVersion.VERSION2)
         log_in(self.client)
-        self.client.on_connect = lambda client, *_: client.subscribe("edgeopt/#", 1)
+        self.client.on_connect = lambda client, *_: client.subscribe(topic, 1)
         self.client.on_subscribe = lambda *_: setattr(self, "subscribed", True)
         self.client.on_message = lambda _, __, message: self.messages.append(message)
         self.client.connect("127.0.0.1", port)
