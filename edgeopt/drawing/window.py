@@ -82,6 +82,7 @@ def _edges(axes: Axes, window: Window) -> list[Artist]:
     keys: list[Artist] = []
     colours = cycle(style.LIMIT_COLOURS)
     for label, kind, excess, is_binding in window.edges:
+        dashes: Any
         colour, dashes = _BOUNDS.get(kind) or (next(colours), "solid")
         width = 3 if is_binding else 1.6 if kind == "limit" else 1.1
         label = style.legible(label)

@@ -3,7 +3,7 @@
 import json
 import time
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, select, text
 
@@ -11,9 +11,11 @@ from edgeopt.domain.problem import Motion
 from edgeopt.domain.recommendation import timestamp
 from edgeopt.store import tables
 
+COLUMNS = "payload, inputs, setup, applied"
+
 _LOOK_BACK_S = 7 * 86400
 _ANSWERS = tables.recommendations
-_COLUMNS = _ANSWERS.c.payload, _ANSWERS.c.inputs, _ANSWERS.c.setup, _ANSWERS.c.applied
+_COLUMNS = [_ANSWERS.c[name] for name in COLUMNS.split(", ")]
 _FLEET = """
     SELECT s.machine, s.received_at, s.n_rpm, s.f_mm_min,
         r.payload, r.inputs, r.setup, r.applied
@@ -62,6 +64,18 @@ def epoch_s(ts: str) -> float:
     return datetime.fromisoformat(ts).timestamp()
 
 
+def seek(connection: Connection, comparison: Literal["<", "<=", ">", ">="], ts: str) -> str:
+    """SQL for the rows of :machine on one side of `ts`, the nearest first."""
+    fence, way = (">=", "DESC") if "<" in comparison else ("<=", "ASC")
+    if connection.dialect.name == "sqlite":
+        return f"WHERE machine = :machine AND ts {comparison} {ts} ORDER BY ts {way}"
+    # Given that, PostgreSQL takes the index on time, and reads all other machines' rows on the way.
+    return (
+        f"WHERE machine {fence} :machine AND (machine, ts) {comparison} (:machine, {ts})"
+        f" ORDER BY machine {way}, ts {way}"
+    )
+
+
 def stored_of(row: Any) -> Stored:
     applied = None if row.applied is None else bool(row.applied)
     return Stored(json.loads(row.payload), json.loads(row.inputs or "{}"), row.setup, applied)
@@ -83,14 +97,13 @@ def read_answer(connection: Connection, id_: str) -> Stored | None:
 
 def answers_before(connection: Connection, machine: str, ts: str, count: int) -> list[Stored]:
     """The newest first."""
-    query = select(*_COLUMNS).where(_ANSWERS.c.machine == machine, _ANSWERS.c.ts < ts)
-    rows = connection.execute(query.order_by(_ANSWERS.c.ts.desc()).limit(count))
-    return [stored_of(row) for row in rows]
+    query = f"SELECT {COLUMNS} FROM recommendations {seek(connection, '<', ':ts')} LIMIT {count}"
+    return list(map(stored_of, connection.execute(text(query), {"machine": machine, "ts": ts})))
 
 
 def answer_after(connection: Connection, machine: str, ts: str) -> Stored | None:
-    query = select(*_COLUMNS).where(_ANSWERS.c.machine == machine, _ANSWERS.c.ts > ts)
-    row = connection.execute(query.order_by(_ANSWERS.c.ts).limit(1)).first()
+    query = f"SELECT {COLUMNS} FROM recommendations {seek(connection, '>', ':ts')} LIMIT 1"
+    row = connection.execute(text(query), {"machine": machine, "ts": ts}).first()
     return stored_of(row) if row else None
 
 
@@ -116,8 +129,7 @@ def last_advice(connection: Connection, machine: str, ts: str) -> Stored | None:
     return stored_of(row) if row else None
 
 
-def recent_alarms(connection: Connection, machine: str, count: int) -> list[dict[str, Any]]:
+def alarms_until(connection: Connection, machine: str, ts: str, count: int) -> list[dict[str, Any]]:
     """Raised and cleared, the newest first."""
-    alarms = tables.alarms.c
-    query = select(alarms.payload).where(alarms.machine == machine).order_by(alarms.ts.desc())
-    return [json.loads(payload) for payload in connection.scalars(query.limit(count))]
+    query = f"SELECT payload FROM alarms {seek(connection, '<=', ':ts')} LIMIT {count}"
+    return list(map(json.loads, connection.scalars(text(query), {"machine": machine, "ts": ts})))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, text
 
 from edgeopt.domain.recommendation import timestamp
-from edgeopt.history.answers import Stored, epoch_s, stored_of
+from edgeopt.history.answers import COLUMNS, Stored, epoch_s, seek, stored_of
 
 _MOST_SAMPLES = 240
 _LIST = {"sqlite": "json_each(:steps)", "postgresql": "json_array_elements_text(:steps)"}
@@ -26,8 +26,7 @@ class Sample(NamedTuple):
 def sample_answers(
     connection: Connection, machine: str, end_s: float, span_s: float
 ) -> list[Stored]:
-    columns = "payload, inputs, setup, applied"
-    rows = _sample(connection, "recommendations", columns, machine, end_s - span_s, end_s)
+    rows = _sample(connection, "recommendations", COLUMNS, machine, end_s - span_s, end_s)
     return [stored_of(row) for row in rows]
 
 
@@ -60,11 +59,12 @@ def _sample(
     connection: Connection, table: str, columns: str, machine: str, start_s: float, end_s: float
 ) -> list[Any]:
     """The first row of each step. Steps span only the time that has rows."""
-    within = f"FROM {table} WHERE machine = :machine AND ts <= :end AND ts >="
     known = {"machine": machine, "start": timestamp(start_s), "end": timestamp(end_s)}
-    ends = f"SELECT (SELECT min(ts) {within} :start), (SELECT max(ts) {within} :start)"
+    ends = f"""
+        SELECT (SELECT ts FROM {table} {seek(connection, ">=", ":start")} LIMIT 1),
+            (SELECT ts FROM {table} {seek(connection, "<=", ":end")} LIMIT 1)"""
     first, last = connection.execute(text(ends), known).one()
-    if first is None:
+    if first is None or last is None or first > last:
         return []
     first_s, last_s = epoch_s(first), epoch_s(last)
     # A power of two, counted from the epoch: the next refresh then takes the same rows.
@@ -73,7 +73,7 @@ def _sample(
     steps = [first, *(timestamp(count * step_s) for count in counts), last]
     query = f"""
         SELECT {columns} FROM {table} WHERE id IN (
-            SELECT (SELECT id {within} step.value ORDER BY ts LIMIT 1)
+            SELECT (SELECT id FROM {table} {seek(connection, ">=", "step.value")} LIMIT 1)
             FROM {_LIST[connection.dialect.name]} AS step)
         ORDER BY ts"""
     return list(connection.execute(text(query), known | {"steps": json.dumps(steps)}))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 NONE = "\N{EN DASH}"
 
@@ -20,20 +20,32 @@ def percent(value: float | None) -> str:
     return NONE if value is None else f"{round(value, 1) + 0.0:.1f}\N{NO-BREAK SPACE}%"
 
 
-def duration(seconds: float) -> str:
-    for unit, size_s, from_s in (("h", 3600, 5400), ("min", 60, 90)):
-        if abs(seconds) >= from_s:
-            return f"{number(seconds / size_s)}\N{NO-BREAK SPACE}{unit}"
-    return f"{number(round(seconds, 1))}\N{NO-BREAK SPACE}s"
+class Scale(NamedTuple):
+    """One unit and one count of decimals, for numbers that stand together."""
+
+    unit: str
+    size: float
+    decimals: int
+
+    def digits(self, value: float) -> str:
+        text = f"{round(value / self.size, self.decimals) + 0.0:,.{self.decimals}f}"
+        return text.replace(",", "\N{NARROW NO-BREAK SPACE}")
 
 
-def amount(value: float, measure: str) -> str:
-    """One field of `Spent`."""
-    if measure.endswith("_s"):
-        return duration(value)
+def scale(largest: float, measure: str) -> Scale:
+    """`measure` is a field of `Spent`."""
     if measure == "cost":
-        return f"{round(value, 2) + 0.0:,.2f}".replace(",", "\N{NARROW NO-BREAK SPACE}")
-    return f"{number(round(value, 4))}\N{NO-BREAK SPACE}kWh"
+        return Scale("", 1, 2 if abs(largest) < 1e4 else 0)
+    units = [("kWh", 1, 0.1), ("Wh", 0.001, 0)]
+    if measure.endswith("_s"):
+        units = [("h", 3600, 5400), ("min", 60, 90), ("s", 1, 0)]
+    unit, size, _ = next(each for each in units if abs(largest) >= each[2])
+    return Scale(unit, size, sum(abs(largest) / size < bound for bound in (10, 1000)))
+
+
+def duration(seconds: float) -> str:
+    unit, size_s, _ = scale(seconds, "cutting_s")
+    return f"{number(round(seconds / size_s, 1))}\N{NO-BREAK SPACE}{unit}"
 
 
 def span(ends: tuple[float, float]) -> str:
@@ -49,5 +61,5 @@ def clock(ts: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (number, percent, duration, amount, span, clock)
+    each.__name__: each for each in (number, percent, duration, scale, span, clock)
 }

@@ -57,17 +57,18 @@ class Page:
     def machine(self, name: str) -> str:
         with self._engine.connect() as connection:
             present = _present(connection, name)
-            shown, recent = present.answer, []
+            shown, recent, alarms = present.answer, [], []
             if last := present.answer:
                 ts = last.message["ts"]
                 recent = [last, *answers.answers_before(connection, name, ts, _LISTED - 1)]
+                alarms = answers.alarms_until(connection, name, ts, _LISTED)
                 if "given" not in last.inputs:  # between cuts, the last cut is what matters
                     shown = answers.last_advice(connection, name, ts) or last
             return render_template(
                 "machine.html",
                 present=present,
                 recent=recent,
-                alarms=answers.recent_alarms(connection, name, _LISTED),
+                alarms=alarms,
                 **self._about(connection, shown),
             )
 

@@ -15,7 +15,8 @@ _SUMS = ", ".join(
     for name in ("cutting_s", "total_s", "cost", "energy_kwh")
 )
 _VIEWS = {
-    # One message stamped far in the future must not stay the latest for ever.
+    # One message stamped far in the future must not stay the latest for ever. With `machine =`,
+    # PostgreSQL would walk the index on time, past all rows since a retired machine's last.
     "latest_state": """
         SELECT m.machine, m.box, t.received_at, t.state, t.tool, t.n_rpm, t.f_mm_min,
             r.id AS recommendation_id, r.ts AS recommended_at, r.status, r.reason,
@@ -25,8 +26,9 @@ _VIEWS = {
             SELECT id FROM telemetry WHERE machine = m.machine AND ts < {tomorrow}
             ORDER BY ts DESC LIMIT 1)
         LEFT JOIN recommendations r ON r.id = (
-            SELECT id FROM recommendations WHERE machine = m.machine AND ts < {tomorrow}
-            ORDER BY ts DESC LIMIT 1)""",
+            SELECT id FROM recommendations
+            WHERE machine >= m.machine AND (machine, ts) < (m.machine, {tomorrow})
+            ORDER BY machine DESC, ts DESC LIMIT 1)""",
     "tool_usage": """
         SELECT machine, tool, sum(cutting_s) / 60 AS cutting_min,
             sum(total_s - cutting_s) / 60 AS tool_change_min,

@@ -9,6 +9,8 @@ from edgeopt.store.database import reading
 
 # `m` is latest_state's name for machines, and `step` is a list that the query brings along.
 _SMALL = {"machines", "m", "step", "CONSTANT", *VIEWS, *(table.name for table in tables.ADDED_UP)}
+# An index that is searched by machine alone still reads all of that machine's rows.
+_SQLITE_SCAN = re.compile(r"SCAN (\w+)|SEARCH (\w+) USING (AUTOMATIC|.*_by_machine (?!.*ts))")
 
 
 def unindexed_reads(store, query, parameters=None):
@@ -17,7 +19,7 @@ def unindexed_reads(store, query, parameters=None):
         cursor = connection.connection.cursor()
         if isinstance(store, Path):
             plan = cursor.execute(f"EXPLAIN QUERY PLAN {query}", parameters or ())
-            scans = (re.match(r"SCAN (\w+)|SEARCH (\w+) USING AUTOMATIC", row[-1]) for row in plan)
+            scans = (_SQLITE_SCAN.match(row[-1]) for row in plan)
             return [scan[0] for scan in scans if scan and (scan[1] or scan[2]) not in _SMALL]
         for way in ("seqscan", "mergejoin", "hashjoin"):  # which it prefers while tables are small
             cursor.execute(f"SET enable_{way} = off")
