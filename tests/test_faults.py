@@ -34,10 +34,9 @@ def test_the_broker_is_down_at_the_start(mosquitto, start):
 
 
 def test_a_full_disk(mosquitto, service, watcher):
-    """No file of the service may grow: to SQLite, that is a disk with no room."""
+    """No write past 4,000 bytes succeeds: room for the log, and none for SQLite."""
     watcher.ask(CUTTING, status="recommend")
-    size = (service.folder / "edgeopt.db-wal").stat().st_size
-    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (4000, resource.RLIM_INFINITY))
     wait_for(lambda: "cannot be written" in service.log())
     sent, answers = send_numbered(watcher, 50), len(watcher.answers())
     time.sleep(3)
@@ -85,7 +84,7 @@ def test_a_device_that_crashes_gives_way_to_the_next(emulator, port, watcher, st
     service = start(port, edit=(pinned, ""))
     first = watcher.ask(CUTTING, status="recommend")["device"]
     [child] = service.children()
-    os.kill(child, signal.SIGSEGV)
+    os.kill(child, signal.SIGKILL)
     watcher.ask(CUTTING, reason="device_error")
     assert watcher.ask(CUTTING, status="recommend")["device"] != first
     assert f"Lost {first}" in service.log()

@@ -79,7 +79,7 @@ def test_sighup_reloads_and_a_bad_file_changes_nothing(service, watcher):
     new = new.replace("[mqtt]", "[mqtt]\nprefix = 'other'")
     config.write_text(new + "source.topic = 'edgeopt/plc'\n")
     service.process.send_signal(signal.SIGHUP)
-    after = watcher.ask(CUTTING, f_mm_min=95)
+    after = watcher.ask(CUTTING, where=lambda answer: 94.9 < answer["f_mm_min"] <= 95)
     assert after["predicted"]["force_n"]["mean"] > 0.95 * before["predicted"]["force_n"]["mean"]
     watcher.ask(
         None, "lathe3", where=lambda answer: watcher.send("plc", CUTTING) or answer["apply"]

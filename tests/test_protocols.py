@@ -3,6 +3,7 @@
 import json
 from itertools import pairwise
 
+import paho.mqtt.client as paho
 import pytest
 from support.running import wait_for
 from support.shop import CUTTING
@@ -19,6 +20,12 @@ TAGS = {
     "Spindle/Override": (spb.DataType.DOUBLE, 100.0),
     "Path/Override": (spb.DataType.DOUBLE, 100.0),
 }
+
+
+@pytest.fixture(autouse=True)
+def _paho_1(monkeypatch):
+    """pysparkplug calls a method that did nothing in paho 1.6, and is gone from paho 2."""
+    monkeypatch.setattr(paho.Client, "message_retry_set", lambda *_, **__: None, raising=False)
 
 
 def metric(name, value):

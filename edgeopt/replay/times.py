@@ -1,5 +1,6 @@
 """Reads a log's time column: seconds, epoch stamps, or dates as people write them."""
 
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -21,7 +22,7 @@ def epoch_times_s(cells: Mapping[int, str | float], factor_to_s: float | None) -
             factor /= 1000
         readings = [{row: number * factor for row, number in numbers.items()}]
     else:
-        readings = [_dates(cells, day_first=order) for order in (False, True)]
+        readings = [_dates(cells, day_first=order) for order in _day_first_orders(cells)]
     orderly = [times for times in readings if _first_out_of_order(times) is None]
     if not orderly:
         row = _first_out_of_order(readings[0]) or 0
@@ -35,6 +36,16 @@ def epoch_times_s(cells: Mapping[int, str | float], factor_to_s: float | None) -
     return orderly[0]
 
 
+def _day_first_orders(cells: Mapping[int, str | float]) -> list[bool]:
+    """Those that the numbers allow: one 31 in first place settles it for all rows."""
+    starts = (re.match(r"\W*(\d\d?)[./-](\d\d?)[./-]", str(cell)) for cell in cells.values())
+    pairs = [(int(found[1]), int(found[2])) for found in starts if found]
+    orders = [first for first in (False, True) if all(pair[first] <= 12 for pair in pairs)]
+    if not orders:
+        raise InputError("it mixes dates with the day first and with the month first.")
+    return orders if pairs else [False]
+
+
 def _dates(cells: Mapping[int, str | float], *, day_first: bool) -> dict[int, float]:
     times = {}
     for row, cell in cells.items():
@@ -42,8 +53,7 @@ def _dates(cells: Mapping[int, str | float], *, day_first: bool) -> dict[int, fl
         try:
             if isinstance(cell, float) or len(text) > 60:
                 raise ValueError
-            is_day_first = day_first and not text[:4].isdigit()
-            moment = parser.parse(text, default=_DAY_ZERO, dayfirst=is_day_first)
+            moment = parser.parse(text, default=_DAY_ZERO, dayfirst=day_first and text[4:5] != "-")
             times[row] = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         except (ValueError, OverflowError):
             raise InputError(f'"{text:.60}" in row {row} is not a time like the others.') from None

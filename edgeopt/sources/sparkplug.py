@@ -22,7 +22,8 @@ from edgeopt.sources.sparkplug_payload import (
     value_of,
 )
 
-_REORDER_S, _MAX_EARLY = 0.5, 64
+_REORDER_S, _MAX_EARLY, _PROVE_ALIVE_S = 0.5, 64, 5.0
+_MISSED = "A Sparkplug message was missed. We have asked the node for a rebirth."
 _FIRST_ASK_GAP_S, _LAST_ASK_GAP_S = 5.0, 300.0  # every consumer gets the births that we ask for
 _ONCE = ("new_edge", "wear_mm")
 _LAST_EPOCH_MS = 2 * 10**14
@@ -62,7 +63,7 @@ class SparkplugSource(Source):
         self._early: dict[int, _Message] = {}
         self._gap_since_s = self._ask_at_s = self._asked_at_s = -math.inf
         self._ask_gap_s = _FIRST_ASK_GAP_S
-        self._is_dead = False
+        self._is_dead, self._doubted_at_s = False, math.inf
 
     def take(self, topic: str, payload: bytes, sent_s: float, *, retained: bool) -> list[News]:
         _, _, kind, _, *rest = topic.split("/")
@@ -73,7 +74,8 @@ class SparkplugSource(Source):
         message = _Message(kind, rest[0] if rest else None, decode_payload(payload))
         seq = message.payload.seq % 256
         if kind == "NDEATH":
-            return self._node_death(message)
+            return self._node_death(message, sent_s)
+        self._doubted_at_s = math.inf
         if kind == "NBIRTH":
             self._forget()
             self._next_seq, self._birth_count = seq, _birth_count(message)
@@ -93,12 +95,15 @@ class SparkplugSource(Source):
         return [*news, self._give_up()] if len(self._early) > _MAX_EARLY else news
 
     def unchanged(self, now_s: float) -> News | None:
+        if now_s - self._doubted_at_s > _PROVE_ALIVE_S:
+            return self._give_up("The Sparkplug node has died.")
         if self._early:
             return self._give_up() if now_s - self._gap_since_s > _REORDER_S else None
         return self._sample(self._values, ()) if self._values else None
 
     def commands(self, now_s: float) -> list[Command]:
-        if self._next_seq is not None or self._is_dead or now_s < self._ask_at_s:
+        is_known = self._next_seq is not None and self._doubted_at_s == math.inf
+        if is_known or self._is_dead or now_s < self._ask_at_s:
             return []
         self._asked_at_s, self._ask_at_s = now_s, now_s + self._ask_gap_s
         self._ask_gap_s = min(2 * self._ask_gap_s, _LAST_ASK_GAP_S)
@@ -113,16 +118,20 @@ class SparkplugSource(Source):
 
     def _forget(self) -> None:
         self.born, self._by_alias, self._values, self._early = {}, {}, {}, {}
-        self._next_seq, self._is_dead = None, False
+        self._next_seq, self._is_dead, self._doubted_at_s = None, False, math.inf
         self._ask_at_s = self._asked_at_s + _FIRST_ASK_GAP_S
 
-    def _give_up(self) -> Loss:
+    def _give_up(self, why: str = _MISSED) -> Loss:
         self._forget()
-        return Loss("A Sparkplug message was missed. We have asked the node for a rebirth.")
+        return Loss(why)
 
-    def _node_death(self, message: _Message) -> list[News]:
-        if self._next_seq is None or _birth_count(message) != self._birth_count:
-            return []  # the will of an earlier connection
+    def _node_death(self, message: _Message, sent_s: float) -> list[News]:
+        count, expected = _birth_count(message), self._birth_count
+        if self._next_seq is None or (None not in (count, expected) and count != expected):
+            # An earlier connection's will; but some libraries say goodbye with the next number.
+            if isinstance(count, int) and expected in (count - 1, count + 255):
+                self._doubted_at_s = min(self._doubted_at_s, sent_s)
+            return []
         self._forget()
         self._is_dead = True
         return [Loss("The Sparkplug node has died.")]
