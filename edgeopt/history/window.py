@@ -40,8 +40,9 @@ def survey(problem: Problem, model: Model, message: Message) -> Window:
     }
     values = {name: k * bases[basis_of(name)] for name, k in problem.quantities(1.0, 1.0).items()}
     rows = np.stack([values[name].ravel() for name in model.facts.inputs], axis=1)
-    # Each of this forecast's numbers is a whole grid.
-    grids: Any = model.predict(rows).T.reshape(-1, *n_rpm.shape)
+    # In parts, because onnxruntime keeps the memory of its largest batch.
+    results = np.vstack([model.predict(part) for part in np.array_split(rows, 20)])
+    grids: Any = results.T.reshape(-1, *n_rpm.shape)  # each number of the forecast is a grid
     keys = _binding(problem, model, message) if message["target"] else []
     with np.errstate(all="ignore"):
         forecast = corrected(model.facts.forecast(grids), problem.corrections)
