@@ -44,7 +44,7 @@ def replay_mill(tmp_path, pinned):
         )
         tables = [list(csv.DictReader(log.read_text("latin1").splitlines())) for log in logs]
         assert summary["rows"] == sum(any(row.values()) for table in tables for row in table)
-        assert summary["refused"] == {} and 0 < summary["time_saved_percent"]
+        assert summary["refused"] == {} and summary["time_saved_percent"] > 0
         print(summary)
         answers = [json.loads(line) for line in output.read_text().splitlines()]
         for answer in answers:
@@ -154,6 +154,7 @@ def test_spellings_of_time(tmp_path, times):
         (["01/02/2026 23:59:59", "02/02/2026 00:00:01"], "day first or month first"),
         (["0", "5", "2", "7"], "row 6 is out of order"),
         (["08:00:00", "noon-ish"], "row 5 is not a time"),
+        (["46047,33333", "46047,33336"], "seconds or a spreadsheet's days"),
         (["0", ""], "row 5 has no time"),
     ],
 )

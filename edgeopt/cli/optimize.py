@@ -75,7 +75,7 @@ def optimize(
     if as_json:
         print_json(message | {"sweep": swept} if with_sweep else message)
         return
-    _describe(message)
+    describe(message)
     if swept:
         print()
         print_table(list(swept[0]), [list(row.values()) for row in swept])
@@ -116,7 +116,7 @@ def _draw(path: Path, config: "Config", problem: "Problem | Hold", message: dict
     say(f"Wrote {path}. {reason_for(problem, model, message) if message['target'] else ''}".strip())
 
 
-def _describe(message: dict[str, Any]) -> None:
+def describe(message: dict[str, Any]) -> None:
     if message["status"] == "hold":
         print(f"Hold ({message['reason']}): {message['detail']}")
         return

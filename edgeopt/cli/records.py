@@ -15,7 +15,7 @@ def explain(
     as_json: JsonOption = False,
 ) -> None:
     """Show a stored recommendation's inputs, and rerun it with the model that it had."""
-    from edgeopt.cli.optimize import _describe as describe
+    from edgeopt.cli.optimize import describe
     from edgeopt.config.loader import store_of
     from edgeopt.config.reading import read_config_file
     from edgeopt.history.cases import load_case

@@ -149,6 +149,7 @@ def _describe(summary: dict[str, Any]) -> Iterator[str]:
         return
     yield "Replayed {rows} rows, {log_s:g} s of log, in {took_s:g} s.".format(**summary)
     yield from (f"Refused {count} rows: {why}" for why, count in summary["refused"].items())
+    yield from (f"No advice for {n} rows. {why}" for why, n in summary["incomplete"].items())
     holds = ", ".join(f"{count} {reason}" for reason, count in summary["holds"].items())
     yield f"Recommendations: {summary['recommendations']}. Holds: {holds or 'none'}."
     saved = summary["saved"]

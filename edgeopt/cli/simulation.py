@@ -96,12 +96,13 @@ def simulate(
     """Run a simulated milling machine and lathe against a broker."""
     from edgeopt.config.reading import read_config_file
     from edgeopt.config.schema import MqttSection
+    from edgeopt.mqtt.broker import broker_of
     from edgeopt.simulator import session
     from edgeopt.simulator.controller import Controller
     from edgeopt.simulator.physics import PLANTS
 
     mqtt = read_config_file(config).mqtt if config else MqttSection()
-    controllers = {}
+    broker, controllers = broker_of(mqtt, config or Path()), {}
     for seed, entry in enumerate(machines or PLANTS):
         name, _, plant = entry.partition("=")
         if (plant := plant or name) not in PLANTS or not name or set(name) & set("/+#"):
@@ -110,7 +111,9 @@ def simulate(
             )
         controllers[name] = Controller(PLANTS[plant], seed, follow_advice, wear_sensor)
         controllers[name].hardness = hardness
-    ticks = session.simulate(controllers, host or mqtt.host, port or mqtt.port, mqtt.prefix, speed)
+    ticks = session.simulate(
+        controllers, host or mqtt.host, port or mqtt.port, mqtt.prefix, speed, broker.prepare
+    )
     with closing(ticks):
         _watch(controllers, ticks, math.inf if seconds is None else seconds)
     tallies = {

@@ -84,10 +84,10 @@ def load_case(connection: Connection, id_: str) -> Case:
         ConfigFile.model_validate(json.loads(found.settings)),
         lambda _, description: model_from_bytes(found.graph, description),
     )
-    return Case(message, inputs, config, _problem(config, inputs) if "given" in inputs else None)
+    return Case(message, inputs, config, problem_of(config, inputs) if "given" in inputs else None)
 
 
-def _problem(config: Config, inputs: dict[str, Any]) -> Problem:
+def problem_of(config: Config, inputs: dict[str, Any]) -> Problem:
     [machine], [recipe] = config.machines.values(), config.recipes.values()
     target, advice = (
         inputs[key] and Setting(*inputs[key]) for key in ("last_target", "last_advice")

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from edgeopt.config.loader import Config
 from edgeopt.domain.problem import Problem
 from edgeopt.history.answers import Stored
-from edgeopt.history.cases import _problem, load_case
+from edgeopt.history.cases import load_case, problem_of
 from edgeopt.model.runtime import Model
 
 _KEPT = 8
@@ -37,5 +37,5 @@ class Setups:
             self._configs[answer.setup] = config
             if len(self._configs) > _KEPT:
                 self._configs.popitem(last=False)
-        problem = _problem(config, answer.inputs)
+        problem = problem_of(config, answer.inputs)
         return Posed(problem, config.models[problem.recipe.model], config)

@@ -30,6 +30,7 @@ class Replay:
         self._now = Moment(0, 0)
         self._rows, self._seconds = 0, 0.0
         self._answers, self._refused = Counter[str](), Counter[str]()
+        self._lacks = Counter[str]()
         self._sums = dict.fromkeys(_SAVINGS, 0.0)
 
     def run(self, machine: str, events: Iterable[Event]) -> Iterator[dict[str, Any]]:
@@ -53,6 +54,8 @@ class Replay:
                 else:
                     row, self._rows = event.row, self._rows + (event.kind == "telemetry")
                     intake.news(state, event.sample, now, is_message=False)
+                    if event.sample.lack and event.kind == "telemetry":
+                        self._lacks[event.sample.lack.detail] += 1
             except InputError as error:
                 self._refused[str(error)] += event.kind != "echo"
                 intake.lose(state, f"Row {event.row} was refused: {error}.")
@@ -71,6 +74,7 @@ class Replay:
         return {
             "rows": self._rows,
             "refused": dict(self._refused),
+            "incomplete": dict(self._lacks.most_common(10)),
             "log_s": round(self._seconds, 1),
             "recommendations": holds.pop("recommend", 0),
             "holds": dict(holds.most_common()),

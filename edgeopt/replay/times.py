@@ -11,6 +11,7 @@ from edgeopt.errors import InputError
 from edgeopt.tables.columns import tidy
 
 _DAY_ZERO = datetime(2000, 1, 1)
+_SERIAL_DAYS = 36526, 54789  # the years 2000 to 2050
 
 
 def epoch_times_s(cells: Mapping[int, str | float], factor_to_s: float | None) -> dict[int, float]:
@@ -18,6 +19,14 @@ def epoch_times_s(cells: Mapping[int, str | float], factor_to_s: float | None) -
     if all(isinstance(cell, float) for cell in cells.values()):
         numbers = {row: float(cell) for row, cell in cells.items()}
         factor, largest = factor_to_s or 1.0, max(numbers.values(), default=0)
+        if (
+            factor_to_s is None
+            and _SERIAL_DAYS[0] < min(numbers.values()) <= largest < _SERIAL_DAYS[1]
+        ):
+            raise InputError(
+                "its times may be seconds or a spreadsheet's days. "
+                "Say which, as in --column ts=COLUMN:s or ts=COLUMN:day."
+            )
         while factor_to_s is None and largest * factor > 1e11:  # epoch ms, µs or ns
             factor /= 1000
         readings = [{row: number * factor for row, number in numbers.items()}]

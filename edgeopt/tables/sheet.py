@@ -49,7 +49,8 @@ def read_sheet(path: Path, columns: Sequence[Column]) -> Sheet:
 
 
 def _splittings(content: bytes) -> list[tuple[str | None, Grid]]:
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS)
+    decoded = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if decoded is None:
         raise InputError("it is not text or xlsx. Save it as CSV in UTF-8, or as xlsx.")
     text = str(decoded)
