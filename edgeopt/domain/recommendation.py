@@ -25,14 +25,15 @@ class Advice(NamedTuple):
 Answer = Advice | Hold
 
 
-@lru_cache(maxsize=8)  # a cycle stamps every machine alike
 def timestamp(epoch_s: float) -> str:
     """UTC text that SQLite's date functions read, and that sorts by time."""
-    return text_of(datetime.fromtimestamp(epoch_s, UTC))
+    second, milliseconds = divmod(round(epoch_s * 1e6) // 1000, 1000)
+    return f"{_whole_second(second)}.{milliseconds:03}Z"
 
 
-def text_of(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat("T", "milliseconds")[:-6] + "Z"
+@lru_cache(maxsize=64)  # thousands of messages share one
+def _whole_second(epoch_s: int) -> str:
+    return datetime.fromtimestamp(epoch_s, UTC).isoformat()[:19]
 
 
 def _new_id() -> str:

@@ -7,7 +7,7 @@ the fraction of a second.
 
 import hashlib
 import struct
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable
 
 from edgeopt.mqtt.connection import Delivery
@@ -25,7 +25,7 @@ class Receipts:
         self.count = count
         self._order: deque[tuple[int, bytes]] = deque()
         self._by_packet: dict[int, tuple[int, bytes]] = {}
-        self._digests: Counter[bytes] = Counter()
+        self._digests: dict[bytes, int] = {}
         self._unsaved = bytearray()
         for entry in _ENTRY.iter_unpack(b"".join(saved)):
             self._remember(entry)
@@ -60,7 +60,7 @@ class Receipts:
             self._by_packet.clear()
         self._order.append(entry)
         self._by_packet[entry[0]] = entry
-        self._digests[entry[1]] += 1
+        self._digests[entry[1]] = self._digests.get(entry[1], 0) + 1
         if len(self._order) > WINDOW:
             packet_id, digest = oldest = self._order.popleft()
             if self._by_packet.get(packet_id) is oldest:

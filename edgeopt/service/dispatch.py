@@ -133,7 +133,7 @@ class Dispatch:
     def _in_our_format(
         self, state: MachineState, delivery: Delivery, now: Moment, was_seen: bool
     ) -> list[Change]:
-        name, kind = self._topics.split(delivery.topic)
+        name, kind = state.machine.name, delivery.topic.rpartition("/")[2]
         if kind == "resume":
             if not (delivery.retained or delivery.waited_s):
                 self.actuators.resume(name)

@@ -6,7 +6,7 @@ from typing import Any
 
 from edgeopt.domain.clocks import Moment, SenderClock
 from edgeopt.domain.machine_state import MachineState, Reading, Update
-from edgeopt.domain.recommendation import text_of, timestamp
+from edgeopt.domain.recommendation import timestamp
 from edgeopt.mqtt.messages import Context, Measurement, Message, Telemetry, to_text, validate
 from edgeopt.service.fleet import Fleet
 from edgeopt.sources.base import Loss, News, Sample
@@ -29,7 +29,8 @@ class Intake:
         reading = message.reading()
         sent_s, age_s = self._timing(state, message, now, waited_s)
         update = self._read(state, reading, now, age_s, sent_s)
-        return _telemetry_changes(state, message, reading, text, update, now, age_s)
+        row = _row(state, sent_s, text)
+        return _telemetry_changes(row, message, reading, update, now, age_s)
 
     def news(
         self,
@@ -58,8 +59,9 @@ class Intake:
                 known = reading._replace(state=message.state or "cutting", motion=news.lack)
             update = self._read(state, known, now, age_s, sent_s, news.lasts_s)
         if not is_message:
-            return _given_rows(state, update, timestamp(now.epoch_s))
-        return _telemetry_changes(state, message, reading, _text(news), update, now, age_s)
+            return _given_rows(state.machine.name, update, timestamp(now.epoch_s))
+        row = _row(state, _sent_s(message, now), _text(news))
+        return _telemetry_changes(row, message, reading, update, now, age_s)
 
     def lose(self, state: MachineState, why: str) -> None:
         with self._fleet.lock:
@@ -71,15 +73,16 @@ class Intake:
         with self._fleet.lock:
             update = state.on_context(message.tool, message.values())
             self._fleet.note(state.machine.name, update)
-        row = _row(state, message, text, now) | {"tool": update.tool}
-        return [Row(tables.contexts, row), *_given_rows(state, update, timestamp(now.epoch_s))]
+        row = _row(state, _sent_s(message, now), text) | {"tool": update.tool}
+        given = _given_rows(state.machine.name, update, timestamp(now.epoch_s))
+        return [Row(tables.contexts, row), *given]
 
     def measurement(
         self, state: MachineState, message: Measurement, text: str, now: Moment
     ) -> list[Change]:
         with self._fleet.lock:
             state.on_measurement(message.tool, message.results())
-        row = _row(state, message, text, now) | {"tool": message.tool or state.tool}
+        row = _row(state, _sent_s(message, now), text) | {"tool": message.tool or state.tool}
         return [
             Row(tables.measurements, row | {"name": name, "value": value})
             for name, value in message.results().items()
@@ -112,15 +115,14 @@ class Intake:
 
 
 def _telemetry_changes(
-    state: MachineState,
+    row: dict[str, Any],
     message: Telemetry,
     reading: Reading,
-    text: str,
     update: Update,
     now: Moment,
     age_s: float,
 ) -> list[Change]:
-    row, machine = _row(state, message, text, now), state.machine.name
+    machine = row["machine"]
     row["tool"] = message.tool or update.tool
     received_at = timestamp(now.epoch_s)
     row["received_at"] = received_at
@@ -132,7 +134,8 @@ def _telemetry_changes(
     tally = Tally(
         tables.telemetry_minutes, (minute, machine, row["tool"] or ""), (1, int(is_cutting), *sums)
     )
-    return [Row(tables.telemetry, row), tally, *_given_rows(state, update, received_at)]
+    changes: list[Change] = [Row(tables.telemetry, row), tally]
+    return changes + _given_rows(machine, update, received_at) if update.given else changes
 
 
 def _text(sample: Sample) -> str:
@@ -140,10 +143,13 @@ def _text(sample: Sample) -> str:
     return to_text(sample.fields | original)
 
 
-def _row(state: MachineState, message: Message, text: str, now: Moment) -> dict[str, Any]:
-    ts = text_of(message.ts) if message.ts else timestamp(now.epoch_s)
-    return {"machine": state.machine.name, "ts": ts, "payload": text}
+def _sent_s(message: Message, now: Moment) -> float:
+    return message.ts.timestamp() if message.ts else now.epoch_s
 
 
-def _given_rows(state: MachineState, update: Update, ts: str) -> list[Change]:
-    return [given_row(state.machine.name, update.tool, *pair, ts) for pair in update.given.items()]
+def _row(state: MachineState, sent_s: float, text: str) -> dict[str, Any]:
+    return {"machine": state.machine.name, "ts": timestamp(sent_s), "payload": text}
+
+
+def _given_rows(machine: str, update: Update, ts: str) -> list[Change]:
+    return [given_row(machine, update.tool, *pair, ts) for pair in update.given.items()]

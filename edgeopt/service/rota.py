@@ -27,7 +27,7 @@ class Rota:
 
     def learn(self, served: int, took_s: float, commit_s: float) -> None:
         """Each slice waits for its commit, so a slow disk calls for longer slices."""
-        wanted_s = min(max(_SLICE_S, 2 * commit_s), _LONGEST_SLICE_S)
+        wanted_s = min(max(_SLICE_S, 4 * commit_s), _LONGEST_SLICE_S)
         if served >= round(self._size) or took_s > wanted_s:
             fitting = served * wanted_s / max(took_s, 1e-4)
             self._size = max(2.0, 0.7 * self._size + 0.3 * min(fitting, 4 * self._size))
