@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench schemas
 
 demo: .venv/.base
 	$(BIN)/edgeopt demo
@@ -16,6 +16,9 @@ lint: .venv/.lint
 
 bench: .venv/.bench
 	$(BIN)/edgeopt bench --machines 1000
+
+schemas: .venv/.base
+	for file in docs/schemas/*.json; do $(BIN)/edgeopt schema $$(basename $$file .json) > $$file; done
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -43,6 +43,9 @@ def test_the_example_configuration_loads_and_names_every_key():
     assert read_config_file(path).optimizer == schema.OptimizerSection()
     sections = (
         schema.MqttSection,
+        schema.SparkplugSection,
+        schema.StoreSection,
+        schema.AdaptiveSection,
         schema.OptimizerSection,
         schema.RecipeSection,
         schema.MachineSection,

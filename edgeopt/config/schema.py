@@ -40,7 +40,7 @@ def _postgres_url(text: str) -> str:
 
 
 def _listen_address(text: str) -> str:
-    if not (found := re.fullmatch(r"\S*:(\d{1,5})", text)) or int(found[1]) > 65535:
+    if not (found := re.fullmatch(r"(?:\S*:)?(\d{1,5})", text)) or int(found[1]) > 65535:
         raise ValueError('must be HOST:PORT, as in "127.0.0.1:8080"')
     return text
 

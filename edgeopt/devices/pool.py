@@ -75,6 +75,8 @@ class DevicePool:
                         f"Present: {present}. `edgeopt devices` says how to get one."
                     )
                 reports.append(self._enlist(matching))
+            for member in self.members:  # only now, as pages that a rival shared would stay
+                member.process.call(Worker.shrink)
         except BaseException as error:
             self.last_failure = str(error)
             self.close()

@@ -45,9 +45,10 @@ class Worker:
         self.engine = Engine(Device(device, binaries), options, layout_for(device, layout))
 
     def load(self, models: ModelsToLoad) -> dict[str, Loaded]:
-        loaded = {key: self.engine.load(key, *entry) for key, entry in models.items()}
+        return {key: self.engine.load(key, *entry) for key, entry in models.items()}
+
+    def shrink(self) -> None:
         release_compiler()
-        return loaded
 
     def solve(self, jobs: Mapping[str, Floats], options: GaOptions | None = None) -> Solved:
         return self.engine.solve(jobs, options)

@@ -18,6 +18,8 @@ from edgeopt.mqtt.topics import Topics, without_overlaps
 
 log = logging.getLogger(__name__)
 
+MARKER = ""  # the topic of a delivery that only uses up a packet number
+
 _TICK_S, _GOODBYE_S = 0.1, 2.0
 _ANSWER_WITHIN_S, _TRY_VERSION_5_S = 10.0, 2.0
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.25, 4.0
@@ -186,8 +188,8 @@ class Link:
         for message in messages:
             if message.topic == self._sync_topic:
                 lag.on_marker(message.payload)
-            else:
-                deliveries.append(Delivery(*message, lag.waited_s(now_s)))
+                message = message._replace(topic=MARKER)
+            deliveries.append(Delivery(*message, lag.waited_s(now_s)))
         packet_ids = [message.packet_id for message in messages if message.packet_id]
         # A packet's number dies with its connection, so this one takes the acknowledgements.
         acknowledge = partial(connection.acknowledge, packet_ids)

@@ -46,7 +46,9 @@ class Receipts:
         self._add(entry)
         return False, was_seen
 
-    def unsaved(self) -> bytes:
+    def unsaved(self, at_least: int = 1) -> bytes:
+        if len(self._unsaved) < at_least * _ENTRY.size:
+            return b""
         entries, self._unsaved = bytes(self._unsaved), bytearray()
         return entries
 

@@ -9,13 +9,15 @@ from sqlalchemy import Connection, select
 from edgeopt.config.loader import Config
 from edgeopt.domain.clocks import Moment
 from edgeopt.mqtt.connection import Delivery, Outbound
-from edgeopt.mqtt.link import Link
+from edgeopt.mqtt.link import MARKER, Link
 from edgeopt.mqtt.receipts import Receipts
 from edgeopt.service.dispatch import Dispatch
 from edgeopt.sources.base import Command
 from edgeopt.store import tables
 from edgeopt.store.rows import Change, Row
 from edgeopt.store.writer import Writer
+
+_IDLE_RECEIPTS = 100
 
 
 def now() -> Moment:
@@ -40,7 +42,7 @@ class Inbound:
     def on_connect(self, *, session_present: bool) -> None:
         if not session_present:
             self._receipts.new_session()
-            self._store([])
+            self._writer.write(self._receipt_rows(at_least=1))
 
     def on_disconnect(self) -> None:
         self._dispatch.lose_all()
@@ -51,7 +53,7 @@ class Inbound:
             is_redelivered, was_seen = self._receipts.check(delivery)
             if is_redelivered:
                 self._dispatch.repeats += 1
-            else:
+            elif delivery.topic != MARKER:
                 changes += self._dispatch.take(delivery, moment, was_seen=was_seen)
         self._store(changes, acknowledge)
 
@@ -83,7 +85,12 @@ class Inbound:
             self._link.publish(Outbound(*command, qos=0) for command in commands)
 
     def _store(self, changes: list[Change], on_commit: Callable[[], None] = lambda: None) -> None:
-        if entries := self._receipts.unsaved():
-            key = {"client_id": self._link.client_id, "number": self._receipts.count}
-            changes.append(Row(tables.receipts, key | {"entries": entries}))
-        self._writer.write(changes, on_commit)
+        # Markers alone are not worth a write to disk each second.
+        receipts = self._receipt_rows(at_least=1 if changes else _IDLE_RECEIPTS)
+        self._writer.write([*changes, *receipts], on_commit)
+
+    def _receipt_rows(self, at_least: int) -> list[Row]:
+        if not (entries := self._receipts.unsaved(at_least)):
+            return []
+        key = {"client_id": self._link.client_id, "number": self._receipts.count}
+        return [Row(tables.receipts, key | {"entries": entries})]
