@@ -167,30 +167,37 @@ def _fill(path: Path, rows: int) -> None:
         )
 
 
-def large(plant: Plant, rows: int = 10_000_000, burst: int = 150_000) -> dict:
-    """Start-up, and how fast a burst is stored, with an empty history and with a full one."""
-    results = {}
-    for name, old_rows in (("empty", 1), ("full", rows)):
-        with (
-            plant.broker() as broker,
-            plant.service(broker, 500, prepare=lambda path, n=old_rows: _fill(path, n)) as service,
-        ):
-            publisher, started_s = Publisher(broker.port, 500), time.monotonic()
-            while publisher.sent < burst:
-                publisher.send((number % 500, 1.5) for number in range(1000))
-                publisher.drain()
-            while stored_count(service) < old_rows + burst:
-                time.sleep(0.1)
-            results[f"{name}_per_s"] = round(burst / (time.monotonic() - started_s))
-            results[f"{name}_start_s"] = round(service.start_s, 2)
-    return results
+def _start_and_burst(plant: Plant, database: Path, burst: int) -> tuple[float, float]:
+    with plant.broker() as broker, plant.service(broker, 500, database=database) as service:
+        publisher, started_s = Publisher(broker.port, 500), time.monotonic()
+        before = stored_count(service)
+        while publisher.sent < burst:
+            publisher.send((number % 500, 1.5) for number in range(1000))
+            publisher.drain()
+        while stored_count(service) < before + burst:
+            time.sleep(0.1)
+        return service.start_s, burst / (time.monotonic() - started_s)
+
+
+def large(plant: Plant, rows: int = 10_000_000, burst: int = 100_000, turns: int = 3) -> dict:
+    """Start-up, and how fast a burst is stored. An empty history and a full one take turns."""
+    _fill(full := plant.folder / "full.db", rows)
+    runs = [
+        (
+            *_start_and_burst(plant, plant.folder / f"empty{turn}.db", burst),
+            *_start_and_burst(plant, full, burst),
+        )
+        for turn in range(turns)
+    ]
+    names = "empty_start_s", "empty_per_s", "full_start_s", "full_per_s"
+    return {name: [round(run[i], 1) for run in runs] for i, name in enumerate(names)}
 
 
 SHORT = {
     throughput: {"seconds": 4, "machines": 50, "per_s": 2000},
     latency: {"changes": 40},
     crashes: {"kills": 3, "broker_restarts": 2},
-    large: {"rows": 50_000, "burst": 5000},
+    large: {"rows": 50_000, "burst": 5000, "turns": 1},
 }
 
 if __name__ == "__main__":

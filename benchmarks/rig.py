@@ -39,13 +39,13 @@ class Plant:
     """The demo's trained model, with wear, bias and savings all at work."""
 
     def __init__(self, folder: Path, device: str = "auto") -> None:
-        self._folder, self._device, self._runs = folder, device, 0
+        self.folder, self._device, self._runs = folder, device, 0
         train_models(folder, lambda _: None)
 
     @contextmanager
     def broker(self):
         self._runs += 1
-        (folder := self._folder / f"run{self._runs}").mkdir()
+        (folder := self.folder / f"run{self._runs}").mkdir()
         settings = (ROOT / "deploy" / "mosquitto.conf").read_text()
         broker = Mosquitto(
             folder, f"{settings}allow_anonymous true\npersistence_location {folder}/"
@@ -57,12 +57,13 @@ class Plant:
 
     @contextmanager
     def service(
-        self, broker: Mosquitto, machines: int, keys: str = "", prepare=lambda database: None
+        self, broker: Mosquitto, machines: int, keys: str = "", database: Path | None = None
     ):
-        config, model = broker.config.with_name("load.toml"), self._folder / "demo-lathe1.onnx"
+        config, model = broker.config.with_name("load.toml"), self.folder / "demo-lathe1.onnx"
         text = _CONFIG.format(port=broker.port, device=self._device, model=model)
         config.write_text(text + "".join(f"{_MACHINE.format(i)}{keys}\n" for i in range(machines)))
-        prepare(config.with_name("edgeopt.db"))
+        if database:
+            config.with_name("edgeopt.db").symlink_to(database)
         started_s, service = time.monotonic(), RunningService(config)
         try:
             wait_for(lambda: "Optimising on" in service.log(), 300)

@@ -19,12 +19,12 @@ from edgeopt.demo.setup import train_models, write_config
 from edgeopt.domain.bias import Bias
 from edgeopt.domain.clocks import Moment
 from edgeopt.domain.shop import Prediction
+from edgeopt.ingest.dispatch import Dispatch
+from edgeopt.ingest.fleet import Fleet, read_stored
 from edgeopt.mqtt.connection import Delivery
 from edgeopt.mqtt.messages import Telemetry
 from edgeopt.mqtt.topics import Topics
 from edgeopt.service.cycle import Cycle
-from edgeopt.service.dispatch import Dispatch
-from edgeopt.service.fleet import Fleet, read_stored
 from edgeopt.simulator.controller import Controller
 from edgeopt.simulator.physics import PLANTS, WORN_OUT_MM, Pass
 from edgeopt.store.database import open_database, reading

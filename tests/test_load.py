@@ -33,7 +33,7 @@ def test_changed_cuts_are_answered(plant):
 
 
 def test_a_history_that_is_not_empty_takes_a_burst(plant):
-    assert short(load.large, plant)["full_per_s"] > 0
+    assert short(load.large, plant)["full_per_s"][0] > 0
 
 
 def test_a_flooding_machine_starves_no_other(plant):

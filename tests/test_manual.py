@@ -24,7 +24,8 @@ from edgeopt.mqtt.schemas import SCHEMAS, json_schema
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 NEED_HARDWARE_OR_MINUTES = ("bridge", "build-fpga", "bench")
 
 
@@ -57,10 +58,10 @@ def test_the_tutorial_and_then_every_other_command(tmp_path, mosquitto, pinned):
     (tmp_path / "question.sql").write_text("SELECT 1")
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
-    def run(line):
+    def run(line, folder=tmp_path):
         line = re.sub(r"^mosquitto_\w+", rf"\g<0> -h 127.0.0.1 -p {mosquitto.port}", line)
         done = subprocess.run(
-            line, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=300
+            line, shell=True, cwd=folder, env=env, capture_output=True, text=True, timeout=300
         )
         assert done.returncode == 0, (line, done.stderr)
         return done.stdout
@@ -76,7 +77,10 @@ def test_the_tutorial_and_then_every_other_command(tmp_path, mosquitto, pinned):
         wait_for(lambda: "Optimising on" in log.read_text())
         advice = wait_for(lambda: json.loads(run(send) + run(listen))["f_mm_min"])
         assert advice == 165 and "lathe1" in run(query)
-        for line in (line for page in PAGES if page != TUTORIAL for line in commands(page)):
+        (empty := tmp_path / "empty").mkdir()
+        assert "Set n = " in "".join(run(line, empty) for line in commands(README))
+        others = [page for page in PAGES if page not in (README, TUTORIAL)]
+        for line in (line for page in others for line in commands(page)):
             name, *options = shlex.split(line, comments=True)[1:]
             if name in NEED_HARDWARE_OR_MINUTES:
                 typer.main.get_command(app).commands[name].make_context(name, options)
@@ -98,7 +102,8 @@ def test_examples_load_and_links_lead_somewhere(page):
     for example in blocks(page, "toml"):
         assert ConfigFile.model_validate(merged(base, tomllib.loads(example))).machines
     for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (target := page.parent / path if path else page).exists(), path
+        target = page.parent / path if path else page
+        assert target.exists(), path
         if heading:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]

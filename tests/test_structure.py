@@ -11,7 +11,7 @@ from edgeopt.config.reading import read_config_file
 
 ROOT = Path(__file__).parents[1]
 LAYERS = "errors resources units domain model engine devices decision tables training config"
-LAYERS += " mqtt sources store learning drawing history service replay web"
+LAYERS += " mqtt sources store learning drawing history ingest service replay web"
 LAYERS += " simulator bridge starter demo bench cli __main__"
 ORDER = LAYERS.split()
 

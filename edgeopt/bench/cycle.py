@@ -16,9 +16,9 @@ from edgeopt.domain.problem import Motion
 from edgeopt.domain.shop import Machine, Recipe
 from edgeopt.engine import yardstick
 from edgeopt.engine.options import GaOptions
+from edgeopt.ingest.fleet import Fleet
+from edgeopt.ingest.inbound import now
 from edgeopt.service.cycle import Cycle
-from edgeopt.service.fleet import Fleet
-from edgeopt.service.inbound import now
 
 _CYCLES, _WARM_UP = 20, 4
 

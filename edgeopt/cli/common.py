@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from pydantic_core import to_json
@@ -17,7 +17,16 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON documen
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A value.")
 ]
+DecimalOption = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")]
 DEFAULT_CONFIG = Path("edgeopt.toml")
+
+
+def store_in(config: Path) -> Path | str:
+    """For commands that need the history, and no model."""
+    from edgeopt.config.loader import store_of
+    from edgeopt.config.reading import read_config_file
+
+    return store_of(config, read_config_file(config))
 
 
 def say(text: str) -> None:

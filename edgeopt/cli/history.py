@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from edgeopt.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, print_json
+from edgeopt.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, print_json, store_in
 from edgeopt.errors import InputError
 
 
@@ -23,7 +23,7 @@ def sql(
     if as_json and as_csv:
         raise InputError("Choose --json or --csv, not both.")
     write = write_json if as_json else write_csv if as_csv else write_table
-    with querying(_store(config), sys.stdin.read() if query == "-" else query) as result:
+    with querying(store_in(config), sys.stdin.read() if query == "-" else query) as result:
         write(result, sys.stdout)
 
 
@@ -44,7 +44,7 @@ def report(
     from edgeopt.web.figures import duration
     from edgeopt.web.report import render_report
 
-    period, store = period_of(since, until), _store(config)
+    period, store = period_of(since, until), store_in(config)
     if output.exists() and any(
         isinstance(ours, Path) and ours.exists() and output.samefile(ours)
         for ours in (config, store)
@@ -60,10 +60,3 @@ def report(
     summary = f"{spent} of cutting, {saved} saved, and advice not taken was worth {could_save}."
     summary = summary.replace("\N{NO-BREAK SPACE}", " ")
     print(f"Wrote {output}: {summary if savings.days else 'no cutting in this period.'}")
-
-
-def _store(config: Path) -> Path | str:
-    from edgeopt.config.loader import store_of
-    from edgeopt.config.reading import read_config_file
-
-    return store_of(config, read_config_file(config))

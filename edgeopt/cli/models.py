@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from edgeopt.cli.common import (
     DEFAULT_CONFIG,
     ConfigOption,
+    DecimalOption,
     JsonOption,
     SetOption,
     parse_pairs,
@@ -36,7 +37,7 @@ def train(
     where: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Use only such rows.")
     ] = None,
-    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
+    decimal: DecimalOption = None,
     plot: Annotated[
         Path | None, typer.Option(help="Default: beside the model, as .fit.png.")
     ] = None,

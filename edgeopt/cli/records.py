@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edgeopt.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, print_json
+from edgeopt.cli.common import DEFAULT_CONFIG, ConfigOption, JsonOption, print_json, store_in
 from edgeopt.errors import InputError, suggest
 
 
@@ -16,13 +16,11 @@ def explain(
 ) -> None:
     """Show a stored recommendation's inputs, and rerun it with the model that it had."""
     from edgeopt.cli.optimize import describe
-    from edgeopt.config.loader import store_of
-    from edgeopt.config.reading import read_config_file
     from edgeopt.history.cases import load_case
     from edgeopt.history.rerun import differences, rerun
     from edgeopt.store.database import reading
 
-    with reading(store_of(config, read_config_file(config))) as connection:
+    with reading(store_in(config)) as connection:
         case = load_case(connection, id_)
     stored, again = case.message, rerun(case)
     differing = differences(stored, again) if again else []
@@ -53,12 +51,10 @@ def backup(
     as_json: JsonOption = False,
 ) -> None:
     """Copy the history to a new file, while the service runs."""
-    from edgeopt.config.loader import store_of
-    from edgeopt.config.reading import read_config_file
     from edgeopt.store.backup import back_up
     from edgeopt.store.database import reading
 
-    store = store_of(config, read_config_file(config))
+    store = store_in(config)
     if (target := target or output) is None:
         raise InputError("Name the file to write: edgeopt backup FILE.")
     if target.exists():

@@ -4,13 +4,14 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from edgeopt.cli.common import (
     DEFAULT_CONFIG,
     ConfigOption,
+    DecimalOption,
     JsonOption,
     SetOption,
     parse_pairs,
@@ -45,7 +46,7 @@ def replay(
     changes_only: Annotated[
         bool, typer.Option("--changes-only", help="Each row holds until the next.")
     ] = False,
-    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
+    decimal: DecimalOption = None,
     since: Annotated[str | None, typer.Option(help="Start of the history's period.")] = None,
     until: Annotated[str | None, typer.Option(help="Its end.")] = None,
     output: Annotated[

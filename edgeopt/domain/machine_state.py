@@ -5,16 +5,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from edgeopt.domain.changes import differs, is_at_speed, is_reprogrammed
 from edgeopt.domain.experience import Experience, Given, Stretch
 from edgeopt.domain.load_watch import Alarm, LoadWatch, in_phase
 from edgeopt.domain.problem import Hold, Motion, Problem, Setting, State, pose
-from edgeopt.domain.settling import NOISE, Dials, Settler
+from edgeopt.domain.settling import Dials, Settler
 from edgeopt.domain.shop import Machine, label_of
 from edgeopt.domain.uptake import Uptake
 from edgeopt.errors import InputError
 
-_CHANGED_CUT = 0.01  # a smaller relative change waits for the next interval
-_CHANGED_WEAR_MM = 0.02
 _NUMBER = int, float
 
 
@@ -82,7 +81,7 @@ class MachineState:
         if not was_fresh:
             self._settler = Settler()
         self._steady = self._settle(tool, reading, max(measured_at, now_s - 3600))
-        urgent |= activity != (tool, reading.state) or _reprogrammed(before, self._steady)
+        urgent |= activity != (tool, reading.state) or is_reprogrammed(before, self._steady)
         if urgent:
             self.uptake.target = None
         self._live_through(tool, reading, before, now_s if sent_s is None else sent_s)
@@ -165,7 +164,7 @@ class MachineState:
             return bool(self.alarm_news)
         sent, phase = reading.values.get(recipe.adaptive.signal), self.load.phase
         load = float(sent) if self._steady and isinstance(sent, int | float) else None
-        if not (is_same_cut and _is_at_speed(reading.motion, self._steady)):
+        if not (is_same_cut and is_at_speed(reading.motion, self._steady)):
             self.load.expect_change()
         self.load.see(recipe.adaptive, load, at_s)
         return phase != self.load.phase or bool(self.alarm_news)
@@ -181,8 +180,8 @@ class MachineState:
         if was_cutting and not (motion and tool == self.tool):
             self._add_stretch(self.tool, was_cutting, minutes, {})
             minutes = 0.0
-        is_at_speed = _is_at_speed(reading.motion, motion)
-        self._add_stretch(tool, motion, minutes, reading.values, loads_count=is_at_speed)
+        at_speed = is_at_speed(reading.motion, motion)
+        self._add_stretch(tool, motion, minutes, reading.values, loads_count=at_speed)
 
     def _add_stretch(
         self,
@@ -226,7 +225,7 @@ class MachineState:
         if not sent:
             return {}, False
         changed = {name: value for name, value in sent.items() if known.get(name) != value}
-        urgent = any(_differs(name, known.get(name), value) for name, value in changed.items())
+        urgent = any(differs(name, known.get(name), value) for name, value in changed.items())
         known.update(changed)
         return changed, urgent
 
@@ -236,21 +235,3 @@ def _cutting_motion(reading: Reading | None, steady: Motion | Hold | None) -> Mo
     if isinstance(steady, Hold) and reading and isinstance(reading.motion, Motion):
         return reading.motion
     return steady if isinstance(steady, Motion) else None
-
-
-def _is_at_speed(reported: Motion | Hold | None, steady: Motion | Hold | None) -> bool:
-    if not (isinstance(reported, Motion) and isinstance(steady, Motion)):
-        return False
-    return reported is steady or math.isclose(reported.f_mm_min, steady.f_mm_min, rel_tol=2 * NOISE)
-
-
-def _differs(name: str, old: float | str | None, new: float | str) -> bool:
-    if old is None or isinstance(old, str) or isinstance(new, str):
-        return old != new
-    return abs(new - old) > (_CHANGED_WEAR_MM if name == "wear_mm" else abs(new) * _CHANGED_CUT)
-
-
-def _reprogrammed(old: Motion | Hold | None, new: Motion | Hold | None) -> bool:
-    if not (isinstance(old, Motion) and isinstance(new, Motion)):
-        return type(old) is not type(new)
-    return old[2:4] != new[2:4] and any(map(_differs, "nf", old[2:4], new[2:4]))

@@ -10,11 +10,11 @@ from edgeopt.domain.clocks import Moment
 from edgeopt.domain.problem import Problem
 from edgeopt.domain.recommendation import Answer
 from edgeopt.errors import InputError
+from edgeopt.ingest.fleet import Fleet
+from edgeopt.ingest.intake import Intake
 from edgeopt.mqtt.messages import Context, Measurement, validate
 from edgeopt.replay.events import Event
 from edgeopt.service.cycle import Cycle, Solver
-from edgeopt.service.fleet import Fleet
-from edgeopt.service.intake import Intake
 from edgeopt.store import tables
 from edgeopt.store.rows import Tally
 

@@ -1,1 +1,1 @@
-"""The running service: messages in, one decision loop, recommendations out."""
+"""The running service: its decision loop, what it sends out, and how it is kept alive."""

@@ -10,10 +10,10 @@ from edgeopt.domain.machine_state import MachineState
 from edgeopt.domain.problem import Hold, Problem, State
 from edgeopt.domain.recommendation import Advice, Answer, recommendation, timestamp
 from edgeopt.history.cases import inputs_of
+from edgeopt.ingest.fleet import Fleet
 from edgeopt.learning.ledger import book
 from edgeopt.mqtt.messages import to_text
 from edgeopt.service import records
-from edgeopt.service.fleet import Fleet
 from edgeopt.store.rows import Change
 
 log = logging.getLogger(__name__)

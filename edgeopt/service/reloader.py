@@ -9,7 +9,7 @@ from edgeopt.config.reading import read_config_file
 from edgeopt.config.schema import ConfigFile
 from edgeopt.decision.planner import Planner
 from edgeopt.errors import DeviceError, InputError
-from edgeopt.service.fleet import Stored, read_stored
+from edgeopt.ingest.fleet import Stored, read_stored
 from edgeopt.store.database import reading
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,6 @@ import hashlib
 import logging
 import socket
 import time
-from collections import Counter
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -12,18 +11,17 @@ from pathlib import Path
 from edgeopt.config.loader import Config
 from edgeopt.decision.planner import Planner
 from edgeopt.history.cases import setups_of
+from edgeopt.ingest.dispatch import Dispatch
+from edgeopt.ingest.fleet import Fleet, read_stored
+from edgeopt.ingest.inbound import Inbound, now, read_receipts
 from edgeopt.mqtt import receipts
 from edgeopt.mqtt.broker import broker_of
-from edgeopt.mqtt.connection import Outbound
 from edgeopt.mqtt.link import Link
-from edgeopt.mqtt.messages import to_text
 from edgeopt.mqtt.topics import Topics
 from edgeopt.service.cycle import Cycle, Outcome
 from edgeopt.service.device_keeper import DeviceKeeper
-from edgeopt.service.dispatch import Dispatch
 from edgeopt.service.edge_node import EdgeNode, node_of
-from edgeopt.service.fleet import Fleet, read_stored
-from edgeopt.service.inbound import Inbound, now, read_receipts
+from edgeopt.service.outlet import Outlet
 from edgeopt.service.reloader import Reloaded, Reloader
 from edgeopt.service.rota import Rota
 from edgeopt.service.systemd import Supervisor
@@ -63,12 +61,12 @@ class Service:
         self._inbound = Inbound(self._dispatch, seen, self._link, self._writer)
         node = node_of(config.file)
         self._node = EdgeNode(broker, client_id, *node) if node else None
+        self._outlet = Outlet(self._topics, self._link, self._inbound, self._node)
         planner = planner or Planner(config.machines.values(), config.models, config.device_choice)
         self._device = DeviceKeeper(planner, self._fleet.wake)
         self._reloader, self._supervisor = Reloader(config), Supervisor()
         self._stopping = self._storing = False
         self._rota, self._decided_at_s, self._commit_s = Rota(), 0.0, 0.0
-        self._answers = Counter[tuple[str, str]]()
         self._beat_at_s, self._cycle_s, self._cycles = time.monotonic(), 0.0, 0
         self._configure(config)
 
@@ -90,7 +88,7 @@ class Service:
         return Vitals(
             {part: text for part, text in troubles.items() if text},
             dict(dispatch.taken),
-            dict(self._answers),
+            dict(self._outlet.answers),
             dispatch.refusals.count,
             dispatch.repeats,
             writer.queued,
@@ -160,20 +158,9 @@ class Service:
 
     def _publish(self, outcome: Outcome) -> None:
         """On the store thread, once the outcome is committed."""
-        topic, self._commit_s = self._topics.of, time.monotonic() - self._decided_at_s
-        sent = [Outbound(topic(a["machine"], "alarm"), to_text(a)) for a in outcome.alarms]
-        for message, text, state, expires_at_s in outcome.outgoing:
-            machine = message["machine"]
-            sent.append(Outbound(topic(machine, "recommendation"), text, expires_at_s=expires_at_s))
-            if state:
-                sent.append(Outbound(topic(machine, "state"), state, retain=True))
-            if self._node and time.monotonic() < expires_at_s:
-                self._node.publish(message)
-            self._answers[machine, message["reason"] or "recommend"] += 1
-        self._link.publish(sent)
+        self._commit_s = time.monotonic() - self._decided_at_s
         if not self._stopping:
-            followed = [(each.message, each.expires_at_s) for each in outcome.outgoing]
-            self._link.call(partial(self._inbound.follow, followed))
+            self._outlet.send(outcome)
         self._storing = False
         self._fleet.wake()
 

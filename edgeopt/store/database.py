@@ -10,11 +10,12 @@ from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from edgeopt.errors import InputError
 from edgeopt.resources import resource_folder
+from edgeopt.store import tables
 from edgeopt.store.backup import back_up
 from edgeopt.store.damage import is_damage, rescue_given_values, set_aside
 
@@ -90,6 +91,8 @@ def _open(store: Store) -> Engine:
     try:
         with engine.begin() as connection:
             _migrate(store, connection)
+            for table in (tables.given_values, tables.tool_memories, tables.receipts):
+                connection.execute(select(table)).all()  # damage here would stop each start
     except BaseException:
         engine.dispose()
         raise

@@ -15,11 +15,11 @@ from edgeopt.decision.planner import Planner
 from edgeopt.demo.setup import train_models, write_config
 from edgeopt.domain.clocks import Moment
 from edgeopt.history.cases import setups_of
+from edgeopt.ingest.dispatch import Dispatch
+from edgeopt.ingest.fleet import Fleet
 from edgeopt.mqtt.connection import Delivery
 from edgeopt.mqtt.topics import Topics
 from edgeopt.service.cycle import Cycle
-from edgeopt.service.dispatch import Dispatch
-from edgeopt.service.fleet import Fleet
 from edgeopt.service.vitals import Vitals
 from edgeopt.simulator.controller import Controller
 from edgeopt.simulator.physics import PLANTS

@@ -7,11 +7,11 @@ from support.shop import MODEL, write_shop
 from edgeopt.config.loader import build_config
 from edgeopt.config.reading import read_config_file
 from edgeopt.domain.clocks import Moment
+from edgeopt.ingest.dispatch import Dispatch
+from edgeopt.ingest.fleet import Fleet
 from edgeopt.mqtt.connection import Delivery
 from edgeopt.mqtt.topics import Topics
 from edgeopt.service.cycle import Cycle
-from edgeopt.service.dispatch import Dispatch
-from edgeopt.service.fleet import Fleet
 from edgeopt.store.rows import Row
 
 EPOCH_S = 1767600000.0

@@ -8,6 +8,10 @@ from edgeopt.config.loader import Config
 from edgeopt.domain.clocks import Moment
 from edgeopt.domain.machine_state import MachineState
 from edgeopt.errors import InputError
+from edgeopt.ingest.actuators import Actuators
+from edgeopt.ingest.admission import RateLimit, Refusals, rejection
+from edgeopt.ingest.fleet import Fleet
+from edgeopt.ingest.intake import Intake
 from edgeopt.mqtt.connection import Delivery
 from edgeopt.mqtt.messages import (
     RETAINED,
@@ -20,10 +24,6 @@ from edgeopt.mqtt.messages import (
     require_size,
 )
 from edgeopt.mqtt.topics import Topics
-from edgeopt.service.actuators import Actuators
-from edgeopt.service.admission import RateLimit, Refusals, rejection
-from edgeopt.service.fleet import Fleet
-from edgeopt.service.intake import Intake
 from edgeopt.sources.base import MAX_SOURCE_BYTES, Command, News
 from edgeopt.sources.router import Router
 from edgeopt.store.rows import Applied, Change

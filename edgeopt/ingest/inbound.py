@@ -8,10 +8,10 @@ from sqlalchemy import Connection, select
 
 from edgeopt.config.loader import Config
 from edgeopt.domain.clocks import Moment
+from edgeopt.ingest.dispatch import Dispatch
 from edgeopt.mqtt.connection import Delivery, Outbound
 from edgeopt.mqtt.link import MARKER, Link
 from edgeopt.mqtt.receipts import Receipts
-from edgeopt.service.dispatch import Dispatch
 from edgeopt.sources.base import Command
 from edgeopt.store import tables
 from edgeopt.store.rows import Change, Row

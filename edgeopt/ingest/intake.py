@@ -7,8 +7,8 @@ from typing import Any
 from edgeopt.domain.clocks import Moment, SenderClock
 from edgeopt.domain.machine_state import MachineState, Reading, Update
 from edgeopt.domain.recommendation import timestamp
+from edgeopt.ingest.fleet import Fleet
 from edgeopt.mqtt.messages import Context, Measurement, Message, Telemetry, to_text, validate
-from edgeopt.service.fleet import Fleet
 from edgeopt.sources.base import Loss, News, Sample
 from edgeopt.store import tables
 from edgeopt.store.rows import Change, Row, Tally, given_row, minute_of

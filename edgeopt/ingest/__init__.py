@@ -1,0 +1,1 @@
+"""From a delivered message to stored rows and a machine's new state."""
