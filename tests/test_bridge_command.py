@@ -109,7 +109,7 @@ def test_a_password_and_certificates(mosquitto, tmp_path, python):
     port = free_port()
     mosquitto.stop()
     mosquitto.config.write_text(
-        f"per_listener_settings true\nuser root\n{mosquitto.config.read_text()}"
+        f"per_listener_settings true\n{mosquitto.config.read_text()}"
         f"listener {port} 127.0.0.1\npassword_file {tmp_path}/users\nrequire_certificate true\n"
         f"cafile {tmp_path}/ours.pem\ncertfile {tmp_path}/ours.pem\nkeyfile {tmp_path}/ours.key\n"
     )

@@ -67,6 +67,8 @@ def demo(browser, tmp_path):
         env=os.environ | {"DISPLAY": ":99", "BROWSER": str(opener)},
         stdout=subprocess.PIPE,
         text=True,
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
         yield process, wait_for(lambda: opened.exists() and opened.read_text().strip(), 300)
@@ -110,7 +112,7 @@ def test_the_running_demo(browser, demo):
 
 
 def test_the_demo_refuses_a_wrong_address_at_once(tmp_path):
-    result = edgeopt("demo", "--listen", "8080", "--dir", tmp_path)
+    result = edgeopt("demo", "--listen", "my-box", "--dir", tmp_path)
     assert result.returncode == 2 and "HOST:PORT" in result.stderr and not any(tmp_path.iterdir())
 
 

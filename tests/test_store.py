@@ -12,6 +12,7 @@ from support.running import wait_for
 
 from edgeopt.domain.recommendation import timestamp
 from edgeopt.errors import InputError
+from edgeopt.history.cases import load_case
 from edgeopt.store import tables
 from edgeopt.store.backup import back_up
 from edgeopt.store.database import open_database, reading
@@ -65,6 +66,10 @@ def test_a_released_database_opens_whole_and_is_backed_up_first(tmp_path, dump):
         [[cutting_s]] = new.execute("SELECT sum(cutting_s) FROM cut_minutes")
         [[head]] = new.execute("SELECT * FROM alembic_version")
     assert messages == len(before["telemetry"]) and 2 < cutting_s < 5
+    with reading(path) as connection:
+        for id_, *_ in before["recommendations"]:
+            case = load_case(connection, id_)
+            assert case.problem or revision == "0001" or case.message["status"] == "hold"
     if revision != head:
         with closing(sqlite3.connect(f"{path}.schema-{revision}")) as copy:
             assert copy.execute("SELECT * FROM alembic_version").fetchall() == [(revision,)]
