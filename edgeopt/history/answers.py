@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select, text
 from edgeopt.domain.problem import Motion
 from edgeopt.domain.recommendation import timestamp
 from edgeopt.store import tables
+from edgeopt.store.rows import minute_of
 
 COLUMNS = "payload, inputs, setup, applied"
 
@@ -112,7 +113,9 @@ def last_advice(connection: Connection, machine: str, ts: str) -> Stored | None:
     counts = tables.answer_minutes.c
     minute = connection.scalar(
         select(counts.minute)
-        .where(counts.minute.between(timestamp(epoch_s(ts) - _LOOK_BACK_S)[:16], ts[:16]))
+        .where(
+            counts.minute.between(minute_of(timestamp(epoch_s(ts) - _LOOK_BACK_S)), minute_of(ts))
+        )
         .where(counts.machine == machine, counts.reason == "recommend")
         .order_by(counts.minute.desc())
         .limit(1)

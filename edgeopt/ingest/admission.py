@@ -8,7 +8,7 @@ from edgeopt.domain.clocks import Moment
 from edgeopt.domain.recommendation import timestamp
 from edgeopt.mqtt.connection import Delivery
 from edgeopt.store import tables
-from edgeopt.store.rows import Row
+from edgeopt.store.rows import Change, Row
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,9 @@ class Refusals:
         self._unwritten: dict[str | None, tuple[int, Delivery, str]] = {}
         self._warn_at_s = self._sum_up_at_s = -math.inf
 
-    def refuse(self, machine: str | None, delivery: Delivery, why: str, now: Moment) -> list[Row]:
+    def refuse(
+        self, machine: str | None, delivery: Delivery, why: str, now: Moment
+    ) -> list[Change]:
         self.count += 1
         if now.steady_s >= self._warn_at_s:
             self._warn_at_s = now.steady_s + _WARN_EVERY_S
@@ -57,7 +59,7 @@ class Refusals:
         self._unwritten[machine] = self._unwritten.get(machine, (0,))[0] + 1, delivery, why
         return []
 
-    def sum_up(self, now: Moment) -> list[Row]:
+    def sum_up(self, now: Moment) -> list[Change]:
         if now.steady_s < self._sum_up_at_s:
             return []
         self._sum_up_at_s = now.steady_s + _SUM_UP_EVERY_S

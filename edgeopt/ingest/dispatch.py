@@ -38,6 +38,11 @@ _KINDS: dict[str, type[Message]] = {
 }
 
 
+def _sent_s(now: Moment, waited_s: float) -> float:
+    """Long ago for a backlog, but finite: sources subtract one such time from another."""
+    return now.steady_s - min(waited_s, 1e9)
+
+
 class Dispatch:
     """Belongs to the network thread."""
 
@@ -78,13 +83,13 @@ class Dispatch:
 
     def tick(self, now: Moment, waited_s: float) -> list[Change]:
         """Keeps machines fresh whose source is alive and says nothing when nothing changes."""
-        changes: list[Change] = [*self.refusals.sum_up(now)]
+        changes = self.refusals.sum_up(now)
         for name, source in self.router.sources.items():
             state = self._fleet.states.get(name)
             if state is None or now.steady_s < self._confirm_at_s.get(name, 0):
                 continue
             self._confirm_at_s[name] = now.steady_s + min(0.5, state.machine.stale_after_s / 4)
-            if news := source.unchanged(now.steady_s - min(waited_s, 1e9)):
+            if news := source.unchanged(_sent_s(now, waited_s)):
                 try:
                     changes += self._hear(state, news, now, waited_s, is_message=False)
                 except Exception as error:  # whatever it is, it was logged with its message
@@ -113,20 +118,17 @@ class Dispatch:
     ) -> list[Change]:
         state, limit = self._fleet.states.get(name), self._limits.get(name)
         if state is None or limit is None:
-            return [
-                *self.refusals.refuse(
-                    None, delivery, "unknown machine: it is not in [machines]", now
-                )
-            ]
+            why = "unknown machine: it is not in [machines]"
+            return self.refusals.refuse(None, delivery, why, now)
         try:
             if not limit.admits(now.steady_s, delivery.waited_s):
                 raise InputError(f"the machine sends more than max_rate_per_s = {limit.per_s:g}")
             changes = read(state, delivery, now, was_seen)
         except InputError as error:
-            return [*self.refusals.refuse(name, delivery, str(error), now)]
+            return self.refusals.refuse(name, delivery, str(error), now)
         except Exception as error:  # one message must never stop the others
             log.exception("Could not take a message on %r", delivery.topic)
-            return [*self.refusals.refuse(name, delivery, f"internal error: {error!r}", now)]
+            return self.refusals.refuse(name, delivery, f"internal error: {error!r}", now)
         self.taken[name] += 1
         return changes
 
@@ -162,7 +164,7 @@ class Dispatch:
         require_size(delivery.payload, MAX_SOURCE_BYTES)
         name, changes = state.machine.name, list[Change]()
         topic, payload, retained, _id, _resent, waited_s = delivery
-        sent_s = now.steady_s - min(waited_s, 1e9)
+        sent_s = _sent_s(now, waited_s)
         for news in self.router.sources[name].take(topic, payload, sent_s, retained=retained):
             try:
                 changes += self._hear(state, news, now, waited_s, is_message=True)

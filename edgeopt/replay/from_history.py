@@ -3,12 +3,12 @@
 import heapq
 import json
 from collections.abc import Iterator
-from datetime import datetime
 from itertools import groupby
 from typing import Literal
 
 from sqlalchemy import Connection, Table, select
 
+from edgeopt.history.answers import epoch_s
 from edgeopt.history.savings import Period
 from edgeopt.replay.events import Event
 from edgeopt.sources.base import Sample
@@ -32,7 +32,7 @@ def read_history(connection: Connection, machine: str, period: Period) -> Iterat
             rows = (row for row, _ in groupby(rows))
         for number, (ts, tool, payload) in enumerate(rows, 1):
             fields = json.loads(payload) | {"tool": tool, "ts": None}
-            yield Event(datetime.fromisoformat(ts).timestamp(), kind, Sample(fields), number)
+            yield Event(epoch_s(ts), kind, Sample(fields), number)
 
     return heapq.merge(
         events(tables.contexts, "context", ""),

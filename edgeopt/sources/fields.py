@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from edgeopt.config.source import FieldSection, SourceSection
 from edgeopt.domain.problem import Hold
 from edgeopt.domain.shop import label_of
+from edgeopt.domain.space import tidy
 from edgeopt.units import unit_factor
 
 OVERRIDES = ("spindle_override_percent", "feed_override_percent")
@@ -52,7 +53,7 @@ def convert(name: str, field: FieldSection, values: Sequence[Any], factor: float
     number = factor * (math.hypot(*numbers) if numbers[1:] else numbers[0])
     if not math.isfinite(number):
         return Unknown("is not finite")
-    return float(f"{abs(number) if name in _UNSIGNED else number:.12g}")
+    return tidy(abs(number) if name in _UNSIGNED else number)
 
 
 def _mapped(value: Any, table: Mapping[str, Any]) -> Any:
