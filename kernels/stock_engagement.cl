@@ -112,6 +112,9 @@ __kernel void find_engagement(__global const Tally *tallies, __global const Swee
         bool to_left_side = left > c.radius - cell, to_right_side = right < cell - c.radius;
         float share = to_left_side || to_right_side ? 0.044f : 0.022f;
         float margin = larger(0.75f * cell * sparse, share * (left - right));
+        float unseen = 0.5f * cell * sparse;
+        e.band_mm[0] = to_right_side ? -c.radius : larger(right - unseen, -c.radius);
+        e.band_mm[1] = to_left_side ? c.radius : smaller(left + unseen, c.radius);
         left = to_left_side ? c.radius : smaller(left + margin, c.radius);
         right = to_right_side ? -c.radius : larger(right - margin, -c.radius);
         e.ae_mm = smaller(left - right, c.diameter);
@@ -128,6 +131,12 @@ __kernel void find_engagement(__global const Tally *tallies, __global const Swee
         e.ap_mm = e.contact_high_mm - e.contact_low_mm;
         e.mean_ap_mm = smaller(mean_depth(c, &all, right, left, e.contact_low_mm) + crest, e.ap_mm);
         e.is_end_cutting = (all.flags & END_CUTS) != 0;
+        bool may_miss_a_strip = 2 * cell * sparse * c.strips_per_mm > 1;
+        EACH(strip, STRIPS) {
+            float depth = larger(as_float(all.tops[strip]) + crest - e.contact_low_mm, 0);
+            float steps = smaller(255 * depth * reciprocal(e.ap_mm) + 0.9f, 255);
+            e.strip_depths[strip] = may_miss_a_strip ? 255 : all.tops[strip] ? (uchar)steps : 0;
+        }
     }
     engagements[index] = e;
 }

@@ -11,6 +11,7 @@ _QUICK, _STEADY, _SLOW = 0.7, 0.15, 0.03
 _MOST_CAUTIOUS, _BOLDEST = math.log(3), math.log(1.1)
 _LEAST_MARGIN = 0.03
 _KNOWN_UP, _KNOWN_DOWN, _SOFTEST = 0.05, 0.025, math.log(0.6)
+_SCATTER = 0.08
 _DRIFT, _DRIFT_AFTER = 0.1, 5
 
 
@@ -36,9 +37,9 @@ class Bias:
         return self.comparisons >= _DRIFT_AFTER and abs(self.mean) > _DRIFT
 
     def compare_known(self, miss: float, readings: int) -> None:
-        """Part of the stock may be missing, so a light cut is believed more slowly."""
+        """Part of the stock may be missing, so a much lighter cut is believed more slowly."""
         self.known_readings += readings
-        rate = _KNOWN_UP if miss > self.known else _KNOWN_DOWN
+        rate = _KNOWN_UP if miss > self.known - _SCATTER else _KNOWN_DOWN
         share = max(1 - (1 - rate) ** readings, readings / self.known_readings)
         self.known += (max(miss, _SOFTEST) - self.known) * share
 

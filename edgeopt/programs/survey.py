@@ -18,7 +18,7 @@ from edgeopt.programs.segments import Segments, divide
 from edgeopt.programs.setup import Setup
 from edgeopt.programs.stock.engagement import Progress
 
-_SEGMENTS_A_DIAMETER, _SHORTEST_MM, _PLAIN_MM = 4, 1.0, 2.0
+_SHORTEST_MM, _PLAIN_MM = 1.0, 2.0
 _PLUNGE_SINE = 0.5
 # A tool that cuts for less of its way than this shows that the stock is in another place.
 _LEAST_IN_STOCK, _MOST_IN_AIR = 0.02, 0.6
@@ -62,12 +62,16 @@ class Survey:
 
 
 def survey(
-    program: Program, setup: Setup, device: stocks.StockDevice, progress: Progress | None = None
+    program: Program,
+    setup: Setup,
+    device: stocks.StockDevice,
+    progress: Progress | None = None,
+    segments_a_diameter: float = 4,
 ) -> Survey:
     moves, tools = program.moves, [mounted and mounted.tool for mounted in setup.tools]
     kind = kinds_of_moves(program, tools)
-    steps_mm = np.array([*map(_step_mm, tools), _PLAIN_MM])[moves["tool"]]
-    segments = divide(moves, np.where(kind <= Kind.UNKNOWN, np.inf, steps_mm))
+    steps_mm = np.array([_step_mm(each, segments_a_diameter) for each in (*tools, None)])
+    segments = divide(moves, np.where(kind <= Kind.UNKNOWN, np.inf, steps_mm[moves["tool"]]))
     kind, tool = kind[segments.move], moves["tool"][segments.move]
     known = [each for each in tools if each]
     places = np.append(np.cumsum([each is not None for each in tools]) - 1, -1)
@@ -94,10 +98,10 @@ def survey(
     return result
 
 
-def _step_mm(tool: Tool | None) -> float:
+def _step_mm(tool: Tool | None, segments_a_diameter: float) -> float:
     if tool is None or tool.is_on_lathe:
         return _PLAIN_MM
-    return max(tool.diameter_mm / _SEGMENTS_A_DIAMETER, _SHORTEST_MM)
+    return max(tool.diameter_mm / segments_a_diameter, _SHORTEST_MM)
 
 
 def kinds_of_moves(program: Program, tools: list[Tool | None]) -> Any:

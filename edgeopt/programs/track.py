@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeopt.cutting.overrides import is_same_tool
+
 
 class Kind(IntEnum):
     CUT = 0  # its feed may rise as far as the limits allow
@@ -34,6 +36,9 @@ class Block(NamedTuple):
     is_surface_speed: bool = False  # G96, under which `n_rpm` is only near the truth
     is_sure: bool = True  # else the real cut may be lighter, so its load teaches nothing
 
+    def is_of(self, tool: str) -> bool:
+        return not self.tool or self.tool == tool or is_same_tool(self.tool, tool)
+
 
 @dataclass(frozen=True, eq=False)
 class Track:
@@ -47,12 +52,20 @@ class Track:
     end: NDArray[Any]
     last_line: int  # the highest that the controller can report
     material: str | None = None  # of the job file
-    # The share of its block's cut, which is rounded up, that a piece removes. NaN if not known.
+    # The work that a piece takes, over that of its block's cut. NaN if not known.
     fill: NDArray[np.float64] | None = None
+    # Its highest peak and mean force, likewise. None where they are all 1.
+    shares: NDArray[np.float32] | None = None
 
     @cached_property
     def from_s(self) -> NDArray[np.float64]:
         return np.append(0.0, self.until_s[:-1])
+
+    @cached_property
+    def totals_s(self) -> list[float]:
+        """For each block."""
+        totals_s = np.bincount(self.block, self.until_s - self.from_s, len(self.blocks))
+        return totals_s.tolist()  # type: ignore[no-any-return]
 
     @cached_property
     def visits(self) -> NDArray[np.intp]:

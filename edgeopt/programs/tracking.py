@@ -9,6 +9,7 @@ import numpy as np
 from edgeopt.cutting.batch import Numbers, Rows
 from edgeopt.cutting.shop import Machine
 from edgeopt.programs import survey, tool_cuts
+from edgeopt.programs.cut_shapes import load_shares
 from edgeopt.programs.doubts import Trust
 from edgeopt.programs.moves import Mark, Motion
 from edgeopt.programs.reading import Program
@@ -18,7 +19,9 @@ from edgeopt.programs.survey import Survey
 from edgeopt.programs.track import Block, Kind, Track
 
 _MOST_CUTS, _MOST_FEEDS = 600, 64
-_FEED_STEP, _DIAMETER_STEP, _FILL_STEP = 0.01, 0.02, 0.16
+_FEED_STEP, _DIAMETER_STEP, _FILL_STEP, _SHARE_STEP = 0.01, 0.02, 0.16, 0.03
+_FILL_EXPONENT = 0.88  # a narrower cut has a thinner chip, which takes more work for its volume
+_SIZES = "ap_mm", "ae_mm", "ae_offset_mm"
 _N_WORD = re.compile(rb"^[ /]*(?:[1-9] *)?N *(\d{1,9})", re.M)
 _BLOCK_NUMBER = re.compile(rb"^[ /]*(\d{1,9})\b", re.M)
 _LOCAL_ZERO = rb"G *0*52(?![\d.])|TRANS\b|CYCL DEF 7\b"
@@ -45,10 +48,12 @@ def track_of(
     f_mm_min = np.array([each.f_mm_min or np.inf for each in blocks])[block]
     until_s = np.cumsum(60 * segments.length_mm / f_mm_min)
     chord = np.where(found.column("motion") == Motion.ARC, segments.until, 0.0)
-    fills = _fills(found, setup, blocks, block)
+    shares, areas = np.hsplit(_shares(found, setup, blocks, block), [2])
+    fills = shares[:, 1] * (_fills(found, setup, blocks, block) / areas[:, 0]) ** _FILL_EXPONENT
     # The way out of a slot is as wide as the slot, but takes far less work.
     fullness = np.nan_to_num(np.minimum(fills // _FILL_STEP, 1 // _FILL_STEP - 1), nan=-1)
-    first = starts_of(stretches(segments.move, block, chord, fullness))
+    heft = np.log(shares).T // _SHARE_STEP
+    first = starts_of(stretches(segments.move, block, chord, fullness, *heft))
     last, move = np.append(first[1:], len(block)) - 1, segments.move[first]
     shown = np.ones((len(first), 3), np.float32)
     shown[found.program.words["is_diameter"][move], 0] = 2
@@ -64,10 +69,27 @@ def track_of(
     line = lines[move].astype(np.int32)
     length_mm = segments.length_mm.clip(1e-9)
     fill = np.add.reduceat(fills * length_mm, first) / np.add.reduceat(length_mm, first)
-    return Track(blocks, block[first], line, until_s[last], start, end, last_line, material, fill)
+    pieces = block[first], line, until_s[last], start, end
+    return Track(blocks, *pieces, last_line, material, fill, np.maximum.reduceat(shares, first))
+
+
+def _shares(found: Survey, setup: Setup, blocks: list[Block], block: Any) -> Any:
+    """Only the mechanics can tell, and only of a square end's side in a stock that is known."""
+    shares, met = np.ones((len(block), 3), np.float32), found.engagement
+    cuts = [dict(each.cut) for each in blocks]
+    sizes = np.array([[cut.get(name, np.nan) for name in _SIZES] for cut in cuts])[block]
+    is_by_side = np.isin(found.kind, (survey.Kind.CUT, survey.Kind.FINISH)) & (sizes[:, 1] > 0)
+    is_by_side &= (found.trust >= Trust.LIGHTER) & ~met["is_end_cutting"]
+    for place, mounted in enumerate(setup.tools):
+        if mounted and mounted.recipe.is_tool and mounted.tool.type in ("flat", "bull"):
+            is_square = met["ap_mm"] > 2 * mounted.tool.corner_radius_mm
+            rows = np.flatnonzero(is_by_side & is_square & (found.column("tool") == place))
+            shares[rows] = load_shares(mounted.tool, mounted.material.mc, met[rows], sizes[rows])
+    return shares
 
 
 def _fills(found: Survey, setup: Setup, blocks: list[Block], block: Any) -> Any:
+    """The volume that each segment removes, over that of its block's cut."""
     met, length_mm = found.engagement, found.segments.length_mm.clip(1e-9)
     cuts = [dict(each.cut) for each in blocks]
     judged = np.array([c.get("ap_mm", np.nan) * c.get("ae_mm", 1.0) for c in cuts])[block]

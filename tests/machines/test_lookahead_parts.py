@@ -98,5 +98,6 @@ def test_a_raise_that_came_and_went_unseen_is_not_timed_by_a_later_one():
         if tick % 1 == 0:
             delay.see(percent, tick / 10)
         if tick in sent:
+            delay.ask()
             delay.sent(sent[tick], tick / 10)
     assert delay.round_trip_s == pytest.approx(0.2)

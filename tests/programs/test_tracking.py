@@ -59,7 +59,7 @@ def test_cuts_are_never_lighter_than_the_truth_and_hardly_heavier(track_for):
             assert width_mm <= cut["ae_mm"] <= min(1.1 * width_mm, 12) and 3 <= cut["ap_mm"] < 3.1
     assert kinds(track, 8) == {Kind.AIR} and kinds(track, 6) == {Kind.RAPID}
     assert track.until_s[-1] == pytest.approx((4 * 80 + 2 * 28.6 + 58.6) / 15)
-    assert (track.start[2:] == track.end[1:-1]).all() and len(track.block) < 40
+    assert (track.start[2:] == track.end[1:-1]).all() and len(track.block) < 80
     assert track.last_line >= 15 and track.material is None
 
 

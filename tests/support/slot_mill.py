@@ -57,10 +57,12 @@ class SlotMill:
                 ahead_mm = at[0] if end[0] > 0 else 60 - at[0]
                 is_in = (-4.8 if width_mm < 12 else -3) < ahead_mm < 60
                 each_tick(line)
-                self.tick("cutting", line, at, width_mm * is_in)
+                # On the way out, the thickest chip is where the edge meets the tool's circle.
+                chip_share = min(max(60 - ahead_mm, 0) / (4.8 if width_mm < 12 else 6), 1)
+                self.tick("cutting", line, at, width_mm * is_in, chip_share)
         return (self.ticks - started) * TICK_S
 
-    def tick(self, state, line, at, ae_mm):
+    def tick(self, state, line, at, ae_mm, chip_share=1):
         self.ticks += 1
         now_s = self.ticks * TICK_S
         moment = Moment(1000 + now_s, EPOCH_S + now_s)
@@ -70,9 +72,10 @@ class SlotMill:
         for action in actions:
             self.knobs = [new or old for new, old in zip(action[:2], self.knobs, strict=True)]
         n_rpm, f_mm_min = self.n_rpm * self.knobs[0] / 100, FEED * self.knobs[1] / 100
-        fz_mm = f_mm_min / n_rpm / 4
+        fz_mm = f_mm_min / n_rpm / 4 * chip_share
         self.load_kw += (self.hardness * power_kw(ae_mm, fz_mm, n_rpm) - self.load_kw) * 0.5
-        self.log.append((line, ae_mm, *self.knobs, self.hardness * peak_n(ae_mm, fz_mm)))
+        force_n = self.hardness * peak_n(ae_mm, fz_mm)
+        self.log.append((line, ae_mm * (chip_share == 1), *self.knobs, force_n))
         if self.ticks % 2:
             message = {"tool": 1, "state": state, "program": "part.nc", "line": line}
             message |= {"x_mm": at[0], "y_mm": at[1], "z_mm": -3, "power_kw": self.load_kw}

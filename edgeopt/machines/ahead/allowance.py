@@ -1,36 +1,75 @@
-"""The highest feed override that the guard allows in each block of a track."""
+"""The highest feed override that the guard allows in a block, however hard the material is.
+
+A block is judged once. Its loads are kept for a ladder of feeds, so that a new measurement of the
+material, or a piece that is lighter than its block, needs no model.
+"""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeopt.cutting.batch import Cuts, Numbers, Predictor
+from edgeopt.cutting.batch import Cuts, Numbers
 from edgeopt.cutting.guard import judge
-from edgeopt.cutting.measured import FORCE_BOUND
-from edgeopt.cutting.objective import TOOL_LIFE
+from edgeopt.cutting.measured import FORCE_BOUND, LOADS
+from edgeopt.cutting.objective import POWER, TOOL_LIFE
 from edgeopt.cutting.passage import excess, excess_keys
 from edgeopt.cutting.problem import Ahead, Motion, Problem
-from edgeopt.machines.ahead.inference import Cut, Inference, heavier_by, is_judged, within_ranges
+from edgeopt.machines.ahead.inference import (
+    Corrections,
+    Cut,
+    Inference,
+    heavier_by,
+    is_judged,
+    within_ranges,
+)
 from edgeopt.programs.track import Block, Kind
 
-_COARSE, _FINE = 12, 14
-_SPINDLE_STEP_PERCENT, _WORTH_MOVING, _UNMENDED_COST = 5, 0.97, 3
-# A measured load vouches for a chip near the programmed one, and less for a much thicker one.
-_VOUCHED_PERCENT, _DOUBT_EXPONENT = 140.0, 0.17
-_SAMPLED_BLOCKS = 24
+_RUNGS, _FINE = 12, 24
+# In a thick chip the edge's own ploughing hardly counts, so the force may rise faster than by
+# Kienzle's law. A measured load vouches only for chips up to the one that it was measured in.
+THICK_MM, _DOUBT_EXPONENT = 0.1, 0.17
+_UNLIMITED = -99.0  # as the logarithm of a load over its limit
+_LEAST, _MOST, _CHIP, _USAGE = 0, 1, 2, slice(3, None)
 
 
 class Allowed(NamedTuple):
-    """`cut` is the one that binds, with a load that is `factor` times the model's."""
+    """`cut` is the one that binds, with a load that is `factor` times the model's.
+
+    `shares` are a piece's, as in `Track`.
+    """
 
     feed_percent: float
     cut: Cut = ()
     factor: float = 1.0
     is_sound: bool = True  # whether every limit is kept at that feed
+    shares: Sequence[float] = (1.0, 1.0)
+
+
+class Level(NamedTuple):
+    """How hard the material is, and the chip in which that was measured.
+
+    With no chip, each block's load was measured in that block, as programmed.
+    """
+
+    corrections: Corrections
+    chip_mm: float | None = math.inf
+
+
+class Judged(NamedTuple):
+    """`table` has a row for the first and the last of the `cuts` that a block may be.
+
+    A row has the least and the most feed that the other limits allow, the chip, and then the
+    logarithm of each load over its limit at each rung. The least is infinite if no feed keeps the
+    others. Chip and power are as programmed, and the power is the model's own.
+    """
+
+    cuts: list[tuple[Cut, float]]
+    table: Numbers
+    chip_mm: float = 0.0
+    power_kw: float = math.nan
 
 
 def as_programmed(spindle_percent: float, block: Block) -> float:
@@ -38,115 +77,179 @@ def as_programmed(spindle_percent: float, block: Block) -> float:
     return 100.0 if block.per_rev else min(spindle_percent, 100.0)
 
 
-def allowances(
-    blocks: Sequence[Block], inference: Inference, spindle_percent: float
-) -> list[Allowed]:
-    base = inference.base
-    top = base.machine.feed_override_percent[1]
-    found: list[Allowed] = []
-    rows: list[tuple[int, Cut, float, Problem]] = []
-    for place, block in enumerate(blocks):
-        kept = as_programmed(spindle_percent, block)
-        found.append(Allowed(top if block.kind in (Kind.CUT, Kind.AIR, Kind.RAPID) else kept))
-        if block.kind not in (Kind.CUT, Kind.AIR, Kind.KEEP):
-            continue
-        cuts = inference.cuts_of(block) if block.n_rpm and block.f_mm_min else []
-        problems = [_problem(base, block, *each, spindle_percent) for each in cuts]
-        if problems and all(problems):
-            rows += [(place, *cut, p) for cut, p in zip(cuts, problems, strict=True) if p]
-        else:
-            found[place] = Allowed(kept)
-    if rows:
-        judged = _highest([row[-1] for row in rows], inference.predict, spindle_percent)
-        options = defaultdict(list)
-        for (place, cut, factor, _), (percent, is_sound) in zip(rows, judged, strict=True):
-            kept = as_programmed(spindle_percent, blocks[place])
-            options[place].append(
-                Allowed(kept if math.isnan(percent) else percent, cut, factor, is_sound)
-            )
-        for place, each in options.items():
-            # A feed rises only if it suits every cut that it could be, and falls only if it must.
-            worst, best = min(each), max(each)
-            chosen = worst if worst.feed_percent >= 100 else best
-            most = min(found[place].feed_percent, max(worst.feed_percent, 100))
-            found[place] = chosen._replace(feed_percent=min(chosen.feed_percent, most))
-    return found
+def share_of(name: str, peak: Any, mean: Any) -> Any:
+    """What bends the tool depends on the force's height too, so it is never taken as less."""
+    return mean if name in LOADS else peak if name == "peak_force_n" else np.maximum(peak, 1.0)
 
 
-def best_spindle_percent(times_s: Mapping[Block, float], inference: Inference) -> float:
-    """For a whole operation: the program's, unless a slower one mends a cut or saves time."""
-    longest = [block for block, _ in Counter(times_s).most_common(_SAMPLED_BLOCKS)]
-    heaviest = sorted(times_s, key=lambda b: math.prod(v for n, v in b.cut if n[:3] != "ae_o"))
-    blocks = list(dict.fromkeys([*longest, *heaviest[-4:]]))
-    low, high = inference.base.machine.spindle_override_percent
-    best, least_s = min(100.0, high), math.inf
-    for percent in np.arange(best, low - 1e-9, -_SPINDLE_STEP_PERCENT).tolist():
-        allowed = allowances(blocks, inference, percent)
-        total_s = sum(
-            times_s[block]
-            / each.feed_percent
-            / (percent / 100 if block.per_rev else 1)
-            * (1 if each.is_sound else _UNMENDED_COST)
-            for block, each in zip(blocks, allowed, strict=True)
-        )
-        if total_s < least_s * _WORTH_MOVING:
-            best, least_s = percent, total_s
-        elif all(each.is_sound for each in allowed):
-            break
-    return best
+def with_cut(base: Problem, allowed: Allowed) -> Problem:
+    given = within_ranges(base.recipe, {**base.given, **dict(allowed.cut)})
+    factors = {
+        name: allowed.factor * float(share_of(name, *allowed.shares)) for name in FORCE_BOUND
+    }
+    return replace(base, given=given, corrections=heavier_by(base.corrections, factors))
 
 
-def with_cut(base: Problem, cut: Cut, factor: float = 1.0) -> Problem:
-    given = within_ranges(base.recipe, {**base.given, **dict(cut)})
-    return replace(base, given=given, corrections=heavier_by(base.corrections, factor))
+class Allowances:
+    """For one tool, wear and spindle override. `judged` holds the blocks so far."""
+
+    def __init__(self, inference: Inference, spindle_percent: float) -> None:
+        base = inference.base
+        self.inference, self.spindle_percent = inference, spindle_percent
+        self.judged: dict[Block, Judged] = {}
+        low, high = base.machine.feed_override_percent
+        self._rungs = np.geomspace(max(low, 1.0), max(high, 1.0), _RUNGS)
+        outputs = base.recipe.model.outputs
+        self._limited = [n for n in outputs if n in FORCE_BOUND and n in base.recipe.limited]
+        self._loads = [*self._limited, POWER]  # the last is held to the spindle's curve
+        others = {name: own for name, own in base.corrections.items() if name not in FORCE_BOUND}
+        self._base = replace(base, corrections=others)
+
+    def keep(self, block: Block) -> None:
+        """It runs as programmed, as another tool's block does."""
+        self.judged[block] = self._unjudged(as_programmed(self.spindle_percent, block))
+
+    def cap(self, block: Block, percent: float) -> None:
+        most = self.judged[block].table[:, _MOST]
+        most[:] = most.clip(None, max(percent, self._rungs[0]))
+
+    def judge(self, blocks: Sequence[Block]) -> None:
+        spindle, problems, cuts_of = self.spindle_percent, list[Problem](), {}
+        for block in blocks:
+            self.keep(block)
+            if block.kind == Kind.RAPID:
+                self.judged[block] = self._unjudged(self._rungs[-1])
+            elif block.kind <= Kind.KEEP and block.n_rpm and block.f_mm_min:
+                cuts = self.inference.cuts_of(block)
+                own = [_problem(self._base, block, *each, spindle) for each in cuts]
+                if own and all(own):
+                    cuts_of[block] = cuts, [len(problems), len(problems) + len(own) - 1]
+                    problems += filter(None, own)
+        table = self._table(problems) if problems else np.empty(0)
+        known = [block for block in cuts_of if block.cut]
+        powers_kw = self.inference.powers_kw([block.cut for block in known], known).tolist()
+        power_of = dict(zip(known, powers_kw, strict=True))
+        for block, (cuts, rows) in cuts_of.items():
+            chip_mm = float(table[rows[0], _CHIP])
+            self.judged[block] = Judged(cuts, table[rows], chip_mm, power_of.get(block, math.nan))
+            if block.kind == Kind.KEEP:
+                self.cap(block, as_programmed(spindle, block))
+
+    @np.errstate(all="ignore")
+    def percents(
+        self,
+        blocks: Sequence[Block],
+        places: Any,
+        shares: Any,
+        level: Level,
+    ) -> tuple[Numbers, Any, Any]:
+        """For each of `places` in `blocks`: the feed, whether its last cut binds, and soundness."""
+        table = np.array([self.judged[block].table for block in blocks])[places]
+        corrections, chips_mm = level.corrections, table[..., _CHIP, None]
+        peak, mean = np.ones((2, len(table))) if shares is None else shares.T
+        factors = [
+            share_of(name, peak, mean) * (corrections[name].upper if name in corrections else 1)
+            for name in self._loads
+        ]
+        usage = table[..., _USAGE].reshape(len(table), 2, -1, _RUNGS)
+        usage = (usage + np.log(factors).T[:, None, :, None]).max(axis=2)
+        vouched_mm = np.maximum(chips_mm if level.chip_mm is None else level.chip_mm, THICK_MM)
+        thicker = chips_mm * self._rungs / self.spindle_percent / vouched_mm
+        usage += _DOUBT_EXPONENT * np.log(thicker.clip(1))
+        # Between two rungs, a load is taken to follow a power law.
+        climbs = np.nan_to_num(usage[..., :-1] / (usage[..., :-1] - usage[..., 1:])).clip(0, 1)
+        climbed = np.where(usage[..., 1:] <= 0, 1, np.where(usage[..., :-1] < 0, climbs, 0))
+        low, high = self._rungs[[0, -1]]
+        bearable = low * (high / low) ** (climbed.sum(axis=2) / (_RUNGS - 1))
+        both = np.minimum(np.maximum(np.floor(bearable + 1e-6), low), table[..., _MOST])
+        is_sound = (usage[..., 0] <= 0) & (bearable * 1.0001 >= table[..., _LEAST])
+        # A feed rises only if it suits every cut that it could be, and falls only if it must.
+        percents = np.clip(100.0, both.min(axis=1), both.max(axis=1))
+        is_last = (both[:, 1] < both[:, 0]) == (both.min(axis=1) >= 100)
+        return percents, is_last, np.where(is_last, is_sound[:, 1], is_sound[:, 0])
+
+    def allowed(self, blocks: Sequence[Block], level: Level) -> list[Allowed]:
+        """For whole blocks."""
+        self.judge([block for block in blocks if block not in self.judged])
+        found = self.percents(blocks, np.arange(len(blocks)), None, level)
+        return list(map(self.allowed_in, blocks, *(each.tolist() for each in found)))
+
+    def allowed_in(self, block: Block, percent: float, is_last: bool, is_sound: bool) -> Allowed:
+        cuts = self.judged[block].cuts
+        return Allowed(percent, *cuts[-is_last], is_sound) if cuts else Allowed(percent)
+
+    def _unjudged(self, percent: float) -> Judged:
+        table = np.full((2, 3 + len(self._loads) * _RUNGS), _UNLIMITED)
+        table[:, _MOST], table[:, _CHIP] = percent, 0
+        return Judged([], table)
+
+    @np.errstate(all="ignore")
+    def _table(self, problems: Sequence[Problem]) -> Numbers:
+        cuts, count = Cuts.of(problems, self.inference.predict), len(problems)
+        rungs = np.tile(self._rungs[:, None], count)
+        tiled, settings, forecasts = tried = self._tried(cuts, rungs)
+        places = [cuts.columns.limited.index(name) for name in self._limited]
+        loads = tiled.limited(settings, forecasts)[1][:, places] / tiled["limits"][:, places, 1]
+        loads = np.column_stack([loads, tiled.curve_share(settings, forecasts)])
+        usage = np.nan_to_num(np.log(loads.clip(0)), nan=-_UNLIMITED).clip(_UNLIMITED, -_UNLIMITED)
+        usage = np.maximum.accumulate(usage.reshape(_RUNGS, count, -1)).transpose(1, 2, 0)
+
+        allowed = np.where(self._keeps_others(*tried).reshape(rungs.shape), rungs, np.nan)
+        least, most = np.fmin.reduce(allowed), np.fmax.reduce(allowed)
+        if len(rows := np.flatnonzero(most < self._rungs[-1])):
+            gaps = (self._rungs[1] / self._rungs[0]) ** (np.arange(1, _FINE)[:, None] / _FINE)
+            finer = np.ceil(most[rows] * gaps).clip(None, self._rungs[-1])
+            is_kept = self._keeps_others(*self._tried(cuts.take(rows), finer)).reshape(finer.shape)
+            most[rows] = np.where(is_kept, finer, most[rows]).max(axis=0)
+        if len(rows := np.flatnonzero(np.isnan(most))):
+            least[rows], most[rows] = math.inf, self._least_bad(cuts.take(rows))
+        least /= self._rungs[1] / self._rungs[0]  # it may lie anywhere above the rung before
+        return np.column_stack([least, most, [*map(_chip_mm, problems)], usage.reshape(count, -1)])
+
+    def _tried(self, cuts: Cuts, percents: Numbers) -> tuple[Cuts, Numbers, Numbers]:
+        """`percents` has a column for each cut."""
+        tiled = cuts.take(np.tile(np.arange(len(cuts)), len(percents)))
+        pairs = np.column_stack([np.full(percents.size, self.spindle_percent), percents.ravel()])
+        settings = tiled.overridden(pairs)
+        return tiled, settings, tiled.forecast(settings)
+
+    def _keeps_others(self, cuts: Cuts, settings: Numbers, forecasts: Numbers) -> Any:
+        keys, broken = judge(cuts, settings, forecasts, step_applies=False)
+        return ~broken[:, [not self._is_load(key) for key in keys]].any(axis=1)
+
+    def _is_load(self, key: str) -> bool:
+        return key == "spindle_curve" or key.split(".")[-2:][0] in self._limited
+
+    def _least_bad(self, cuts: Cuts) -> Numbers:
+        """The lowest feed if that eases what is broken, or else the programmed chip."""
+        ends = np.tile([[self._rungs[0]], [100.0]], len(cuts))
+        slow, programmed = excess(*self._tried(cuts, ends)).reshape(2, len(cuts), -1)
+        counts = [TOOL_LIFE not in key and not self._is_load(key) for key in excess_keys(cuts)]
+        kept = np.where(cuts.per_rev, 100.0, min(self.spindle_percent, 100.0))
+        return np.where((slow < programmed * 0.99)[:, counts].any(axis=1), self._rungs[0], kept)
+
+
+def _chip_mm(problem: Problem) -> float:
+    """0 for a shop's own model, which has its own bounds."""
+    cutter, motion = problem.recipe.cutter, problem.motion
+    if not (cutter and motion and problem.recipe.is_tool):
+        return 0.0
+    return cutter.cut(problem.given).loads.chip_mm * motion.programmed_f_mm_rev
 
 
 def _problem(
     base: Problem, block: Block, cut: Cut, factor: float, spindle_percent: float
 ) -> Problem | None:
-    problem = with_cut(base, cut, factor)
-    if not is_judged(base.recipe, problem.given):
+    given = within_ranges(base.recipe, {**base.given, **dict(cut)})
+    if not is_judged(base.recipe, given):
         return None
     feed = block.f_mm_min / block.n_rpm if block.per_rev else block.f_mm_min
     motion = Motion(block.n_rpm, block.f_mm_min, block.n_rpm, feed, block.per_rev)
     n_rpm, f_mm_min = motion.overridden(spindle_percent, 100)
-    problem.motion = motion._replace(n_rpm=n_rpm, f_mm_min=f_mm_min)
-    problem.ahead = Ahead(spindle_percent, spindle_percent, math.inf)
-    return problem
-
-
-@np.errstate(all="ignore")
-def _highest(
-    problems: Sequence[Problem], predict: Predictor, spindle_percent: float
-) -> Iterable[tuple[float, bool]]:
-    """Where no feed is allowed: the lowest if that eases a load, or else NaN."""
-    cuts, every = Cuts.of(problems, predict), np.arange(len(problems))
-    low, high = problems[0].machine.feed_override_percent
-    low, outputs = max(low, 1.0), cuts.columns.model.outputs
-    loads = [2 * len(outputs) + place for place, name in enumerate(outputs) if name in FORCE_BOUND]
-
-    def tried(percents: Numbers) -> tuple[Cuts, Numbers, Numbers]:
-        tiled = cuts.take(np.tile(every, len(percents)))
-        pairs = np.column_stack([np.full(percents.size, spindle_percent), percents.ravel()])
-        settings = tiled.overridden(pairs)
-        thicker = (percents.reshape(-1, 1) / _VOUCHED_PERCENT).clip(1, None)
-        tiled["corrections"][:, loads] *= thicker**_DOUBT_EXPONENT
-        return tiled, settings, tiled.forecast(settings)
-
-    def highest(percents: Numbers) -> Any:
-        is_allowed = judge(*tried(percents), step_applies=False).approved.reshape(percents.shape)
-        return np.where(is_allowed, percents, -np.inf).max(axis=0)
-
-    steps, gap = np.linspace(low, high, _COARSE, retstep=True)
-    best = highest(np.tile(steps[:, None], len(every)))
-    is_sound = best > 0
-    if (is_sound & (best < high)).any():
-        finer = np.where(is_sound, best, low) + gap * np.arange(_FINE)[:, None] / _FINE
-        best = np.maximum(best, highest(finer.clip(None, high)))
-    if not is_sound.all():
-        ends = np.tile([[low], [100.0]], len(every))
-        slow, programmed = excess(*tried(ends)).reshape(2, len(every), -1)
-        is_load = [TOOL_LIFE not in key for key in excess_keys(cuts)]
-        eases = (slow < programmed * 0.99)[:, is_load].any(axis=1)
-        best = np.where(is_sound, best, np.where(eases, low, np.nan))
-    return zip(best.tolist(), is_sound.tolist(), strict=True)
+    return replace(
+        base,
+        given=given,
+        corrections=heavier_by(base.corrections, dict.fromkeys(FORCE_BOUND, factor)),
+        motion=motion._replace(n_rpm=n_rpm, f_mm_min=f_mm_min),
+        ahead=Ahead(spindle_percent, spindle_percent, math.inf),
+    )

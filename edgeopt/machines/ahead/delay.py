@@ -4,62 +4,82 @@ import math
 from collections import deque
 
 _FIRST_GUESS_S, _LONGEST_S = 1.0, 3.0
+_ENOUGH_TRIPS, _UNSURE_S = 3, 0.15
 _NOTICEABLE_PERCENT, _SAME_PERCENT = 2.0, 1.0
 
 
 class Delay:
+    """A round trip runs from a reading that calls for a move to the first that shows it.
+
+    The feed override that stands, and any on its way, lie from `lowest_percent` to
+    `highest_percent`. No advice lands sooner after its reading than `soonest_s`.
+    """
+
     def __init__(self) -> None:
-        self._trips_s = deque([_FIRST_GUESS_S], maxlen=12)
+        self.round_trip_s = self.period_s = _FIRST_GUESS_S
+        self.soonest_s = 0.0
+        self.highest_percent = self.lowest_percent = self._feed_percent = 100.0
+        self._trips_s: deque[float] = deque(maxlen=12)
         self._gaps_s: deque[float] = deque(maxlen=20)
-        self._in_flight: deque[tuple[float, float]] = deque(maxlen=32)
-        self._feed_percent, self._heard_at_s = 100.0, -math.inf
-        self._measured = 0
-
-    @property
-    def round_trip_s(self) -> float:
-        """The longest of late. It holds the wait for the next reading too."""
-        return max(self._trips_s)
-
-    @property
-    def period_s(self) -> float:
-        return max(self._gaps_s, default=_FIRST_GUESS_S)
+        self._ages_s: deque[float] = deque([0.0], maxlen=20)
+        self._in_flight: deque[tuple[float, float, bool]] = deque(maxlen=32)
+        self._heard_at_s = self._asked_at_s = -math.inf
 
     @property
     def is_waiting(self) -> bool:
         return bool(self._in_flight)
 
-    @property
-    def highest_percent(self) -> float:
-        """The feed override that stands, or one that is on its way."""
-        return max([self._feed_percent, *(percent for percent, _ in self._in_flight)])
+    def landing_s(self, age_s: float) -> float:
+        """From a reading of this age to its advice. A round trip includes the usual age."""
+        return self.round_trip_s + max(age_s - min(self._ages_s), 0.0)
+
+    def ask(self) -> None:
+        """The last reading calls for an answer."""
+        self._asked_at_s = self._heard_at_s
 
     def sent(self, feed_percent: float, now_s: float) -> None:
+        asked_at_s, self._asked_at_s = min(self._asked_at_s, now_s), -math.inf
         last = self._in_flight[-1][0] if self._in_flight else self._feed_percent
         if abs(feed_percent - last) > _NOTICEABLE_PERCENT:
-            self._in_flight.append((feed_percent, now_s))
+            is_timed = now_s - asked_at_s < _FIRST_GUESS_S
+            self._in_flight.append((feed_percent, asked_at_s if is_timed else now_s, is_timed))
+            self._bound()
 
-    def see(self, feed_percent: float | None, now_s: float) -> None:
+    def see(self, feed_percent: float | None, now_s: float, age_s: float = 0.0) -> None:
         """`feed_percent` is None outside a cut, where a controller takes no advice."""
         if (gap_s := now_s - self._heard_at_s) < _LONGEST_S:
             self._gaps_s.append(gap_s)
+            self.period_s = max(self._gaps_s)
         self._heard_at_s = now_s
+        self._ages_s.append(age_s)
         if feed_percent is None:
             self._in_flight.clear()
-            return
-        has_moved, self._feed_percent = feed_percent != self._feed_percent, feed_percent
+            self._asked_at_s = -math.inf
+        else:
+            has_moved, self._feed_percent = feed_percent != self._feed_percent, feed_percent
+            self._land(has_moved, now_s)
+        self._bound()
+
+    def _bound(self) -> None:
+        percents = [self._feed_percent, *(each[0] for each in self._in_flight)]
+        self.lowest_percent, self.highest_percent = min(percents), max(percents)
+
+    def _land(self, has_moved: bool, now_s: float) -> None:
         while self._in_flight and now_s - self._in_flight[0][1] > _LONGEST_S:
             self._in_flight.popleft()
-        for place, (percent, sent_s) in enumerate(self._in_flight):
+        for place, (percent, sent_s, is_timed) in enumerate(self._in_flight):
             # A move that is soon taken back may come and go between two readings.
             has_landed = has_moved or now_s - sent_s > self.round_trip_s + self.period_s
-            if has_landed and abs(percent - feed_percent) <= _SAME_PERCENT:
-                if has_moved:
+            if has_landed and abs(percent - self._feed_percent) <= _SAME_PERCENT:
+                if has_moved and is_timed:
                     self._note(now_s - sent_s)
                 self._in_flight = deque([*self._in_flight][place + 1 :], maxlen=32)
                 break
 
     def _note(self, trip_s: float) -> None:
+        """The longest of late, and more where they vary, as the next may be longer still."""
         self._trips_s.append(trip_s)
-        self._measured += 1
-        if self._measured == 3:
-            self._trips_s.popleft()  # the guess
+        longest_s, is_sure = max(self._trips_s), len(self._trips_s) >= _ENOUGH_TRIPS
+        spread_s = longest_s - min(self._trips_s) if is_sure else _UNSURE_S
+        self.round_trip_s = longest_s + min(spread_s, _UNSURE_S)
+        self.soonest_s = max(min(self._trips_s) - self.period_s - spread_s, 0.0)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from edgeopt.cutting.batch import Numbers, Predictor
-from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.objective import POWER
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.shop import Prediction, Recipe
@@ -15,17 +14,19 @@ from edgeopt.machines.predictions import MadeCut, inputs_of
 from edgeopt.programs.track import Block, Kind
 
 Cut = tuple[tuple[str, float], ...]
+Corrections = Mapping[str, Prediction]
 
 _SHARES = np.geomspace(0.004, 1, 24)
 _UNCORRECTED = Prediction(1.0, 1.0, 1.0)
 
 
-def heavier_by(corrections: Mapping[str, Prediction], factor: float) -> Mapping[str, Prediction]:
-    if factor == 1:
-        return corrections
-    loads = {name: corrections.get(name, _UNCORRECTED) for name in FORCE_BOUND}
-    scaled = {name: Prediction(*(value * factor for value in own)) for name, own in loads.items()}
-    return {**corrections, **scaled}
+def heavier_by(corrections: Corrections, factors: Mapping[str, float]) -> Corrections:
+    scaled = dict(corrections)
+    for name, factor in factors.items():
+        if factor != 1:
+            mean, lower, upper = corrections.get(name, _UNCORRECTED)
+            scaled[name] = Prediction(mean * factor, lower * factor, upper * factor)
+    return scaled
 
 
 def within_ranges(recipe: Recipe, given: dict[str, Any]) -> dict[str, Any]:

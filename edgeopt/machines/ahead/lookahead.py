@@ -28,7 +28,7 @@ from edgeopt.programs.track import Block, Kind, Track
 log = logging.getLogger(__name__)
 
 _FAR_ABOVE = {"program": 1.9, "taught": 1.6}
-_VANISHED, _EVEN, _WORTH_TELLING = 0.25, 0.9, 1.03
+_VANISHED, _EVEN, _WORTH_TELLING = 0.25, 0.9, 1.015
 _DRIFT_READINGS, _JUMP = 50, 0.15
 _LOAD_FALLS_S = 0.5  # a load that is not foreseen counts at once, and is forgotten this slowly
 _KINDS = {"rapid": Kind.RAPID, "tapping": Kind.SYNCHRONIZED, "threading": Kind.SYNCHRONIZED}
@@ -154,6 +154,9 @@ class Lookahead:
                 self.place = Place(track, machine.lines_ahead, is_exact=track is self._file)
             self.place.see(line, point if motion else None, progress)
             if motion:
+                self.sight.pace = (
+                    progress.least_mm and motion.f_mm_min / motion.overridden(100, 100)[1]
+                )
                 self._check(machine, tool, reading, motion, line, load_kw, sent_s)
         elif infers and motion and load_kw is not None:
             self.source = "load"
@@ -171,12 +174,12 @@ class Lookahead:
         sight, answered, most = self.sight, self.sight.answered, None
         if not self.source:
             return False, False
-        if self.source == "load" and (allowed := sight.allowed.get(self.load_block)):  # type: ignore[arg-type]
+        if self.source == "load" and (allowed := sight.by_load.get(self.load_block)):  # type: ignore[arg-type]
             most = allowed.feed_percent
         elif self.source != "load" and self.place:
             view = sight.view(self.place, self.delay, now_s - self.measured_at_s)
             most = view and view.feed_percent
-        if not (most and answered) or self.surprise.peak > sight.answered_peak * _WORTH_TELLING:
+        if not (most and answered) or self.surprise.is_news:
             return True, True
         is_lower = most < answered.feed_percent
         is_higher = most > answered.feed_percent * _WORTH_TELLING
@@ -241,7 +244,7 @@ class Lookahead:
         held_kw = old if is_noise else teaching.rounded_up_kw(coming_kw)
         n_rpm, f_mm_min = (float(f"{value:.3g}") for value in motion.overridden(100, 100))
         self.load_block = Block(tool, Kind.CUT, n_rpm, f_mm_min, motion.per_rev, load_kw=held_kw)
-        if allowed := self.sight.allowed.get(self.load_block):
+        if allowed := self.sight.by_load.get(self.load_block):
             self.present_cut = allowed.cut
 
     def _check(
@@ -256,13 +259,12 @@ class Lookahead:
     ) -> None:
         place = self.place
         assert place is not None
-        recent = self.sight.blocks_in(place, LAG_S * self.delay.highest_percent / 100, 0.05)
+        recent = place.blocks(LAG_S * self.delay.highest_percent / 100, 0.05)
         misfit = misfit_of(recent, tool, motion, reading.readback) if recent else None
         if line > place.track.last_line and (self.source == "program" or load_kw):
             misfit = Misfit("line", f"line {line} lies past its end")
-        if here := self.sight.blocks_in(place, 0.0, 0.0):
-            known = self.sight.allowed.get(here[0])
-            self.present_cut = here[0].cut or (known.cut if known else ())
+        if place.here:
+            self.present_cut = self.sight.cut_of(place.here[0])
         if load_kw is not None and recent and not misfit:
             misfit = self._weigh(machine, recent, load_kw, now_s)
         if misfit:

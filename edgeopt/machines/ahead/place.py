@@ -1,19 +1,22 @@
 """Where on its track a tool may be, from the line, the feed and the position that are reported.
 
 Places are seconds of programmed feed. A line that runs more than once may leave several spans.
+This runs for every reading, on a few pieces, where plain numbers are quicker than arrays.
 """
 
-from typing import NamedTuple
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from edgeopt.programs.track import Track
+from edgeopt.programs.track import Block, Kind, Track
 
 _MOST_SPANS = 64
+_LEAST_PACE = 0.8  # the axes may slow down for a corner
 _SLACK_S, _OVERDUE_S, _FEED_DOUBT = 0.3, 0.5, 0.03
 # A controller whose next line comes too soon reports what it reads, and this far ahead at most.
 _NEXT_LINES, _READ_AHEAD_LINES = 3, 8
-_NEAR_MM, _PIECES_BACK, _IN_A_ROW = 0.5, 400, 3
+_NEAR_MM, _AS_NEAR_MM, _PIECES_BACK, _IN_A_ROW = 0.5, 0.05, 400, 3
 
 Point = tuple[float, float, float]
 
@@ -35,66 +38,110 @@ class Progress(NamedTuple):
     most_s: float
 
 
+def plain(array: Any) -> Sequence[Any]:
+    return memoryview(array)
+
+
 class Place:
+    """`here` has the blocks that the tool may be in, in running order."""
+
     def __init__(self, track: Track, lines_ahead: int = 0, *, is_exact: bool = True) -> None:
         """Without `is_exact`, the track's times are those of an earlier run."""
         self.track, self.lines_ahead, self._is_exact = track, lines_ahead, is_exact
         self.spans: list[Span] = []
+        self.here: list[Block] = []
         self._hits = self._misses = 0
+        self._is_located = False
+        self._from_s, self._until_s = plain(track.from_s), plain(track.until_s)
+        self._block, self._firsts = plain(track.block), plain(track.visits)
+        self._lines, self._visits = map(plain, track.by_line)
 
     def see(self, line: int, point: Point | None, progress: Progress) -> None:
         """Afterwards `spans` is empty if the line could be almost anywhere."""
         visits, are_own = self._visits_of(line)
+        is_on_course = self._hits >= _IN_A_ROW and len(self.spans) == 1
+        span = self._just_on(visits, point, progress) if point and is_on_course else None
+        self.spans = [span] if span else self._searched(visits, are_own, point, progress)
+        self._is_located = span is not None
+        self.here = self.blocks(0.0, 0.0)
+
+    def pieces(self, span: Span, back_s: float = 0.0, ahead_s: float = 0.0) -> slice:
+        first = bisect_left(self._until_s, span.low_s - back_s, 0 if back_s > 0 else span.first)
+        first = min(first, len(self._block) - 1)
+        return slice(first, bisect_right(self._from_s, span.high_s + ahead_s, first + 1))
+
+    def reach(self, back_s: float, ahead_s: float) -> list[slice]:
+        return [self.pieces(span, back_s, ahead_s) for span in self.spans]
+
+    def surely_past_s(self, way_s: float) -> float:
+        """As much of this way as can be counted on: none, unless the tool is found in a cut."""
+        if not (way_s and self._is_located and all(b.kind == Kind.CUT for b in self.here)):
+            return 0.0
+        return way_s * _LEAST_PACE
+
+    def blocks(self, back_s: float, ahead_s: float) -> list[Block]:
+        """In running order."""
+        numbers, blocks = dict[int, None](), self.track.blocks
+        for span in self.spans:
+            numbers |= dict.fromkeys(self._block[self.pieces(span, back_s, ahead_s)])
+        return [blocks[number] for number in numbers]
+
+    def _just_on(self, visits: Sequence[int], point: Point, progress: Progress) -> Span | None:
+        """A tool that was found at the last reading is looked for a little further on."""
+        [last] = self.spans
+        pieces = self.pieces(last, 0.0, (1 + _FEED_DOUBT) * progress.most_s + _SLACK_S / 10)
+        if not (near := self._near(pieces.start, pieces.stop, point)):
+            return None
+        visit = bisect_right(self._firsts, near[0]) - 1
+        if not self._is_exact:  # an earlier run has reported other lines
+            return Span(max(visit - 1, 0), *near)
+        later = visits[bisect_left(visits, visit) :]
+        is_its = later and self._firsts[later[0]] - near[0] <= _PIECES_BACK
+        return Span(later[0], *near) if is_its else None
+
+    def _searched(
+        self, visits: Sequence[int], are_own: bool, point: Point | None, progress: Progress
+    ) -> list[Span]:
         spans = [new for span in self.spans for new in self._onward(span, visits, progress)]
-        if not are_own:
-            spans = [self._between(span) for span in spans]
         is_leap = not spans
         is_next = is_leap and progress.least_mm > 0 and self._is_next(visits)
         if is_leap and len(visits) <= _MOST_SPANS:
-            whole = self._whole if are_own else lambda visit: self._between(self._whole(visit))
-            spans = [whole(visit) for visit in visits.tolist()]
+            spans = [self._whole(visit) for visit in visits]
+        if not are_own:
+            spans = [self._between(span) for span in spans]
         if point and spans and self._misses < _IN_A_ROW and (found := self._located(spans, point)):
             spans = found
         elif is_next and self._is_exact and are_own:
             self.lines_ahead = max(self.lines_ahead, _READ_AHEAD_LINES)
             spans = [self._whole(span.visit) for span in spans]
-        self.spans = list(dict.fromkeys(spans)) if len(spans) <= _MOST_SPANS else []
+        return list(dict.fromkeys(spans)) if len(spans) <= _MOST_SPANS else []
 
-    def pieces(self, span: Span, back_s: float = 0.0, ahead_s: float = 0.0) -> slice:
-        track = self.track
-        first = int(track.until_s.searchsorted(span.low_s - back_s))
-        first = first if back_s else max(first, span.first)
-        stop = int(track.from_s.searchsorted(span.high_s + ahead_s, "right"))
-        first = min(first, len(track.line) - 1)
-        return slice(first, max(stop, first + 1))
-
-    def _visits_of(self, line: int) -> tuple[np.ndarray, bool]:
+    def _visits_of(self, line: int) -> tuple[Sequence[int], bool]:
         """For a line with no move of its own, those of the line before it."""
-        lines, visits = self.track.by_line
-        stop = max(int(lines.searchsorted(line, "right")), 1)
-        return visits[lines.searchsorted(lines[stop - 1]) : stop], lines[stop - 1] == line
+        lines = self._lines
+        stop = max(bisect_right(lines, line), 1)
+        return self._visits[bisect_left(lines, lines[stop - 1]) : stop], lines[stop - 1] == line
 
     def _whole(self, visit: int) -> Span:
-        track = self.track
-        first, stop = int(track.visits[max(visit - self.lines_ahead, 0)]), track.visits[visit + 1]
-        return Span(visit, first, float(track.from_s[first]), float(track.until_s[stop - 1]))
+        first, stop = self._firsts[max(visit - self.lines_ahead, 0)], self._firsts[visit + 1]
+        return Span(visit, first, self._from_s[first], self._until_s[stop - 1])
 
     def _between(self, span: Span) -> Span:
         """Such a line is soon over, and the next move may have begun."""
         end_s = self._whole(span.visit).high_s
         return span._replace(low_s=max(span.low_s, end_s - _SLACK_S), high_s=end_s + _SLACK_S)
 
-    def _is_next(self, visits: np.ndarray) -> bool:
-        steps = visits[:_MOST_SPANS, None] - [span.visit for span in self.spans]
-        return bool(((steps > 0) & (steps <= _NEXT_LINES)).any())
+    def _is_next(self, visits: Sequence[int]) -> bool:
+        steps = (visit - span.visit for visit in visits[:_MOST_SPANS] for span in self.spans)
+        return any(0 < step <= _NEXT_LINES for step in steps)
 
-    def _onward(self, span: Span, visits: np.ndarray, progress: Progress) -> list[Span]:
-        track, spans = self.track, []
-        fastest = max(track.blocks[b].f_mm_min for b in track.block[self.pieces(span)].tolist())
-        low_s = span.low_s + (1 - _FEED_DOUBT) * 60 * progress.least_mm / (fastest or np.inf)
+    def _onward(self, span: Span, visits: Sequence[int], progress: Progress) -> list[Span]:
+        blocks, spans = self.track.blocks, []
+        fastest = max(blocks[number].f_mm_min for number in self._block[self.pieces(span)])
+        low_s = span.low_s + (1 - _FEED_DOUBT) * 60 * progress.least_mm / (fastest or math.inf)
         most_s = (1 + _FEED_DOUBT) * progress.most_s
         high_s = span.high_s + most_s
-        for visit in visits[visits.searchsorted(span.visit) :][:_MOST_SPANS].tolist():
+        for visit in visits[bisect_left(visits, span.visit) :][:_MOST_SPANS]:
             whole = self._whole(visit)
             if whole.low_s > high_s + _OVERDUE_S:
                 break
@@ -104,15 +151,16 @@ class Place:
                 spans.append(whole._replace(is_overdue=True))
             else:
                 low, high = (min(max(s, whole.low_s), whole.high_s) for s in (low_s, high_s))
-                spans.append(whole._replace(low_s=low, high_s=high))
+                spans.append(Span(visit, whole.first, low, high))
         return spans
 
     def _located(self, spans: list[Span], point: Point) -> list[Span]:
         """A position in other coordinates fits nowhere, and is soon given up."""
-        track, found, is_checked = self.track, [], False
+        found, is_checked = [], False
         for span in spans:
-            own, stop = int(track.visits[span.visit]), int(track.visits[span.visit + 1])
-            is_checked |= not np.isnan(track.end[own:stop]).any()
+            own, stop = self._firsts[span.visit], self._firsts[span.visit + 1]
+            is_checked |= not math.isnan(self.track.end[own:stop].sum())
+            stop += not self._is_exact  # the line ends on the way to the next reading
             if near := self._near(own, stop, point):
                 found.append(Span(span.visit, *near))
             elif near := self._near(max(own - _PIECES_BACK, 0), own, point):
@@ -123,13 +171,19 @@ class Place:
         return found
 
     def _near(self, first: int, stop: int, point: Point) -> tuple[int, float, float] | None:
-        track = self.track
-        start, step = track.start[first:stop], track.end[first:stop] - track.start[first:stop]
-        squares = (step * step).sum(axis=1).clip(1e-12)
-        shares = (((point - start) * step).sum(axis=1) / squares).clip(0, 1)
-        misses = start + shares[:, None] * step - point
-        if not len(near := np.flatnonzero((misses * misses).sum(axis=1) < _NEAR_MM**2)):
+        """The first piece that the point is on, and the first and the last time."""
+        (x, y, z), near = point, []
+        ends = self.track.start[first:stop].tolist(), self.track.end[first:stop].tolist()
+        for piece, ((x0, y0, z0), (x1, y1, z1)) in enumerate(zip(*ends, strict=True), first):
+            u, v, w, dx, dy, dz = x - x0, y - y0, z - z0, x1 - x0, y1 - y0, z1 - z0
+            share = (u * dx + v * dy + w * dz) / (dx * dx + dy * dy + dz * dz + 1e-12)
+            share = 0.0 if share < 0 else 1.0 if share > 1 else share
+            if (miss_mm := math.hypot(u - share * dx, v - share * dy, w - share * dz)) < _NEAR_MM:
+                from_s = self._from_s[piece]
+                near.append((miss_mm, piece, from_s + share * (self._until_s[piece] - from_s)))
+        if not near:
             return None
-        from_s, until_s = track.from_s[first + near], track.until_s[first + near]
-        times_s = from_s + shares[near] * (until_s - from_s)
-        return first + int(near[0]), float(times_s[0]), float(times_s[-1])
+        if near[-1][1] - near[0][1] < len(near):  # the path comes by only once
+            within_mm = 2 * min(near)[0] + _AS_NEAR_MM
+            near = [each for each in near if each[0] <= within_mm]
+        return near[0][1], near[0][2], near[-1][2]

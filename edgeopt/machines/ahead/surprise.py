@@ -2,29 +2,40 @@
 
 from collections import deque
 
-_LASTS_S, _NOISE = 2.0, 1.025
+_LASTS_S = 2.0
+_NOISE_OF_ONE, _NOISE_OF_THREE, _WORTH_TELLING = 1.07, 1.035, 1.015
 _SURPRISING, _CLIMBING, _MOST_LEAD = 1.2, 1.04, 0.35
 
 
 class Surprise:
-    def __init__(self) -> None:
-        self._shares: deque[tuple[float, float]] = deque(maxlen=256)
+    """`is_news` says that a load has passed what the last answer allowed for."""
 
-    @property
-    def peak(self) -> float:
-        return max((share for _, share in self._shares), default=0.0)
+    def __init__(self) -> None:
+        self.is_news, self._allowed_for = False, 0.0
+        self._peaks: deque[tuple[float, float]] = deque(maxlen=256)
+        self._last = 0.0, 0.0
 
     def see(self, share: float, now_s: float) -> None:
-        self._shares.append((now_s, share))
+        """Three readings in a row tell more than one, which may be noise."""
+        peak = max(share / _NOISE_OF_ONE, (share + sum(self._last)) / 3 / _NOISE_OF_THREE)
+        self._peaks.append((now_s, peak))
+        self._last = self._last[1], share
+        self.is_news |= peak > self._allowed_for * _WORTH_TELLING
 
     def pass_time(self, now_s: float) -> None:
-        while self._shares and self._shares[0][0] < now_s - _LASTS_S:
-            self._shares.popleft()
+        while self._peaks and self._peaks[0][0] < now_s - _LASTS_S:
+            self._peaks.popleft()
+        if not self._peaks:
+            self._last = 0.0, 0.0
 
     def over(self, expected: float, *, leads: bool) -> float:
-        """A factor of at least 1. With `leads`, a load that climbs is taken to go on climbing."""
-        peak = self.peak
-        before, last = [0.0, 0.0, *(share for _, share in self._shares)][-2:]
-        if leads and last > max(_SURPRISING * expected, _CLIMBING * before):
-            peak = max(peak, last + min(last - before, _MOST_LEAD))
-        return max(peak / _NOISE / expected, 1.0)
+        """A factor of at least 1.
+
+        `leads` is for a new answer, which takes a load that climbs to go on climbing.
+        """
+        peak, (before, last) = max([expected, *(each for _, each in self._peaks)]), self._last
+        if leads:
+            self.is_news, self._allowed_for = False, peak
+            if last > max(_SURPRISING * expected, _CLIMBING * before):
+                peak = max(peak, last + min(last - before, _MOST_LEAD))
+        return peak / expected

@@ -5,15 +5,17 @@ from collections import deque
 from typing import NamedTuple
 
 from edgeopt.cutting.shop import Machine
+from edgeopt.machines.ahead.allowance import THICK_MM
 from edgeopt.machines.ahead.place import Place, Span
 from edgeopt.machines.ahead.sight import Sight
-from edgeopt.machines.ahead.spindle_load import USUAL_LAG_S
+from edgeopt.machines.ahead.spindle_load import USUAL_LAG_S, feed_share_for
 from edgeopt.machines.material_bias import is_faint
 
 _FEWEST_READINGS, _MOST_READINGS = 4, 60
 _MISSING = 0.4  # so light a load is air or a dead sensor, and no soft batch
-_FILL_EXPONENT = 0.88  # a narrower cut has a thinner chip, which takes more work for its volume
-_LEAST_FILL = 0.6  # a cut that fills less of its block has another shape, such as a step
+_LEAST_FILL = 0.5  # a cut that takes less of its block's work is mostly edges
+_CHIP_RATE, _SAME_CHIP = 0.04, 0.03
+_MEAN_CHIP = 0.88  # the work is done in thinner chips than the peak force is
 _LONGEST_GAP_S, _SURE_PLACE_S, _EVEN = 1.5, 0.6, 0.9
 _LAG_DOUBT_S, _EDGE_SHARE = 0.15, 0.03
 
@@ -32,17 +34,19 @@ class _Reading(NamedTuple):
     whole_kj: float
     level_before_kw: float
     lasted_s: float
+    thick_kj: float  # the foreseen work, times the logarithm of a thick chip over `THICK_MM`
 
 
 class Scale:
-    """`weights` collects what it finds. It is for one tool."""
+    """`weights` collects what it finds, and `chip_mm` is the chip that they were found in."""
 
     def __init__(self) -> None:
         self.weights: list[Weight] = []
         self._readings: deque[_Reading] = deque(maxlen=_MOST_READINGS)
         self._last: tuple[Span, float, float] | None = None
         self.shown_kw = math.nan  # by a meter, in the model's own material
-        self._level_kw = math.nan
+        self._level_kw, self.chip_mm = math.nan, THICK_MM
+        self._thickness, self._weighed = 0.0, 0
 
     def interrupt(self) -> None:
         self._readings.clear()
@@ -57,8 +61,8 @@ class Scale:
         last, self._last = self._last, (span := place.spans[0], at_s, pace)
         if last is None:
             return None
-        way = span._replace(first=last[0].first, low_s=last[0].low_s)
-        filled_kw, whole_kw = _means_kw(place, sight, way)
+        way = Span(span.visit, last[0].first, last[0].low_s, span.high_s)
+        filled_kw, whole_kw, chip_mm = _means_kw(place, sight, way)
         if math.isnan(foreseen_kw := filled_kw * (pace + last[2]) / 2):
             return self.interrupt()
         gap_s = at_s - last[1]
@@ -68,7 +72,9 @@ class Scale:
         self.shown_kw += (self.shown_kw - foreseen_kw) * math.expm1(-gap_s / USUAL_LAG_S)
         self._level_kw += (before_kw - foreseen_kw) * math.expm1(-gap_s / (2 * USUAL_LAG_S))
         works_kj = (kw * gap_s for kw in (load_kw, self.shown_kw, filled_kw, whole_kw))
-        self._readings.append(_Reading._make((*works_kj, before_kw, gap_s)))
+        chip_mm *= _MEAN_CHIP * feed_share_for(pace)
+        thick_kj = self.shown_kw * gap_s * math.log(max(chip_mm / THICK_MM, 1))
+        self._readings.append(_Reading._make((*works_kj, before_kw, gap_s, thick_kj)))
         return self._weigh(machine)
 
     def _weigh(self, machine: Machine) -> None:
@@ -86,22 +92,30 @@ class Scale:
         is_alike = total.filled_kj > _LEAST_FILL * total.whole_kj
         if is_alike and share > _MISSING and not is_faint(machine, "power_kw", mean_kw, 1):
             self.weights = [*self.weights[-_MOST_READINGS:], Weight(math.log(share), stretch)]
+            self._weighed += stretch
+            rate = max(1 - (1 - _CHIP_RATE) ** stretch, stretch / self._weighed)
+            self._thickness += (total.thick_kj / total.foreseen_kj - self._thickness) * rate
+            if abs(self._thickness - math.log(self.chip_mm / THICK_MM)) > _SAME_CHIP:
+                self.chip_mm = THICK_MM * math.exp(self._thickness)
 
 
-def _means_kw(place: Place, sight: Sight, way: Span) -> tuple[float, float]:
-    """As programmed: for what is really removed, and for the blocks' whole cuts.
+def _means_kw(place: Place, sight: Sight, way: Span) -> tuple[float, float, float]:
+    """As programmed: for what is really removed, for the blocks' whole cuts, and the chip in mm.
 
     NaN where it is not known which of several different cuts the tool was in.
     """
     track, pieces, way_s = place.track, place.pieces(way), way.high_s - way.low_s
     if track.fill is None or way_s <= 0:
-        return math.nan, math.nan
-    columns = track.block, track.fill, track.from_s, track.until_s
-    filled_kw, whole_kw, powers_kw = 0.0, 0.0, []
-    for block, fill, from_s, until_s in zip(*(c[pieces].tolist() for c in columns), strict=True):
-        power_kw = fill and sight.powers_kw.get(track.blocks[block], math.nan)
-        part_kw = power_kw * max(min(until_s, way.high_s) - max(from_s, way.low_s), 0) / way_s
-        filled_kw, whole_kw = filled_kw + fill**_FILL_EXPONENT * part_kw, whole_kw + part_kw
+        return math.nan, math.nan, 0.0
+    numbers, fills, ends_s = (c[pieces].tolist() for c in (track.block, track.fill, track.until_s))
+    filled_kj, whole_kj, chip_mm, powers_kw, at_s = 0.0, 0.0, 0.0, [], way.low_s
+    for number, fill, until_s in zip(numbers, fills, ends_s, strict=True):
+        judged = sight.judged.get(track.blocks[number]) if fill else None
+        power_kw = judged.power_kw if judged else fill and math.nan
+        from_s, at_s = at_s, min(max(until_s, at_s), way.high_s)
+        part_kj = power_kw * (at_s - from_s)
+        filled_kj, whole_kj = filled_kj + fill * part_kj, whole_kj + part_kj
+        chip_mm = max(chip_mm, judged.chip_mm) if judged else chip_mm
         powers_kw.append(fill * power_kw)
     is_sure = way_s < _SURE_PLACE_S or min(powers_kw) >= _EVEN * max(powers_kw)
-    return filled_kw if is_sure else math.nan, whole_kw
+    return filled_kj / way_s if is_sure else math.nan, whole_kj / way_s, chip_mm

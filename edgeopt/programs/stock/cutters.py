@@ -7,9 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeopt.cutting.tools import Tool
-from edgeopt.programs.stock.engagement import Records
-
-STRIPS = 16
+from edgeopt.programs.stock.engagement import STRIPS, Records
 
 
 class Cutter(NamedTuple):

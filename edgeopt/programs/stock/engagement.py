@@ -10,6 +10,7 @@ Floats = NDArray[np.floating[Any]]
 Records = np.ndarray[Any, np.dtype[np.void]]
 Progress = Callable[[int, int], None]
 
+STRIPS = 16
 SKIM_MM = 0.02  # a thinner wall is the rounding of a path that was cut before
 ALARM_MM = 0.05  # material must reach so far into a tool before anyone is warned
 
@@ -34,6 +35,8 @@ ENGAGEMENT = np.dtype(
         ("ae_mm", np.float32),
         ("ae_offset_mm", np.float32),  # from the engaged band to the nearer side of the tool
         ("diameter_mm", np.float32),  # on a lathe, the largest in contact
+        ("band_mm", np.float32, 2),  # its two ends, leftwards from the axis, with no margin
+        ("strip_depths", np.uint8, STRIPS),  # across the tool from its right, in 255ths of ap
         ("is_end_cutting", np.bool_),
         ("is_clear", np.bool_),
         ("is_in_stock", np.bool_),

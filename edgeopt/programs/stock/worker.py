@@ -7,8 +7,15 @@ import numpy as np
 from edgeopt.compute.catalog import DeviceInfo
 from edgeopt.compute.worker import DeviceWorker
 from edgeopt.errors import DeviceError
-from edgeopt.programs.stock.cutters import CUTTER, STRIPS, Cutter
-from edgeopt.programs.stock.engagement import ENGAGEMENT, SKIM_MM, Engagement, Floats, Records
+from edgeopt.programs.stock.cutters import CUTTER, Cutter
+from edgeopt.programs.stock.engagement import (
+    ENGAGEMENT,
+    SKIM_MM,
+    STRIPS,
+    Engagement,
+    Floats,
+    Records,
+)
 from edgeopt.programs.stock.grid import BOX, FACET, TILE, Grid
 from edgeopt.resources import resource_folder
 
@@ -24,7 +31,7 @@ SEGMENT = np.dtype(
 
 _FILES = "lanes", "stock_grid", "stock_sweep", "stock_cut", "stock_engagement"
 _SWEEP_BYTES, _TALLY_BYTES = 15 * 4, (6 + STRIPS) * 4
-_C_TYPES = {"f": "float", "i": "int", "b": "uchar"}
+_C_TYPES = {"f": "float", "i": "int", "b": "uchar", "u": "uchar"}
 
 
 class StockWorker(DeviceWorker):

@@ -16,6 +16,8 @@ from edgeopt.service.config.loader import Config
 from edgeopt.service.jobs import job_file_of, read_job, set_up
 from edgeopt.service.programs.folder import Stamp, ascii_if_odd, stamp_of
 
+_SEGMENTS_A_DIAMETER = 16  # finer than for a file, where each would be another line
+
 
 class Simulated(NamedTuple):
     """A track, or a sentence that says why there is none. It holds while the `stamps` do."""
@@ -42,7 +44,7 @@ def simulated(config: Config, machine: str, path: Path, device: StockDevice | No
     except (InputError, DeviceError, OSError) as error:
         why = f"{path.name} cannot be followed: {' '.join(str(error).split()).rstrip('.')}."
         return Simulated(ascii_if_odd(why), stamps, may_mend=not isinstance(error, InputError))
-    _ = track.from_s, track.by_line  # made here, and not under the fleet's lock
+    _ = track.totals_s, track.by_line  # made here, and not under the fleet's lock
     return Simulated(track, stamps, digest)
 
 
@@ -59,7 +61,7 @@ def read_track(
             data = opened.read(MAX_BYTES + 1)
         program = read_program(data, lathe=is_lathe, inch=config.file.units == "inch")
         setup = set_up(program, job, config, machine)[0]
-        found = survey(program, setup, device)
+        found = survey(program, setup, device, segments_a_diameter=_SEGMENTS_A_DIAMETER)
     track = track_of(found, setup, by_n_words=by_n_words, material=job.material)
     if by_n_words and not track.last_line:
         raise InputError(f'it has no N words, but [machines.{machine_name}] has line_numbers = "n"')

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeopt.machines.ahead.allowance import Allowed
 from edgeopt.machines.ahead.place import Span
 from edgeopt.machines.ahead.sight import Sight
 from edgeopt.programs.track import Block, Kind, Track
@@ -96,9 +95,10 @@ def _steps(followed: Followed, first: int, at_s: float, spindle_percent: float) 
     blocks = track.block[first:stop]
     for last in (first + np.flatnonzero(np.diff(blocks, append=-1))).tolist():
         block, until_s = track.blocks[track.block[last]], float(track.until_s[last])
+        pieces, first = slice(first, last + 1), last + 1
         if until_s <= at_s:
             continue
-        allowed = sight.allowed.get(block)
+        allowed = sight.lowest_percent(track, [pieces])
         if not allowed or in_s >= _LONGEST_S or len(steps) == _MOST_STEPS:
             break
         percent = _feed_percent(block, allowed, spindle_percent)
@@ -117,5 +117,5 @@ def _steps(followed: Followed, first: int, at_s: float, spindle_percent: float) 
     return steps
 
 
-def _feed_percent(block: Block, allowed: Allowed, spindle_percent: float) -> float:
-    return max(allowed.feed_percent * (spindle_percent / 100 if block.per_rev else 1), 1.0)
+def _feed_percent(block: Block, feed_percent: float, spindle_percent: float) -> float:
+    return max(feed_percent * (spindle_percent / 100 if block.per_rev else 1), 1.0)
