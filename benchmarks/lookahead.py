@@ -41,6 +41,7 @@ class Job(NamedTuple):
     part: Part
     hardness: float
     headroom: float = 1.0
+    seed: int = 1
 
     @property
     def limit_n(self) -> float:
@@ -53,7 +54,7 @@ class Job(NamedTuple):
         return max(map(path.power_kw, range(len(path)), path.fz_mm(path.speeds_mm_s()), path.n_rpm))
 
     def mill(self) -> Mill:
-        return Mill(toolpath(self.part), self.part.name, 1, self.hardness)
+        return Mill(toolpath(self.part), self.part.name, self.seed, self.hardness)
 
 
 class Score(NamedTuple):
@@ -254,13 +255,17 @@ def main() -> None:
         "--steps", type=float, nargs="+", default=(500, 10), help="max_step_percent"
     )
     parser.add_argument("--headroom", type=float, default=1.25, help="a factor on each limit")
+    parser.add_argument("--seed", type=int, default=1, help="an even one swaps the materials")
     parser.add_argument("--sources", nargs="*", default=SOURCES, choices=SOURCES)
     parser.add_argument("--only", nargs="+", default=[""], help="beginnings of programs' names")
     parser.add_argument("--trace", metavar="SOURCE-STEP-PROGRAM", help="print one run's messages")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     parts = generated() + (public(options.programs) if options.programs else [])
-    jobs = list(map(Job, parts, itertools.cycle((1.2, 0.8)), itertools.repeat(options.headroom)))
+    jobs = [
+        Job(part, (0.8, 1.2)[(place + options.seed) % 2], options.headroom, options.seed)
+        for place, part in enumerate(parts)
+    ]
     jobs = [job for job in jobs if job.part.name.startswith(tuple(options.only))]
     columns = {"as programmed": [with_overrides(job, 100.0) for job in jobs]}
     with tempfile.TemporaryDirectory() as name:

@@ -34,7 +34,8 @@ class Block(NamedTuple):
     cut: tuple[tuple[str, float], ...] = ()
     load_kw: float | None = None
     is_surface_speed: bool = False  # G96, under which `n_rpm` is only near the truth
-    is_sure: bool = True  # else the real cut may be lighter, so its load teaches nothing
+    # Else a program's cut may be lighter, and a taught one heavier, so its load teaches nothing.
+    is_sure: bool = True
 
     def is_of(self, tool: str) -> bool:
         return not self.tool or self.tool == tool or is_same_tool(self.tool, tool)

@@ -42,8 +42,8 @@ def follow(
     feed = None
     if reading.state == "cutting" and isinstance(motion, Motion):
         feed = knobs_of(motion, reading.readback).feed_percent
-    # The axes may not have followed a raise that has only just landed.
-    shown = feed and max(feed, 100 * (reading.readback.feed or 0))
+    # The axes may not have followed an override that has only just landed.
+    shown = feed and (100 * (reading.readback.feed or 0) or feed)
     ahead.delay.see(shown, now_s, now_s - measured_at)
     told = state.given.by_tool.get(tool or "", {})
     ahead.see(state.machine, tool, reading, told, sent_s, measured_at)

@@ -51,6 +51,13 @@ def sizes_of(recipe: Recipe) -> tuple[str, ...]:
     return tuple(name for name in ("ap_mm", "ae_mm") if name in names)
 
 
+def diameter_mm_of(recipe: Recipe) -> float:
+    """Of a mill, or else 0."""
+    if cutter := recipe.cutter:
+        return cutter.tool.diameter_mm * cutter.tool.is_mill
+    return float(recipe.given.get("diameter_mm", 0.0)) * (recipe.process == "milling")
+
+
 def heaviest_cut(recipe: Recipe, given: Mapping[str, Any]) -> Cut:
     """As it is given, or else as heavy as the tool or the model can be."""
     most = {name: high for name, (_, high) in recipe.model.ranges.items()}
@@ -95,7 +102,7 @@ class Inference:
         """Each with a factor on the model's loads.
 
         A load does not tell a narrow cut, with its high peak, from a shallow one, with its thick
-        chip. So where the depth is not known, both count.
+        chip. So where the depth is not known, both count. A load in doubt may be the heaviest cut.
         """
         if block.kind == Kind.AIR:
             return [(tuple({"ap_mm": 0.0, "ae_mm": 0.0, **dict(block.cut)}.items()), 1.0)]
@@ -104,7 +111,9 @@ class Inference:
         names = [name for name, _ in self.heaviest]
         varied = names[-1:] if self._is_depth_known else names
         found = [self._explaining(block, name, block.load_kw / self.hardness) for name in varied]
-        return [] if any(math.isnan(factor) for _, factor in found) else found
+        if any(math.isnan(factor) for _, factor in found):
+            return []
+        return found if block.is_sure else [found[0], (self.heaviest, self.hardness)]
 
     def _explaining(self, block: Block, name: str, load_kw: float) -> tuple[Cut, float]:
         def cut(share: float) -> Cut:

@@ -16,7 +16,7 @@ _SAME_LOAD = 0.005
 _SURPRISE_DOUBT = 1.08  # a load that leaves this much of the margin is no surprise
 # A load that was measured in this very cut leaves less doubt than the handbook's factor of 1.25,
 # and less still once the material is known too.
-_MEASURED, _WEIGHED = Prediction(1.0, 1.0, 0.88), Prediction(1.0, 1.0, 0.86)
+_MEASURED, _WEIGHED = Prediction(1.0, 1.0, 0.88), Prediction(1.0, 1.0, 0.82)
 
 
 def at_its_level(

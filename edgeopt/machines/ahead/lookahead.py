@@ -12,11 +12,11 @@ from edgeopt.cutting.problem import EngagementSource, Hold, Motion
 from edgeopt.cutting.shop import Machine
 from edgeopt.machines.ahead import teaching
 from edgeopt.machines.ahead.delay import Delay
-from edgeopt.machines.ahead.inference import Cut, sizes_of
+from edgeopt.machines.ahead.inference import Cut, diameter_mm_of, sizes_of
 from edgeopt.machines.ahead.misfit import Misfit, MisfitWatch, misfit_of
 from edgeopt.machines.ahead.place import Place, Point, Progress
 from edgeopt.machines.ahead.sight import Sight
-from edgeopt.machines.ahead.spindle_load import LAG_S, UNSHOWN, Pace, measured_kw
+from edgeopt.machines.ahead.spindle_load import LAG_S, UNSHOWN, Pace, measured_kw, rounded_up_kw
 from edgeopt.machines.ahead.surprise import Surprise
 from edgeopt.machines.ahead.weighing import Scale
 from edgeopt.machines.load_watch import Alarms
@@ -112,9 +112,7 @@ class Lookahead:
             self.why_no_file = self.distrust = None
         elif self._is_distrust_for_run:
             self.distrust = None
-        if self._taught is None and program in self.profiles:
-            self._taught, self.drift = teaching.taught_track(self.profiles[program or ""]), 1.0
-        self.lesson = [] if is_at_start and not (self._file or self._taught) else None
+        self.lesson = [] if is_at_start and not (self._file or program in self.profiles) else None
         self._has_taught_a_cut = False
         if self._is_distrust_for_run:
             self._alarms.clear("load_drop")
@@ -143,7 +141,7 @@ class Lookahead:
         if self.lesson is not None and line and reading.state not in ("idle", "alarm"):
             known_kw = load_kw if can_infer else None
             self._learn(tool or "", line, reading, known_kw, progress, (was_at, point))
-        track = self._file or (self._taught if can_infer else None)
+        track = self._file or (self._taught_track(machine) if can_infer else None)
         infers = recipe and can_infer and recipe.infers_cut and not self.distrust
         self.present_cut, self.is_even = (), False
         if load_kw is None:
@@ -190,6 +188,12 @@ class Lookahead:
         )
         return is_lower, bool(is_lower or is_higher or is_ending or is_open)
 
+    def _taught_track(self, machine: Machine) -> Track | None:
+        if self._taught is None and (readings := self.profiles.get(self.wanted or "")):
+            sizes_mm = {key: diameter_mm_of(recipe) for key, recipe in machine.tools.items()}
+            self._taught, self.drift = teaching.taught_track(readings, sizes_mm), 1.0
+        return self._taught
+
     def _lose_place(self) -> None:
         self.place, self.source, self.misfits = None, None, MisfitWatch()
         self.sight.answered = None
@@ -220,16 +224,20 @@ class Lookahead:
     ) -> None:
         assert self.lesson is not None
         kind, motion = _KINDS.get(reading.state, Kind.UNKNOWN), reading.motion
-        taught = teaching.Taught(tool, line, kind)
+        taught = teaching.Taught(tool, line, kind, point=points[1])
         if reading.state == "cutting" and isinstance(motion, Motion):
             n_rpm, f_mm_min = (float(f"{value:.4g}") for value in motion.overridden(100, 100))
+            way_mm = progress.least_mm
+            if way_mm and points[0] and points[1]:
+                way_mm = max(way_mm, math.dist(points[0], points[1]))
             if load_kw is not None:
                 kind = Kind.KEEP if teaching.is_plunge(*points) else Kind.CUT
                 self._has_taught_a_cut = True
             taught = teaching.Taught(
                 *(tool, line, kind, n_rpm, f_mm_min, motion.per_rev),
-                round(60 * progress.least_mm / f_mm_min, 4),
-                round((load_kw or 0.0) / max(self._pace.shown, 0.3), 3),
+                round(60 * way_mm / f_mm_min, 4),
+                round((load_kw or 0.0) / max(self._pace.highest, 0.3), 3),
+                points[1],
             )
         if len(self.lesson) < teaching.MOST_READINGS:
             self.lesson.append(taught)
@@ -241,7 +249,7 @@ class Lookahead:
         coming_kw = self._held_kw + UNSHOWN * rise_kw * (rise_kw > _JUMP * self._held_kw)
         old = self.load_block.load_kw if self.load_block else None
         is_noise = old and 0.9 * old < coming_kw <= old
-        held_kw = old if is_noise else teaching.rounded_up_kw(coming_kw)
+        held_kw = old if is_noise else rounded_up_kw(coming_kw)
         n_rpm, f_mm_min = (float(f"{value:.3g}") for value in motion.overridden(100, 100))
         self.load_block = Block(tool, Kind.CUT, n_rpm, f_mm_min, motion.per_rev, load_kw=held_kw)
         if allowed := self.sight.by_load.get(self.load_block):

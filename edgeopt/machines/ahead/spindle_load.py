@@ -13,7 +13,9 @@ from edgeopt.machines.overload import NUMBER
 LAG_S = 0.4  # a drive's load follows the cut by no more than this
 USUAL_LAG_S = 0.1
 UNSHOWN = 0.6  # of a rise, by such a meter at ten readings a second
-_CHIP_EXPONENT, _STEADY_SHARE = 0.76, 0.97
+CHIP_EXPONENT = 0.76
+_STEADY_SHARE = 0.97
+_LOAD_STEP, _LEAST_KW = 1.03, 0.01
 
 
 def signal_kw(machine: Machine, recipe: Recipe, name: str, value: float, n_rpm: float) -> float:
@@ -38,13 +40,17 @@ def measured_kw(
     return None
 
 
+def rounded_up_kw(load_kw: float) -> float:
+    return float(_LOAD_STEP ** math.ceil(math.log(max(load_kw, _LEAST_KW), _LOAD_STEP)))
+
+
 def load_share(spindle_share: float, feed_share: float) -> float:
     """Of the power at the programmed speed and feed."""
-    return float(spindle_share ** (1 - _CHIP_EXPONENT) * feed_share**_CHIP_EXPONENT)
+    return float(spindle_share ** (1 - CHIP_EXPONENT) * feed_share**CHIP_EXPONENT)
 
 
 def feed_share_for(share: float) -> float:
-    return float(share ** (1 / _CHIP_EXPONENT))
+    return float(share ** (1 / CHIP_EXPONENT))
 
 
 class Pace:
@@ -52,18 +58,12 @@ class Pace:
 
     def __init__(self) -> None:
         self._recent: deque[tuple[float, float]] = deque(maxlen=64)
-        self.shown = 0.0  # as a lagging meter would show it
 
     def see(self, motion: Motion | None, now_s: float) -> None:
         share = 0.0
         if motion:
             at_100 = motion.overridden(100, 100)
             share = load_share(motion.n_rpm / at_100[0], motion.f_mm_min / at_100[1])
-        at_s, before = self._recent[-1] if self._recent else (-math.inf, 0.0)
-        fading = math.exp(-max(now_s - at_s, 0.0) / USUAL_LAG_S)
-        # The feed changed at some time between the two readings.
-        aim = share + (before - share) * fading if before else share
-        self.shown = aim + ((self.shown or share) - aim) * fading if motion else 0.0
         self._recent.append((now_s, share))
         while len(self._recent) > 1 and self._recent[1][0] <= now_s - LAG_S:
             self._recent.popleft()

@@ -2,21 +2,23 @@
 
 import json
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from edgeopt.cutting.batch import Numbers
 from edgeopt.machines.ahead.place import Point
-from edgeopt.machines.ahead.spindle_load import LAG_S, UNSHOWN
+from edgeopt.machines.ahead.spindle_load import CHIP_EXPONENT
+from edgeopt.machines.ahead.taught_loads import Course, as_cut
 from edgeopt.programs.track import Block, Kind, Track
 
 MOST_READINGS = 200_000
 _FEWEST_CUTTING = 10
-_LOAD_STEP, _LEAST_KW = 1.03, 0.01
-_NOISE, _NEIGHBOURS = 0.07, 3
+_LOAD_STEP, _LEAST_KW = 1.015, 0.01
+# On the way into a cut, the peak force is there this share of a diameter before the power is.
+_ENTRY_SHARE, _MOST_AHEAD = 0.2, 50
+_RAMP_SLOPE, _CORNER_RAD = 0.01, 0.5
 
 
 class Taught(NamedTuple):
@@ -30,16 +32,13 @@ class Taught(NamedTuple):
     per_rev: bool = False
     programmed_s: float = 0.0
     load_kw: float = 0.0  # at the programmed speed and feed
-
-
-def rounded_up_kw(load_kw: float) -> float:
-    return float(_LOAD_STEP ** math.ceil(math.log(max(load_kw, _LEAST_KW), _LOAD_STEP)))
+    point: Sequence[float] | None = None
 
 
 def is_plunge(before: Point | None, point: Point | None) -> bool:
     if not (before and point):
         return False
-    return before[2] - point[2] > 0.1 * math.dist(before[:2], point[:2]) + 1e-3
+    return before[2] - point[2] > _RAMP_SLOPE * math.dist(before[:2], point[:2]) + 2e-3
 
 
 def is_worth_keeping(readings: Sequence[Taught]) -> bool:
@@ -55,30 +54,51 @@ def from_text(text: str) -> list[Taught]:
     return [Taught(*each) for each in json.loads(text)]
 
 
-def _as_cut(shown_kw: Numbers) -> Numbers:
-    """Noise is taken out. A short peak is raised, as a meter has no time to show all of it."""
-    around = sliding_window_view(np.pad(shown_kw, _NEIGHBOURS, "edge"), 2 * _NEIGHBOURS + 1)
-    is_alike = abs(around - shown_kw[:, None]) <= _NOISE * shown_kw[:, None]
-    calm_kw = (around * is_alike).sum(axis=1) / is_alike.sum(axis=1)
-    is_short = is_alike.sum(axis=1) < _NEIGHBOURS
-    raised_kw = calm_kw + is_short * UNSHOWN * np.diff(calm_kw, prepend=0).clip(0)
-    return np.minimum(raised_kw, calm_kw.max())  # type: ignore[no-any-return]
+def _ahead(values: Any, stops: Any) -> Any:
+    """The highest from each place up to its stop."""
+    bounds = np.column_stack([np.arange(len(values)), stops.clip(0, len(values))]).ravel()
+    return np.maximum.reduceat(np.append(values, values[-1]), bounds)[::2]
 
 
-def taught_track(readings: Sequence[Taught]) -> Track:
-    """A load shows late, so each piece is given the heaviest of those just after it too."""
-    until_s = np.cumsum([each.programmed_s for each in readings])
-    loads_kw = _as_cut(np.array([each.load_kw for each in readings])).tolist()
-    stops = (until_s.searchsorted(until_s + LAG_S) + 1).tolist()
-    blocks: dict[Block, int] = {}
-    places = []
-    for place, (each, stop) in enumerate(zip(readings, stops, strict=True)):
-        load_kw = None
-        if each.kind in (Kind.CUT, Kind.KEEP):
-            load_kw = rounded_up_kw(max(loads_kw[place : min(max(stop, place + 2), place + 50)]))
-        block = Block(each.tool, Kind(each.kind), *each[3:6], load_kw=load_kw)
-        places.append(blocks.setdefault(block, len(blocks)))
-    lines = np.array([each.line for each in readings], np.int32)
-    nowhere = np.broadcast_to(np.nan, (len(lines), 3))
-    pieces = np.array(places, np.int32), lines, until_s, nowhere, nowhere
-    return Track(list(blocks), *pieces, int(lines.max()))
+def _loads_kw(
+    columns: Any, points: Numbers, diameters_mm: Mapping[str, float]
+) -> tuple[Numbers, Any]:
+    """Each piece has the heaviest of those just after it too. And whether that is in doubt."""
+    n_rpm, f_mm_min, way_s, shown_kw = (
+        np.array(each, float) for each in (*columns[3:5], columns.programmed_s, columns.load_kw)
+    )
+    # A load is taken on to a block with another feed, so it is reckoned without that feed.
+    paces = n_rpm.clip(1) ** (1 - CHIP_EXPONENT) * f_mm_min.clip(1) ** CHIP_EXPONENT
+    steps = np.diff(points[:, 0] + 1j * points[:, 1], prepend=np.nan, append=np.nan)
+    is_corner = abs(np.angle(steps[1:] * steps[:-1].conj())) > _CORNER_RAD
+    count, tools = len(paces), np.array(columns.tool)
+    loads, is_doubtful, ahead_s = np.zeros(count), np.zeros(count, bool), np.zeros(count)
+    for tool in set(columns.tool):
+        rows = np.flatnonzero(tools == tool)
+        diameter_s = 60 * diameters_mm.get(tool, 0.0) / f_mm_min[rows].clip(1)
+        course = Course(way_s[rows], way_s[rows] / diameter_s.clip(1e-6), is_corner[rows])
+        loads[rows], is_doubtful[rows], lag_s = as_cut(shown_kw[rows] / paces[rows], course)
+        ahead_s[rows] = np.maximum(_ENTRY_SHARE * diameter_s, lag_s)
+    until_s, every = np.cumsum(way_s), np.arange(count)
+    stops = until_s.searchsorted(until_s + ahead_s, "right").clip(every + 2, every + _MOST_AHEAD)
+    return _ahead(loads, stops) * paces, _ahead(is_doubtful, every + 2)
+
+
+def taught_track(readings: Sequence[Taught], diameters_mm: Mapping[str, float]) -> Track:
+    """A piece leads from one reading to the next."""
+    columns: Any = Taught._make(zip(*readings, strict=True))
+    end = np.array([point or (math.nan,) * 3 for point in columns.point], float)
+    loads_kw, is_doubtful = _loads_kw(columns, end, diameters_mm)
+    steps = np.rint(np.log(loads_kw.clip(_LEAST_KW)) / math.log(_LOAD_STEP))
+    numbers: dict[Any, int] = {}
+    facts = zip(columns.tool, *columns[2:6], steps.tolist(), is_doubtful.tolist(), strict=True)
+    places = [numbers.setdefault(each, len(numbers)) for each in facts]
+    blocks = []
+    for tool, kind, n_rpm, f_mm_min, per_rev, step, has_doubt in numbers:
+        block = Block(tool, Kind(kind), n_rpm, f_mm_min, per_rev)
+        if kind in (Kind.CUT, Kind.KEEP):
+            block = block._replace(load_kw=_LOAD_STEP**step, is_sure=not has_doubt)
+        blocks.append(block)
+    lines = np.array(columns.line, np.int32)
+    pieces = np.array(places, np.int32), lines, np.cumsum(columns.programmed_s, dtype=float)
+    return Track(blocks, *pieces, np.vstack([end[:1], end[:-1]]), end, int(lines.max()))
