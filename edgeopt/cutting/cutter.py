@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from edgeopt.cutting import chatter, laws
@@ -99,15 +99,22 @@ class Cutter:
 
     def inputs(self, given: Given) -> Given:
         """With the net's terms, if they can be known. The diameter is that which cuts."""
-        if not self.is_model or not given.keys() >= {*self.required} or self.objection(given):
+        if not self.is_model or (shape := dict(given)).pop("wear_mm", 0) > _MOST_WEAR_MM:
             return given
+        terms = _terms(self, tuple(shape.items()))
+        return {"wear_mm": 0.0, **given, **terms} if terms else given
+
+    def _terms(self, shape: tuple[tuple[str, Any], ...]) -> Given:
+        """`shape` has the given values but for the wear, which is never twice the same."""
+        if not (given := dict(shape)).keys() >= {*self.required} or self.objection(given):
+            return {}
         cut = self.cut(given)
         sizes = {"diameter_mm": cut.loads.diameter_mm, "teeth": self.tool.teeth}
         if self.tool.type == "parting":
             sizes["ap_mm"] = self.tool.width_mm
         elif self.tool.type == "drill":  # so that their product is the hole's area
             sizes |= {"ap_mm": self.tool.diameter_mm, "ae_mm": math.pi / 4 * self.tool.diameter_mm}
-        return {"wear_mm": 0.0, **given, **cut.terms._asdict(), **sizes}
+        return cut.terms._asdict() | sizes
 
     def rules(self, problem: Problem) -> Rules:
         """What the user wrote stands in place of ours, but the strength can only be lowered."""
@@ -232,3 +239,6 @@ class Cutter:
             low = low if said_low == -math.inf else said_low
             limits[name] = low, high if said_high == math.inf or name in most else said_high
         return limits
+
+
+_terms = lru_cache(maxsize=4096)(Cutter._terms)

@@ -37,11 +37,15 @@ class MaterialSection(Section):
         return self
 
 
+_MOST_SPELLINGS = 1000  # that are remembered, as messages can bring any number
+
+
 class Materials:
     """A shop's own materials, over the built-in grades."""
 
     def __init__(self, sections: Mapping[str, MaterialSection]) -> None:
         self._spellings: dict[str, str] = {}
+        self._found: dict[str, Material] = {}
         for name in sections:
             if not name_key(name):
                 raise InputError(f'[materials."{name}"] needs a letter or a digit in its name.')
@@ -69,11 +73,14 @@ class Materials:
         return [*self._spellings.values(), *(name for name in GRADES if name not in replaced)]
 
     def find(self, name: str) -> Material:
-        if own := self._own_name(name):
-            return self._own[own]
-        if grade := built_in(name):
-            return grade
-        raise InputError(_unknown(name, self._own))
+        if name not in self._found:
+            own = self._own_name(name)
+            if not (material := self._own[own] if own else built_in(name)):
+                raise InputError(_unknown(name, self._own))
+            if len(self._found) >= _MOST_SPELLINGS:
+                return material
+            self._found[name] = material
+        return self._found[name]
 
     def guess(self, text: str) -> Material | None:
         """The material that a preset's name is about, or None if it names none, or several."""
