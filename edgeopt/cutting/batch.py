@@ -207,7 +207,9 @@ class Cuts:
         return self.table[name]  # type: ignore[no-any-return]
 
     def take(self, rows: Rows | Mask) -> "Cuts":
-        return Cuts(self.columns, self.table[rows], self._problems, self._predict)
+        # Indexing would copy field by field.
+        table = self.table.compress(rows) if rows.dtype == bool else self.table.take(rows)
+        return Cuts(self.columns, table, self._problems, self._predict)
 
     @property
     def problems(self) -> Iterable[Problem]:

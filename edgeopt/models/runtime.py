@@ -77,26 +77,27 @@ class Model:
                 widths[name] = self._run([name], np.array([middle] * 3)).shape[1]
         return widths
 
+    @cached_property
+    def _fixed_rows(self) -> int:
+        return max(feed.batch_rows or 0 for feed in self.feeds)
+
     def predict(self, rows: Floats) -> Floats:
         """One result row, laid out as `ModelFacts.columns` says, for each row of inputs."""
         return self._run(list(self.heads), rows)
 
     def _run(self, heads: Sequence[str], rows: Floats) -> Floats:
         fed = (rows - self.input_offset) * self.input_scale
-        fixed_rows = max(feed.batch_rows or 0 for feed in self.feeds)
+        fixed_rows = self._fixed_rows
         if fixed_rows and (missing := -len(fed) % fixed_rows):
             fed = np.vstack([fed, fed[-1:].repeat(missing, axis=0)])
         size = fixed_rows or _BATCH_ROWS
-        batches = [fed[first : first + size] for first in range(0, len(fed), size)]
         try:
-            results = [
-                self.session.run(heads, {feed.name: feed.tensor(batch) for feed in self.feeds})
-                for batch in batches
-            ]
-            outputs = [
-                np.concatenate(parts, axis=None, dtype=np.float64).reshape(len(fed), -1)
-                for parts in zip(*(map(np.asarray, result) for result in results), strict=True)
-            ]
+            parts = [self._run_batch(heads, fed[at : at + size]) for at in range(0, len(fed), size)]
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise ModelError(f"onnxruntime could not run the model: {error}") from error
-        return np.hstack(outputs)[: len(rows)]
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts))[: len(rows)]
+
+    def _run_batch(self, heads: Sequence[str], fed: Floats) -> Floats:
+        results = self.session.run(heads, {feed.name: feed.tensor(fed) for feed in self.feeds})
+        columns = [np.asarray(result).reshape(len(fed), -1) for result in results]
+        return np.concatenate(columns, axis=1, dtype=np.float64)

@@ -29,7 +29,7 @@ class Feed(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
-        return np.issubdtype(self.dtype, np.integer)
+        return issubclass(self.dtype, np.integer)
 
     def tensor(self, rows: Any) -> Any:
         values = rows[:, self.columns]
