@@ -42,6 +42,13 @@ def judge(cuts: Cuts, settings: Numbers, forecasts: Numbers, *, step_applies: bo
     return Verdict(keys, ~np.array(kept).T)
 
 
+def is_within_step(cuts: Cuts, settings: Numbers) -> Mask:
+    """All that `step_applies` adds, for a machine that moves."""
+    moves, step = (settings[:, :2] / cuts["current"]).T, cuts["step_percent"] / 100
+    is_chip_near = _inside(moves[1] / moves[0], 1 - step, 1 + step, CHIP_SLACK)
+    return _inside(moves, 1 - step, 1 + step).all(axis=0) & is_chip_near
+
+
 def _inside(value: Numbers, low: Any, high: Any, share: Any = ARITHMETIC_SLACK) -> Mask:
     slack = np.abs(value) * share
     return np.isfinite(value) & (value + slack >= low) & (value - slack <= high)  # type: ignore[no-any-return]
@@ -68,9 +75,7 @@ def _controller(cuts: Cuts, settings: Numbers, step_applies: bool) -> Checks:
     run = cuts.overridden(percents)[:, :2]
     yield "overrides that give n_rpm and f_mm_min", _inside(run, points, points).all(axis=1)
     if step_applies:
-        moves, step = (points / cuts["current"]).T, cuts["step_percent"] / 100
-        is_chip_near = _inside(moves[1] / moves[0], 1 - step, 1 + step, CHIP_SLACK)
-        yield "max_step_percent", _inside(moves, 1 - step, 1 + step).all(axis=0) & is_chip_near
+        yield "max_step_percent", is_within_step(cuts, settings)
 
 
 def _recipe(cuts: Cuts, settings: Numbers, forecasts: Numbers) -> Checks:

@@ -87,6 +87,12 @@ class Space(NamedTuple):
         percents = speed * self.percent_tick, feed * self.percent_tick
         return tidied(np.column_stack([speed * self.n_tick, f_mm_min, *percents]))
 
+    def feeds_at(self, speed: Numbers) -> tuple[Numbers, Numbers]:
+        """The lowest and the highest feed that go with this speed."""
+        coupling = np.where(self.per_rev, 1 / speed, speed)
+        low, high = _whole(self.coupled_low * coupling, self.coupled_high * coupling)
+        return np.maximum(low, self.feed_low), np.minimum(high, self.feed_high)
+
     def ticks(self, points: Numbers) -> Numbers:
         speed = points[:, 0] / self.n_tick
         feed = points[:, 1] / self.f_tick / np.where(self.per_rev, speed, 1.0)

@@ -3,14 +3,15 @@
 Each stage works on the rows that still need it. A row that is given a hold drops out.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import repeat
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeopt.cutting import explain
 from edgeopt.cutting.batch import Cuts, Numbers, Rows, words_for
-from edgeopt.cutting.guard import judge
+from edgeopt.cutting.guard import is_within_step, judge
 from edgeopt.cutting.objective import NO_COLUMN
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.passage import excess_keys
@@ -18,7 +19,8 @@ from edgeopt.cutting.problem import Hold, Setting
 from edgeopt.cutting.recommendation import Advice, Answer, Approved
 from edgeopt.cutting.space import SPEED, Bounds, Box, Space, bounds_of, space_of, step_box
 from edgeopt.search.costs import distance_costs, objective_costs
-from edgeopt.search.requests import Plan, Points, Search, judged, search, why_not
+from edgeopt.search.line import HOST, HOST_ENGINE, is_line
+from edgeopt.search.requests import Plan, Points, Search, judged, on_lines, search, why_not
 from edgeopt.search.way import Way
 
 # A new point whose n is this near the last advice, and is this little better, is no reason to move.
@@ -26,6 +28,7 @@ _NEAR, _NO_BETTER = 0.02, 0.001
 _TIE = 2e-4
 
 Answers = dict[int, Answer]
+Labels = NDArray[np.object_]
 
 
 def plan(cuts: Cuts, device: str, engine: str) -> Plan[Answers]:
@@ -39,7 +42,11 @@ def plan(cuts: Cuts, device: str, engine: str) -> Plan[Answers]:
     targets = Points(
         np.empty((len(cuts), 4)), cuts["corrections"].copy(), np.zeros(len(cuts), bool)
     )
-    if device and len(rows := np.flatnonzero(space.exists & (cuts["is_unchanged"] > 0))):
+    if device and len(rows := np.flatnonzero(is_line(cuts, space))):
+        targets.put(rows, on_lines(cuts, space, cuts["aim"], rows, step_applies=False))
+        devices[targets.approved] = HOST
+    is_kept = space.exists & ~targets.approved & (cuts["is_unchanged"] > 0)
+    if device and len(rows := np.flatnonzero(is_kept)):
         steady, lattice = cuts.take(rows), space.take(rows)
         settings = lattice.settings(*np.rint(lattice.ticks(steady["last_target"])).T)
         targets.put(rows, judged(steady, settings, step_applies=False))
@@ -52,13 +59,7 @@ def plan(cuts: Cuts, device: str, engine: str) -> Plan[Answers]:
             _note(answers, rows[missed], why_not(request.cuts.take(missed), found.take(missed)))
             _note(answers, rows[list(faults)], faults.values())
     if len(rows := np.flatnonzero(targets.approved)):
-        known = (
-            cuts.take(rows),
-            bounds.take(rows),
-            targets.take(rows),
-            devices[rows].tolist(),
-            engine,
-        )
+        known = cuts.take(rows), bounds.take(rows), targets.take(rows), devices[rows], engine
         if cuts.is_moving[0]:
             _note(answers, rows, (yield from _from_here(box.take(rows), *known)))
         else:
@@ -82,7 +83,7 @@ def _for_target(cuts: Cuts, space: Space) -> Search:
 
 
 def _at_once(
-    cuts: Cuts, bounds: Bounds, targets: Points, devices: Sequence[str], engine: str
+    cuts: Cuts, bounds: Bounds, targets: Points, devices: Labels, engine: str
 ) -> list[Answer]:
     points = [p._replace(setting=Setting(*p.setting[:2])) for p in _approved(cuts, targets)]
     binding = explain.binding(cuts, *targets[:2], bounds)
@@ -90,18 +91,20 @@ def _at_once(
 
 
 def _from_here(
-    box: Box, cuts: Cuts, bounds: Bounds, targets: Points, devices: Sequence[str], engine: str
+    box: Box, cuts: Cuts, bounds: Bounds, targets: Points, devices: Labels, engine: str
 ) -> Plan[list[Answer]]:
-    step, way, holds = step_box(cuts), Way.of(cuts), Answers()
+    step, way, holds = step_box(cuts), Way(cuts), Answers()
     has_aim = ~np.isnan(cuts["aim"][:, 0])  # such a move is made at once
     step.lows[has_aim] = step.highs[has_aim] = np.nan
-    is_near = has_aim | judge(cuts, *targets[:2], step_applies=True).approved
+    is_near = has_aim | is_within_step(cuts, targets.settings)
     now = Points(targets.settings.copy(), targets.forecasts.copy(), is_near)
     if len(rows := np.flatnonzero(~is_near & (cuts["is_unchanged"] > 0))):
         last = way.settings(cuts["last_advice"])[rows]
         now.put(rows, judged(cuts.take(rows), last, step_applies=True))
     if len(far := np.flatnonzero(~now.approved)):
-        steps, failures = yield from _step(cuts.take(far), box.take(far), targets.take(far))
+        steps, failures, devices[far] = yield from _step(
+            cuts.take(far), box.take(far), targets.take(far), devices[far]
+        )
         now.put(far, steps)
         _note(holds, far[list(failures)], failures.values())
     _stay(way, now, targets, np.flatnonzero(now.approved & ~has_aim))
@@ -128,9 +131,9 @@ def _from_here(
             explain.binding(cuts, *now[:2], bounds, step, is_detour),
             explain.gains_percent(_programmed_costs(way), costs),
             devices,
-            repeat(engine),
+            (HOST_ENGINE if device == HOST else engine for device in devices),
             (problem.phase for problem in cuts.problems),
-            map(Overrides._make, way.fall_back(now.settings[:, 2:]).tolist()),
+            _fall_backs(way, now),
             map(details.get, range(len(cuts))),
         )
     ]
@@ -139,16 +142,24 @@ def _from_here(
     return advice
 
 
-def _step(cuts: Cuts, box: Box, targets: Points) -> Plan[tuple[Points, dict[int, Hold]]]:
+def _step(
+    cuts: Cuts, box: Box, targets: Points, devices: Labels
+) -> Plan[tuple[Points, dict[int, Hold], Labels]]:
     """The best point within one step, towards the target if it can be, or else the nearest."""
     current, target, holds = cuts["current"], targets.settings[:, :2], dict[int, Hold]()
     best, is_open = targets._replace(approved=np.zeros(len(cuts), bool)), np.ones(len(cuts), bool)
 
-    def search_in(box: Box, costs: Numbers, rpm: Numbers, is_last: bool) -> Plan[None]:
+    def search_in(box: Box, rpm: Numbers, is_last: bool) -> Plan[None]:
         space = space_of(cuts, box)
+        if len(rows := np.flatnonzero(is_open & is_line(cuts, space))):
+            aims = current if is_last else np.full_like(current, np.nan)
+            best.put(rows, on_lines(cuts, space, aims, rows, step_applies=not is_last))
+            is_open[best.approved] = False
         if len(rows := np.flatnonzero(is_open & space.exists)):
+            costs = distance_costs(current) if is_last else objective_costs(cuts)
             request = Search(cuts, space, costs, starts, rpm).take(rows)
-            points, _, faults = yield from search(request, step_applies=not is_last)
+            points, used, faults = yield from search(request, step_applies=not is_last)
+            devices[rows] = np.where(devices[rows] == HOST, used, devices[rows])
             best.put(rows, points)
             if is_last and len(missed := np.flatnonzero(~points.approved)):
                 why = why_not(request.cuts.take(missed), points.take(missed))
@@ -161,13 +172,13 @@ def _step(cuts: Cuts, box: Box, targets: Points) -> Plan[tuple[Points, dict[int,
     slow_rpm, fast_rpm = np.sort([current[:, 0], target[:, 0]], axis=0)
     for reach in (within.narrowed(SPEED, slow_rpm - tick_rpm, fast_rpm + tick_rpm), within):
         if is_open.any():
-            yield from search_in(reach, objective_costs(cuts), starts[1][:, 0], False)
+            yield from search_in(reach, starts[1][:, 0], False)
     if len(rows := np.flatnonzero(is_open)):
         # A jump is not taken on the device's word alone: staying must be disallowed too.
         best.put(rows, judged(cuts.take(rows), cuts.running(current)[rows], step_applies=True))
         is_open[best.approved] = False
-        yield from search_in(box, distance_costs(current), np.zeros(len(cuts)), True)
-    return best, holds
+        yield from search_in(box, np.zeros(len(cuts)), True)
+    return best, holds, devices
 
 
 def _stay(way: Way, new: Points, targets: Points, rows: Rows) -> None:
@@ -183,19 +194,32 @@ def _stay(way: Way, new: Points, targets: Points, rows: Rows) -> None:
         return
     cuts, settings = way.cuts.take(rows), kept[rows]
     forecasts = cuts.forecast(settings)
-    verdict = judge(cuts, settings, forecasts, step_applies=True)
-    verdict.broken[is_half_way[rows], verdict.keys.index("max_step_percent")] = False
     best = cuts.cost(*new.take(rows)[:2])
     is_as_good = cuts.cost(settings, forecasts) <= best + abs(best) * _NO_BETTER
-    new.put(rows, Points(settings, forecasts, verdict.approved & (is_as_good | is_half_way[rows])))
+    is_wanted = is_half_way[rows] | (is_as_good & is_within_step(cuts, settings))
+    if is_wanted.any():
+        is_allowed = judge(cuts, settings, forecasts, step_applies=False).approved
+        new.put(rows, Points(settings, forecasts, is_wanted & is_allowed))
+
+
+def _fall_backs(way: Way, now: Points) -> list[Overrides]:
+    """A look-ahead's own suits every block in view, and so stands."""
+    told = [problem.outlook and problem.outlook.fall_back for problem in way.cuts.problems]
+    if all(told):
+        return list(filter(None, told))
+    ours = map(Overrides._make, way.fall_back(now.settings[:, 2:]).tolist())
+    return [theirs or own for theirs, own in zip(told, ours, strict=True)]
 
 
 def _programmed_costs(way: Way) -> Numbers:
     """NaN where it would rest on a prediction outside the model's ranges."""
-    cuts, (settings, forecasts, _) = way.cuts, way.program
+    cuts = way.cuts
+    needs_no_model = (cuts["cost"][:, -2:] == NO_COLUMN).all(axis=1)
+    if needs_no_model.all():
+        return cuts.cost(way.programmed, cuts["corrections"])  # of a forecast's shape, and unread
+    settings, forecasts = way.programmed, way.program_forecasts
     values, (lows, highs) = cuts.quantities(settings)[:, cuts.columns.ranged], cuts.columns.ranges.T
     is_covered = ((lows <= values) & (values <= highs)).all(axis=1)
-    needs_no_model = (cuts["cost"][:, -2:] == NO_COLUMN).all(axis=1)
     return np.where(is_covered | needs_no_model, cuts.cost(settings, forecasts), np.nan)
 
 

@@ -15,6 +15,7 @@ from edgeopt.cutting.guard import judge
 from edgeopt.cutting.problem import Hold
 from edgeopt.cutting.space import Space
 from edgeopt.search.job import ALLOWED, FEED, SPEED
+from edgeopt.search.line import cheapest
 
 T = TypeVar("T")
 
@@ -73,6 +74,14 @@ def judged(cuts: Cuts, settings: Numbers, *, step_applies: bool) -> Points:
     forecasts = cuts.forecast(settings)
     verdict = judge(cuts, settings, forecasts, step_applies=step_applies)
     return Points(settings, forecasts, verdict.approved)
+
+
+def on_lines(cuts: Cuts, space: Space, aims: Numbers, rows: Rows, *, step_applies: bool) -> Points:
+    """For these rows, which are lines. A point that is approved is what a search would find."""
+    cuts = cuts.take(rows)
+    settings, is_best = cheapest(cuts, space.take(rows), aims[rows])
+    points = judged(cuts, settings, step_applies=step_applies)
+    return points._replace(approved=points.approved & is_best)
 
 
 def search(request: Search, *, step_applies: bool) -> Plan[Result]:

@@ -1,11 +1,11 @@
 """The way to a setting and back from it: no point on either may be worse than the program."""
 
-from typing import NamedTuple, Self
+from functools import cached_property
 
 import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Mask, Numbers, Rows
-from edgeopt.cutting.passage import excess, worse_than
+from edgeopt.cutting.passage import excess, excess_keys, worse_than
 from edgeopt.cutting.space import FEED, FEED_PER_REV, SPEED, Box, space_of, tidied
 from edgeopt.search.costs import distance_costs
 from edgeopt.search.requests import Plan, Points, Search, judged, search
@@ -13,31 +13,35 @@ from edgeopt.search.requests import Plan, Points, Search, judged, search
 _SHORTER_STEPS = (0.5, 0.25, 0.1, 0.0)
 
 
-class Way(NamedTuple):
-    """`here` holds the overrides that stand, and `program` the point at 100 %."""
+class Way:
+    """`here` holds the overrides that stand. The model runs only for points that are in doubt."""
 
-    cuts: Cuts
-    here: Numbers
-    program: Points
-    program_excess: Numbers
+    def __init__(self, cuts: Cuts) -> None:
+        self.cuts, self.here = cuts, _on_lattice(cuts, cuts.running(cuts["current"])[:, 2:])
 
-    @classmethod
-    def of(cls, cuts: Cuts) -> Self:
-        settings = cuts.overridden(np.full((len(cuts), 2), 100.0))
-        program = Points(settings, cuts.forecast(settings), cuts.is_moving)
-        here = _on_lattice(cuts, cuts.running(cuts["current"])[:, 2:])
-        return cls(cuts, here, program, excess(cuts, *program[:2]))
+    @cached_property
+    def programmed(self) -> Numbers:
+        return self.cuts.overridden(np.full((len(self.cuts), 2), 100.0))
+
+    @cached_property
+    def program_forecasts(self) -> Numbers:
+        return self.cuts.forecast(self.programmed)
+
+    @cached_property
+    def program_excess(self) -> Numbers:
+        return excess(self.cuts, self.programmed, self.program_forecasts)
 
     def take(self, rows: Rows) -> "Way":
-        cuts, here, program, program_excess = self
-        return Way(cuts.take(rows), here[rows], program.take(rows), program_excess[rows])
+        return Way(self.cuts.take(rows))
 
     def settings(self, percents: Numbers) -> Numbers:
         return tidied(self.cuts.overridden(percents))
 
     def harms(self, there: Numbers) -> Mask:
         """The limits that break if one override lands first or never, or if the advice ends."""
-        harms, both_move = np.zeros(self.program_excess.shape, bool), (there != self.here).all(1)
+        harms, both_move = self._nothing(), (there != self.here).all(axis=1)
+        if (self.here[:, 0] == 100).all() and (there[:, 0] == 100).all():
+            return harms  # with the feed alone, each such point is `there` or the program
         for corner in self._corners(there):
             harms |= self._worse(corner, both_move, from_here=True)
         locked = np.where(self.here == 100, 100.0, there)  # a knob at 100 % may be switched off
@@ -47,12 +51,16 @@ class Way(NamedTuple):
         return harms | self._worse(rest, is_new, from_here=False)
 
     def fall_back(self, there: Numbers) -> Numbers:
-        """The program, unless that is known to be too heavy: then what was lowered stays low."""
+        """The program, unless that is known to be too heavy: then what was lowered stays low.
+
+        The guard has passed `there`.
+        """
         cuts, low = self.cuts, np.minimum(there, 100)
         low[:, 1] = np.where(cuts.per_rev, low[:, 1], low.min(axis=1))
-        is_too_heavy = ~np.isnan(cuts["ceiling"][:, 0]) | self.program_excess.any(axis=1)
-        stays = is_too_heavy & (low != 100).any(axis=1)
-        stays &= ~self._worse(low, stays, from_here=False).any(axis=1)
+        if (stays := (low != 100).any(axis=1)).any():
+            stays &= ~np.isnan(cuts["ceiling"][:, 0]) | self.program_excess.any(axis=1)
+            is_new = stays & (low != there).any(axis=1)
+            stays &= ~self._worse(low, is_new, from_here=False).any(axis=1)
         return np.where(stays[:, None], low, 100.0)
 
     def detour(self, there: Numbers, box: Box) -> Plan[Points]:
@@ -102,9 +110,12 @@ class Way(NamedTuple):
         is_spindle = np.array([True, False])
         return np.where(is_spindle, self.here, there), np.where(is_spindle, there, self.here)
 
+    def _nothing(self) -> Mask:
+        return np.zeros((len(self.cuts), len(excess_keys(self.cuts))), bool)
+
     def _worse(self, percents: Numbers, counts: Mask, *, from_here: bool) -> Mask:
         """Than the program, and with `from_here` than the point that stands too."""
-        worse = np.zeros(self.program_excess.shape, bool)
+        worse = self._nothing()
         if not len(rows := np.flatnonzero(counts & (percents != 100).any(axis=1))):
             return worse
         past = _excess_at(self.cuts.take(rows), percents[rows])
@@ -118,7 +129,7 @@ class Way(NamedTuple):
 
 def still_safe(cuts: Cuts, percents: Numbers) -> Mask:
     """Whether overrides that were found for older facts are safe for these. It needs no device."""
-    way = Way.of(cuts)
+    way = Way(cuts)
     is_allowed = judged(cuts, way.settings(percents), step_applies=False).approved
     return is_allowed & ~((cuts["applies"] > 0) & way.harms(percents).any(axis=1))
 

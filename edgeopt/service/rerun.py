@@ -6,6 +6,7 @@ from typing import Any
 from edgeopt.cutting.problem import Setting
 from edgeopt.cutting.recommendation import recommendation
 from edgeopt.errors import NoSuchDevice
+from edgeopt.search.line import HOST
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import Case
 
@@ -27,8 +28,9 @@ def rerun(case: Case) -> dict[str, Any] | None:
         )
         return again | {"id": message["id"]}
 
+    device = message["device"]
     try:
-        return answer_on(*([message["device"]] if message["device"] else choice.selectors))
+        return answer_on(*(choice.selectors if device in (None, "", HOST) else [device]))
     except NoSuchDevice:
         return answer_on("auto")
 
