@@ -33,3 +33,18 @@ def test_a_stream_that_waits_for_each_commit_is_never_left_waiting(tmp_path):
         for rows in (1000, 1000, 1, 1):
             store.write([ROW] * rows, is_stream=True)
             assert store.flush(60) and store.queued == 0
+
+
+def test_a_fast_stream_is_gathered_even_if_each_commit_keeps_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "_GATHER_S", 600)
+    monkeypatch.setattr(writer, "_PAUSE_S", 600)
+    is_stored, is_advised = threading.Event(), threading.Event()
+    with closing(writer.Writer(open_database(tmp_path / "a.db"))) as store:
+        for _ in range(5):
+            store.write([ROW] * 50, is_stored.set, is_stream=True)
+            assert is_stored.wait(60)
+            is_stored.clear()
+        store.write([ROW], is_stored.set, is_stream=True)
+        store.write([ROW], is_advised.set)
+        assert is_advised.wait(60) and not is_stored.is_set()
+    assert is_stored.is_set()

@@ -27,6 +27,9 @@ _RETRY_S, _SLOW_S = 0.5, 3.0
 # A commit rewrites an index page for each machine in it, so a busy stream is gathered for a while.
 # A pause ends that, as the broker may be waiting for our acknowledgements.
 _BUSY_CHANGES, _GATHER_S, _PAUSE_S = 250, 0.2, 0.04
+# Commits that keep up are small, so gathering is tried by the rate. Not often: with a broker that
+# sends little before it waits, each try costs a pause.
+_TRY_EVERY_S = 5.0
 _QUEUED_AT = attrgetter("queued_at_s")
 
 
@@ -45,6 +48,7 @@ class Writer:
         self._queue: list[_Entry] = []
         self._stream: list[_Entry] = []
         self._is_busy = False
+        self._counted, self._counted_from_s, self._try_at_s = 0, time.monotonic(), 0.0
         self._changed = threading.Condition()
         self._giving_up = self._closing = self._is_delay_named = False
         self._upkeep_trouble: str | None = None
@@ -142,9 +146,20 @@ class Writer:
                 self._changed.wait(wait_s)
             batch, self._queue = self._queue, []
             if self._stream and self._stream_due_in_s() <= 0:
-                self._is_busy = sum(len(e.changes) for e in self._stream) >= _BUSY_CHANGES
+                count = sum(len(entry.changes) for entry in self._stream)
+                self._is_busy = self._is_worth_a_try(count) or count >= _BUSY_CHANGES
                 batch, self._stream = sorted(self._stream + batch, key=_QUEUED_AT), []
             return batch
+
+    def _is_worth_a_try(self, count: int) -> bool:
+        now_s = time.monotonic()
+        if now_s - self._counted_from_s > _GATHER_S:
+            self._counted, self._counted_from_s = 0, now_s
+        self._counted += count
+        if self._counted < _BUSY_CHANGES or now_s < self._try_at_s or self._is_busy:
+            return False
+        self._try_at_s = now_s + _TRY_EVERY_S
+        return True
 
     def _stream_due_in_s(self) -> float:
         if self._closing or (self._stream and not self._is_busy):
