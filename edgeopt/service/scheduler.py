@@ -1,6 +1,6 @@
-"""Whose turn it is. Each interval all machines are due, and they are served in slices.
+"""Whose turn it is. Each interval all machines are due, in slices that are spread over it.
 
-A changed cut then waits for one slice, and not for the whole fleet.
+A changed cut then waits for at most one slice, and seldom shares its own cycle with the next.
 """
 
 import math
@@ -21,12 +21,16 @@ class Scheduler:
         self, machines: Collection[str], interval_s: float, commit_s: float
     ) -> list[str]:
         """Each slice waits for its commit, so a slow disk calls for fewer of them."""
-        if not self._waiting and (now_s := time.monotonic()) >= self._due_at_s:
-            self._due_at_s = max(self._due_at_s + interval_s, now_s)
+        if (now_s := time.monotonic()) < self._due_at_s:
+            return []
+        if not self._waiting:
             self._waiting += machines
         share = max(1 / _MOST_SLICES, 4 * commit_s / interval_s)
-        size = max(math.ceil(share * len(machines)), _SMALLEST_SLICE)
-        return [self._waiting.popleft() for _ in range(min(size, len(self._waiting)))]
+        size = min(max(math.ceil(share * len(machines)), _SMALLEST_SLICE), len(self._waiting))
+        lasts_s = interval_s * min(size / len(machines), 1) if machines else interval_s
+        # Slices that are late follow at once, but a stall is not made up for with a second round.
+        self._due_at_s = max(self._due_at_s + lasts_s, now_s - interval_s + lasts_s)
+        return [self._waiting.popleft() for _ in range(size)]
 
     def idle_s(self) -> float:
-        return 0.0 if self._waiting else self._due_at_s - time.monotonic()
+        return self._due_at_s - time.monotonic()
