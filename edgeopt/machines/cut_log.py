@@ -16,6 +16,7 @@ from edgeopt.machines.reading import Reading
 from edgeopt.machines.runs import Run, RunWatch
 
 _SAME_CUT = 0.01
+_BRIEF_MIN = 1 / 60
 _MAX_SEGMENTS, _MAX_READINGS = 1000, 200
 
 Given = Mapping[str, float | str]
@@ -81,6 +82,18 @@ class CutLog:
         """A reload may have taken some tools' recipes away."""
         segments, self._segments = self._segments, []
         return [segment for segment in segments if segment.tool in tools]
+
+    def can_wait(self, *, loads_are_weighed: bool) -> bool:
+        """Whether an answer can do without these segments, as they only add a little wear.
+
+        `loads_are_weighed` says that measured loads reach the answer by another way.
+        """
+        return sum(segment.minutes for segment in self._segments) < _BRIEF_MIN and all(
+            segment.wear_mm is None
+            and not (segment.new_edge or segment.is_inspection)
+            and (loads_are_weighed or not segment.measured)
+            for segment in self._segments
+        )
 
     def see_reading(
         self,

@@ -17,8 +17,8 @@ _SHARES = np.linspace(0, 1, 16)
 
 
 def is_line(cuts: Cuts, space: Space) -> Mask:
-    has_cap: Mask = ~np.isnan(cuts["ahead"][:, 0])
-    return has_cap & space.exists & (space.speed_low == space.speed_high)
+    has_cap = ~np.isnan(cuts["ahead"][:, 0])
+    return has_cap & space.exists & (space.speed_low == space.speed_high)  # type: ignore[no-any-return]
 
 
 def cheapest(cuts: Cuts, space: Space, aims: Numbers) -> tuple[Numbers, Mask]:

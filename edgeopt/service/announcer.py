@@ -41,6 +41,7 @@ class Case(NamedTuple):
     alarm: str | None
     was_heard: bool
     outlook: Outlook | None = None
+    judged_revision: int | None = None  # a later one, by which the answer is safe too
 
 
 class Outgoing(NamedTuple):

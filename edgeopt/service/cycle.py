@@ -63,10 +63,15 @@ class Cycle:
         with fleet.lock:
             now = clock()
             ts = timestamp(now.epoch_s)
-            names = set(fleet.states) if everyone else fleet.urgent.union(due) - fleet.reflexes
+            due = set(fleet.states if everyone else due)
+            names = due if everyone else (fleet.urgent | due) - fleet.reflexes
             states = [fleet.states[name] for name in sorted(names) if name in fleet.states]
             fleet.urgent -= names
-            lived = [(state, state.cut_log.drain(state.machine.tools)) for state in states]
+            lived = [
+                (state, state.cut_log.drain(state.machine.tools))
+                for state in states
+                if state.machine.name in due or not _can_learn_later(state)
+            ]
             learned = fleet.learner.learn(lived, now.epoch_s)
             changes = records.of_learning(fleet, learned, ts)
             changes += [row for state in states for row in profile_rows(state, ts)]
@@ -81,8 +86,11 @@ class Cycle:
         for first in range(0, len(results), _AT_A_TIME):
             with fleet.lock:
                 part = results[first : first + _AT_A_TIME]
-                for case, answer in compress(part, self.current(part, now)):
-                    if said := self.announce(case, answer, later if type(answer) is Hold else now):
+                for case, answer in compress(part, self.current(part, clock())):
+                    judged = case._replace(judged_revision=case.state.revision)
+                    if said := self.announce(
+                        judged, answer, later if type(answer) is Hold else now
+                    ):
                         outgoing.append(said[0])
                         changes += said[1]
         entries = isolated(
@@ -117,7 +125,7 @@ class Cycle:
 
     def current(self, results: Sequence[tuple[Case, Answer | Reflex]], now: Moment) -> list[bool]:
         """Whether each answer is safe by the newest facts. If not, its machine is due again."""
-        flags = [case.state.revision == case.revision for case, _ in results]
+        flags = [c.state.revision in (c.revision, c.judged_revision) for c, _ in results]
         if not (places := [place for place, is_same in enumerate(flags) if not is_same]):
             return flags
         states = [results[place][0].state for place in places]
@@ -208,6 +216,10 @@ class Cycle:
                 covered = min(covered, cutter.tool.flute_length_mm)
             given[key] = min(given[key] + leads[key], covered)
         problem.given = given
+
+
+def _can_learn_later(state: MachineState) -> bool:
+    return state.cut_log.can_wait(loads_are_weighed=state.lookahead.source == "program")
 
 
 def _machine_of(problem: Problem) -> str:

@@ -7,6 +7,7 @@ from support.lathe import Lathe
 from support.offline import overrides
 from support.shop import CUTTING, truth
 
+from edgeopt.history.store import tables
 from edgeopt.service.gate import Gate
 
 CONTEXT = "edgeopt/lathe2/context"
@@ -52,6 +53,29 @@ def test_news_that_leaves_the_advice_safe_does_not_stop_it(offline):
     run.send(CUTTING)
     [said] = search_with(run, lambda: run.send({"ap_mm": 0.4}, CONTEXT)).outgoing
     assert said.message["feed_override_percent"] == 110
+
+
+def test_advice_that_has_passed_one_piece_of_news_is_still_stopped_by_the_next(offline):
+    run = offline()
+    run.send(CUTTING)
+    outcome, gate = search_with(run, lambda: run.send({"ap_mm": 0.4}, CONTEXT)), Gate(run.cycle)
+    assert gate.release(outcome, run.now()).outgoing
+    run.send({"ap_mm": 1.4}, CONTEXT)
+    assert not gate.release(outcome, run.now()).outgoing
+
+
+@pytest.mark.parametrize("news", [{}, {"wear_mm": 0.2}, {"new_edge": True}, {"power_kw": 1.5}])
+def test_an_urgent_answer_leaves_plain_cutting_for_later_and_loses_none(offline, news):
+    def booked_s(**turn):
+        changes = run.cycle.run(run.planner.answer, run.now, **turn).changes
+        return sum(c.amounts[0] for c in changes if c.table is tables.cut_minutes)
+
+    run = offline()
+    run.step(CUTTING)
+    run.wait(0.3)
+    run.send(CUTTING | news)
+    run.fleet.hurry("lathe2")
+    assert (booked_s(), booked_s(due=["lathe2"])) == pytest.approx((0.3, 0) if news else (0, 0.3))
 
 
 def test_a_cut_that_deepens_during_every_search_still_gets_safe_answers(offline):
