@@ -13,7 +13,7 @@ from support.stores import telemetry
 
 from edgeopt.connect.mqtt import condition
 from edgeopt.connect.mqtt.broker import Broker
-from edgeopt.connect.mqtt.connection import RECEIVE_MAXIMUM, Outbound
+from edgeopt.connect.mqtt.connection import RECEIVE_MAXIMUM, Connection, Outbound
 from edgeopt.connect.mqtt.link import Link
 from edgeopt.connect.mqtt.neighbours import Neighbours
 from edgeopt.connect.mqtt.packets import Publish, write_publish
@@ -236,3 +236,11 @@ def test_with_no_room_the_link_still_sends_and_loses_nothing(port, watcher, conn
     assert listener.topics == [] and not link.troubles["broker"]
     room[0] = True
     wait_for(lambda: listener.topics == ["edgeopt/a/telemetry"])
+
+
+def test_one_step_sends_more_than_it_would_read(mosquitto):
+    broker, will = Broker("127.0.0.1", mosquitto.port), Outbound("status", "offline")
+    with closing(Connection(broker, "sender", will, "5", 30)) as connection:
+        connection.outbox += [Outbound("answers", "x" * 2000, qos=0)] * 40
+        connection.step(0)
+        assert not connection.outbox

@@ -202,6 +202,12 @@ class Connection:
         return part
 
     def _send(self) -> None:
+        """All that the socket takes: the next chance comes only after a whole read is handled."""
+        self._send_some()
+        while self.outbox and not self._unsent and len(self._in_flight) < self._max_in_flight:
+            self._send_some()
+
+    def _send_some(self) -> None:
         now_s = time.monotonic()
         while (
             self.outbox
