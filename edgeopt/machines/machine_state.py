@@ -153,7 +153,9 @@ class MachineState:
             limit = f"stale_after_s = {self.machine.stale_after_s:g}"
             self._why_stale = f"The last message was older than {limit} on arrival. Check clocks."
         self.revision += urgent or has_changed or not is_same_cut or not is_fresh
-        return Update(tool, (urgent or (is_in_view and is_due)) and is_fresh, reflex)
+        if is_in_view and (urgent := urgent or is_due):
+            self.lookahead.delay.ask()
+        return Update(tool, urgent and is_fresh, reflex)
 
     def on_loss(self, why: str) -> Update:
         """The source is known to be dead, so there is no need to wait for `stale_after_s`."""
@@ -332,9 +334,8 @@ class MachineState:
                 reactions.overload.expect_change(at_s)
             elif not is_same_cut:
                 reactions.load.expect_change()
-            reflex, is_due = reactions.see(
-                self.machine, recipe, motion, self._steady, reading.readback, reading.values, at_s
-            )
+            facts = self.machine, recipe, motion, self._steady, reading.readback, reading.values
+            reflex, is_due = reactions.see(*facts, at_s, is_foreseen=bool(self.lookahead.source))
         elif recipe:
             reactions.see_no_cut(recipe, at_s)
         return reflex, is_due or bool(self.alarms.news)

@@ -53,8 +53,13 @@ class Reactions:
         readback: Readback,
         values: Mapping[str, object],
         now_s: float,
+        *,
+        is_foreseen: bool = False,
     ) -> tuple[bool, bool]:
-        """Returns whether a reflex is due, and whether any answer is."""
+        """Returns whether a reflex is due, and whether any answer is.
+
+        A load that `is_foreseen` is compared with its cut by the look-ahead, and not here.
+        """
         overload, pair = self.overload, self.pair
         before, is_cut = (overload.cause is None, pair.stuck, self.load.phase), False
         if machine.applies and readback.spindle and readback.feed:
@@ -70,7 +75,7 @@ class Reactions:
                 self.load.expect_change()
             self.load.see(recipe.adaptive, float(load) if is_known else None, now_s)  # type: ignore[arg-type]
         loads = {}
-        for name in LOADS:
+        for name in () if is_foreseen else LOADS:
             load = values.get(name)
             if isinstance(load, NUMBER) and name in recipe.model.columns and 0 < load < 1e30:
                 loads[name] = float(load)

@@ -31,6 +31,7 @@ _RUNGS, _FINE = 12, 24
 # In a thick chip the edge's own ploughing hardly counts, so the force may rise faster than by
 # Kienzle's law. A measured load vouches only for chips up to the one that it was measured in.
 THICK_MM, _DOUBT_EXPONENT = 0.1, 0.17
+MEAN_CHIP = 0.88  # the work that is measured is done in thinner chips than the peak force is
 _UNLIMITED = -99.0  # as the logarithm of a load over its limit
 _LEAST, _MOST, _CHIP, _USAGE = 0, 1, 2, slice(3, None)
 
@@ -153,7 +154,7 @@ class Allowances:
         ]
         usage = table[..., _USAGE].reshape(len(table), 2, -1, _RUNGS)
         usage = (usage + np.log(factors).T[:, None, :, None]).max(axis=2)
-        vouched_mm = np.maximum(chips_mm if level.chip_mm is None else level.chip_mm, THICK_MM)
+        vouched_mm = level.chip_mm or np.maximum(MEAN_CHIP * chips_mm, THICK_MM)
         thicker = chips_mm * self._rungs / self.spindle_percent / vouched_mm
         usage += _DOUBT_EXPONENT * np.log(thicker.clip(1))
         # Between two rungs, a load is taken to follow a power law.

@@ -37,7 +37,6 @@ def follow(
 ) -> tuple[bool, bool]:
     """Whether earlier advice may be wrong now, and whether new advice is due."""
     ahead, motion = state.lookahead, reading.motion
-    begins_cut = state.activity[1] != "cutting"
     before = ahead.source, ahead.distrust, ahead.misfits.suspected is None
     feed = None
     if reading.state == "cutting" and isinstance(motion, Motion):
@@ -47,15 +46,12 @@ def follow(
     ahead.delay.see(shown, now_s, now_s - measured_at)
     told = state.given.by_tool.get(tool or "", {})
     ahead.see(state.machine, tool, reading, told, sent_s, measured_at)
+    if before != (ahead.source, ahead.distrust, ahead.misfits.suspected is None):
+        return True, True
     log = state.advice_log
     advised = log.last_advice.get(tool)
     can_rise = bool(log.target and advised and log.target[1] > advised[1] * 1.01)
-    has_news, is_due = ahead.news(now_s, feed if state.machine.applies else None, can_rise=can_rise)
-    if before != (ahead.source, ahead.distrust, ahead.misfits.suspected is None):
-        has_news = is_due = True
-    if (is_due or begins_cut) and feed is not None:
-        ahead.delay.ask()
-    return has_news, is_due
+    return ahead.news(now_s, feed if state.machine.applies else None, can_rise=can_rise)
 
 
 def cut_met(state: "MachineState") -> Met | None:

@@ -152,7 +152,7 @@ class Lookahead:
                 self.place = Place(track, machine.lines_ahead, is_exact=track is self._file)
             self.place.see(line, point if motion else None, progress)
             if motion:
-                self.sight.pace = (
+                self.sight.feed_share = (
                     progress.least_mm and motion.f_mm_min / motion.overridden(100, 100)[1]
                 )
                 self._check(machine, tool, reading, motion, line, load_kw, sent_s)

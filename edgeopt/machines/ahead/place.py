@@ -51,7 +51,7 @@ class Place:
         self.spans: list[Span] = []
         self.here: list[Block] = []
         self._hits = self._misses = 0
-        self._is_located = False
+        self.is_located = False
         self._from_s, self._until_s = plain(track.from_s), plain(track.until_s)
         self._block, self._firsts = plain(track.block), plain(track.visits)
         self._lines, self._visits = map(plain, track.by_line)
@@ -62,7 +62,7 @@ class Place:
         is_on_course = self._hits >= _IN_A_ROW and len(self.spans) == 1
         span = self._just_on(visits, point, progress) if point and is_on_course else None
         self.spans = [span] if span else self._searched(visits, are_own, point, progress)
-        self._is_located = span is not None
+        self.is_located = span is not None
         self.here = self.blocks(0.0, 0.0)
 
     def pieces(self, span: Span, back_s: float = 0.0, ahead_s: float = 0.0) -> slice:
@@ -75,7 +75,7 @@ class Place:
 
     def surely_past_s(self, way_s: float) -> float:
         """As much of this way as can be counted on: none, unless the tool is found in a cut."""
-        if not (way_s and self._is_located and all(b.kind == Kind.CUT for b in self.here)):
+        if not (way_s and self.is_located and all(b.kind == Kind.CUT for b in self.here)):
             return 0.0
         return way_s * _LEAST_PACE
 

@@ -31,7 +31,7 @@ class Sight:
         self.by_load: dict[Block, Allowed] = {}  # where there is no track
         self.answered: View | None = None
         self.answered_at_s = -math.inf
-        self.pace = 0.0  # the actual feed at the last reading, over the programmed one
+        self.feed_share = 0.0  # the actual feed at the last reading, over the programmed one
         self.allowances: Allowances | None = None
         self.level = Level({})
         self.filled: Sequence[slice] = ()
@@ -93,7 +93,9 @@ class Sight:
         # The standing feed runs until this advice lands, and this one until the next does.
         track, period_s = place.track, delay.period_s
         landing_s = (delay.landing_s(age_s) + _BRAKING_S) * delay.highest_percent / 100
-        past_s = place.surely_past_s(delay.soonest_s * min(delay.lowest_percent / 100, self.pace))
+        past_s = place.surely_past_s(
+            delay.soonest_s * min(delay.lowest_percent / 100, self.feed_share)
+        )
         percent = self.lowest_percent(track, place.reach(-past_s, landing_s))
         pieces = place.reach(-past_s, landing_s + period_s * percent / 100)
         if not (percent := self.lowest_percent(track, pieces)):

@@ -14,6 +14,7 @@ _AIR_SHARE, _TELLING_SHARE, _FALLS = 0.03, 0.08, 2  # the shares are of the high
 _QUICKEST_S, _SLOWEST_S = 0.05, LAG_S / 2
 _PEAK_READINGS, _PEAK_SHARE, _LEAST_PEAK_SHARE = 3, 0.15, 0.004
 _AT_A_CORNER = 0.4  # of those shares: a tool that turns often touches a wall
+_CORNER_WIDENS = 1.25  # a cut, for too short a time to be seen
 _UNSHOWN = 0.1  # of a peak between two readings
 # A cut at the tool's side takes longer than this share of a diameter to build up most of its load.
 _ABRUPT_SHARE, _MOST_OF_IT = 0.25, 0.85
@@ -46,6 +47,8 @@ def as_cut(shown: Numbers, course: Course) -> Met:
     calm = (around * is_alike).sum(axis=1) / is_alike.sum(axis=1)
     is_peak = _short_peaks(shown, unlagged.clip(0), course.is_corner)
     loads = np.where(is_even, calm, np.maximum(unlagged * (1 + _UNSHOWN * is_peak), shown))
+    widest = np.minimum(loads * _CORNER_WIDENS, loads.max())
+    loads = np.where(_around(course.is_corner, 1).any(axis=1), widest, loads)
     # Undoing the lag magnifies noise, which must not pass for a cut heavier than any other.
     steady = calm[is_alike.sum(axis=1) >= _STEADY_READINGS].max(initial=0)
     if steady * (1 + _NOISE) > shown.max():
@@ -85,7 +88,8 @@ def _across_the_middle(loads: Numbers, diameters: Numbers) -> Mask:
     airs = np.append(np.flatnonzero(is_air), len(loads))
     for first in (np.flatnonzero(is_air[:-1] & ~is_air[1:]) + 1).tolist():
         early, built = way.searchsorted(way[first - 1] + np.array([_ABRUPT_SHARE, 0.5]), "right")
-        if early > first and built < (stop := airs[airs.searchsorted(first)]):
+        early, built = max(early, first + 2), max(built, first + 2)  # a fast one is not seen
+        if built < (stop := airs[airs.searchsorted(first)]):
             level = loads[built]
             if loads[first:early].max() >= _MOST_OF_IT * level:
                 is_same = abs(loads[built:stop] - level) <= (1 - _MOST_OF_IT) * level

@@ -18,7 +18,7 @@ _FEWEST_CUTTING = 10
 _LOAD_STEP, _LEAST_KW = 1.015, 0.01
 # On the way into a cut, the peak force is there this share of a diameter before the power is.
 _ENTRY_SHARE, _MOST_AHEAD = 0.2, 50
-_RAMP_SLOPE, _CORNER_RAD = 0.01, 0.5
+_RAMP_SLOPE, _CORNER_RAD = 0.01, 0.12
 
 
 class Taught(NamedTuple):
@@ -70,7 +70,8 @@ def _loads_kw(
     # A load is taken on to a block with another feed, so it is reckoned without that feed.
     paces = n_rpm.clip(1) ** (1 - CHIP_EXPONENT) * f_mm_min.clip(1) ** CHIP_EXPONENT
     steps = np.diff(points[:, 0] + 1j * points[:, 1], prepend=np.nan, append=np.nan)
-    is_corner = abs(np.angle(steps[1:] * steps[:-1].conj())) > _CORNER_RAD
+    turns_rad = np.angle(steps[1:] * steps[:-1].conj())
+    is_corner = abs(np.diff(turns_rad, prepend=0)) > _CORNER_RAD
     count, tools = len(paces), np.array(columns.tool)
     loads, is_doubtful, ahead_s = np.zeros(count), np.zeros(count, bool), np.zeros(count)
     for tool in set(columns.tool):

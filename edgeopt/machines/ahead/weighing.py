@@ -5,19 +5,18 @@ from collections import deque
 from typing import NamedTuple
 
 from edgeopt.cutting.shop import Machine
-from edgeopt.machines.ahead.allowance import THICK_MM
+from edgeopt.machines.ahead.allowance import MEAN_CHIP, THICK_MM
 from edgeopt.machines.ahead.place import Place, Span
 from edgeopt.machines.ahead.sight import Sight
-from edgeopt.machines.ahead.spindle_load import USUAL_LAG_S, feed_share_for
+from edgeopt.machines.ahead.spindle_load import USUAL_LAG_S, feed_share_for, load_share
 from edgeopt.machines.material_bias import is_faint
 
 _FEWEST_READINGS, _MOST_READINGS = 4, 60
 _MISSING = 0.4  # so light a load is air or a dead sensor, and no soft batch
 _LEAST_FILL = 0.5  # a cut that takes less of its block's work is mostly edges
 _CHIP_RATE, _SAME_CHIP = 0.04, 0.03
-_MEAN_CHIP = 0.88  # the work is done in thinner chips than the peak force is
 _LONGEST_GAP_S, _SURE_PLACE_S, _EVEN = 1.5, 0.6, 0.9
-_LAG_DOUBT_S, _EDGE_SHARE = 0.15, 0.03
+_LAG_DOUBT_S, _EDGE_SHARE, _DIP = 0.15, 0.03, 0.4
 
 
 class Weight(NamedTuple):
@@ -63,16 +62,19 @@ class Scale:
             return None
         way = Span(span.visit, last[0].first, last[0].low_s, span.high_s)
         filled_kw, whole_kw, chip_mm = _means_kw(place, sight, way)
-        if math.isnan(foreseen_kw := filled_kw * (pace + last[2]) / 2):
+        gap_s, mean_pace = at_s - last[1], (pace + last[2]) / 2
+        if place.is_located and sight.feed_share:  # a corner may have slowed it between readings
+            ahead = (span.high_s - last[0].high_s) / gap_s / sight.feed_share
+            mean_pace = pace * load_share(1, ahead) if _DIP < ahead < 1 / _DIP else mean_pace
+        if math.isnan(foreseen_kw := filled_kw * mean_pace):
             return self.interrupt()
-        gap_s = at_s - last[1]
         if math.isnan(self.shown_kw):  # what went before is not known, and may have been air
             self.shown_kw, self._level_kw = foreseen_kw, 0.0
         before_kw = self._level_kw
         self.shown_kw += (self.shown_kw - foreseen_kw) * math.expm1(-gap_s / USUAL_LAG_S)
         self._level_kw += (before_kw - foreseen_kw) * math.expm1(-gap_s / (2 * USUAL_LAG_S))
         works_kj = (kw * gap_s for kw in (load_kw, self.shown_kw, filled_kw, whole_kw))
-        chip_mm *= _MEAN_CHIP * feed_share_for(pace)
+        chip_mm *= MEAN_CHIP * feed_share_for(pace)
         thick_kj = self.shown_kw * gap_s * math.log(max(chip_mm / THICK_MM, 1))
         self._readings.append(_Reading._make((*works_kj, before_kw, gap_s, thick_kj)))
         return self._weigh(machine)
