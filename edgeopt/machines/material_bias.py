@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from edgeopt.cutting.cutter import STRESS, Cutter
@@ -21,10 +22,14 @@ def above_idle(machine: Machine, name: str, value: float, n_rpm: float) -> float
     return value - machine.idle_power_kw * _per_kw(name, n_rpm)
 
 
-def is_faint(machine: Machine, name: str, value: float, n_rpm: float) -> bool:
+@lru_cache(maxsize=4096)
+def faint_kw(machine: Machine) -> float:
     most_kw = max((power_kw for _, power_kw in machine.spindle_curve), default=0.0)
-    least_kw = max(_FAINT_SHARE * most_kw or _FAINT_KW, machine.idle_power_kw / 2)
-    return value < least_kw * _per_kw(name, n_rpm)
+    return max(_FAINT_SHARE * most_kw or _FAINT_KW, machine.idle_power_kw / 2)
+
+
+def is_faint(machine: Machine, name: str, value: float, n_rpm: float) -> bool:
+    return value < faint_kw(machine) * _per_kw(name, n_rpm)
 
 
 def _per_kw(name: str, n_rpm: float) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeopt.cutting.batch import Numbers, Rows
+from edgeopt.cutting.batch import Mask, Numbers, Rows
 from edgeopt.cutting.shop import Machine
 from edgeopt.programs import survey, tool_cuts
 from edgeopt.programs.cut_shapes import load_shares
@@ -19,8 +19,10 @@ from edgeopt.programs.survey import Survey
 from edgeopt.programs.track import Block, Kind, Track
 
 _MOST_CUTS, _MOST_FEEDS = 600, 64
+_RARE_S, _RARE_WIDTHS = 0.5, 4
 _FEED_STEP, _DIAMETER_STEP, _FILL_STEP, _SHARE_STEP = 0.01, 0.02, 0.16, 0.03
 _FILL_EXPONENT = 0.88  # a narrower cut has a thinner chip, which takes more work for its volume
+_SQUARE = "flat", "bull"
 _SIZES = "ap_mm", "ae_mm", "ae_offset_mm"
 _N_WORD = re.compile(rb"^[ /]*(?:[1-9] *)?N *(\d{1,9})", re.M)
 _BLOCK_NUMBER = re.compile(rb"^[ /]*(\d{1,9})\b", re.M)
@@ -33,6 +35,7 @@ def track_of(
 ) -> Track:
     segments, moves = found.segments, found.program.moves
     tool, kind = found.column("tool"), _kinds(found)
+    has_shape = _has_shape(found, setup)
     block, blocks = np.zeros(len(kind), np.int32), list[Block]()
     for place in np.unique(tool).tolist():
         rows = np.flatnonzero(tool == place)
@@ -41,14 +44,14 @@ def track_of(
         key, is_simulated = _on_machine(number, mounted, setup.machine)
         if not is_simulated:
             kind[rows] = np.maximum(kind[rows], Kind.UNKNOWN)
-        for some, places, its in _blocks(found, rows, kind, key, mounted):
+        for some, places, its in _blocks(found, rows, kind, key, mounted, has_shape):
             block[some] = len(blocks) + places
             blocks += its
 
     f_mm_min = np.array([each.f_mm_min or np.inf for each in blocks])[block]
     until_s = np.cumsum(60 * segments.length_mm / f_mm_min)
     chord = np.where(found.column("motion") == Motion.ARC, segments.until, 0.0)
-    shares, areas = np.hsplit(_shares(found, setup, blocks, block), [2])
+    shares, areas = np.hsplit(_shares(found, setup, blocks, block, has_shape), [2])
     fills = shares[:, 1] * (_fills(found, setup, blocks, block) / areas[:, 0]) ** _FILL_EXPONENT
     # The way out of a slot is as wide as the slot, but takes far less work.
     fullness = np.nan_to_num(np.minimum(fills // _FILL_STEP, 1 // _FILL_STEP - 1), nan=-1)
@@ -73,18 +76,28 @@ def track_of(
     return Track(blocks, *pieces, last_line, material, fill, np.maximum.reduceat(shares, first))
 
 
-def _shares(found: Survey, setup: Setup, blocks: list[Block], block: Any) -> Any:
-    """Only the mechanics can tell, and only of a square end's side in a stock that is known."""
-    shares, met = np.ones((len(block), 3), np.float32), found.engagement
-    cuts = [dict(each.cut) for each in blocks]
+def _has_shape(found: Survey, setup: Setup) -> Mask:
+    """Only the mechanics can use it, and only of a square end's side in a stock that is known."""
+    corners_mm = [
+        its.tool.corner_radius_mm
+        if its and its.recipe.is_tool and its.tool.type in _SQUARE
+        else np.inf
+        for its in (*setup.tools, None)
+    ]
+    met, is_side = found.engagement, np.isin(found.kind, (survey.Kind.CUT, survey.Kind.FINISH))
+    is_side &= (found.trust >= Trust.LIGHTER) & ~met["is_end_cutting"]
+    has_shape: Mask = is_side & (met["ap_mm"] > 2 * np.array(corners_mm)[found.column("tool")])
+    return has_shape
+
+
+def _shares(found: Survey, setup: Setup, blocks: list[Block], block: Any, has_shape: Mask) -> Any:
+    shares, cuts = np.ones((len(block), 3), np.float32), [dict(each.cut) for each in blocks]
     sizes = np.array([[cut.get(name, np.nan) for name in _SIZES] for cut in cuts])[block]
-    is_by_side = np.isin(found.kind, (survey.Kind.CUT, survey.Kind.FINISH)) & (sizes[:, 1] > 0)
-    is_by_side &= (found.trust >= Trust.LIGHTER) & ~met["is_end_cutting"]
-    for place, mounted in enumerate(setup.tools):
-        if mounted and mounted.recipe.is_tool and mounted.tool.type in ("flat", "bull"):
-            is_square = met["ap_mm"] > 2 * mounted.tool.corner_radius_mm
-            rows = np.flatnonzero(is_by_side & is_square & (found.column("tool") == place))
-            shares[rows] = load_shares(mounted.tool, mounted.material.mc, met[rows], sizes[rows])
+    tools = np.where(has_shape & (sizes[:, 1] > 0), found.column("tool"), -1)
+    for place, its in enumerate(setup.tools):
+        if its and len(rows := np.flatnonzero(tools == place)):
+            met = found.engagement[rows]
+            shares[rows] = load_shares(its.tool, its.material.mc, met, sizes[rows])
     return shares
 
 
@@ -136,7 +149,7 @@ def _on_machine(number: str, mounted: Mounted | None, machine: Machine) -> tuple
 
 
 def _blocks(
-    found: Survey, rows: Rows, kind: Any, key: str, mounted: Mounted | None
+    found: Survey, rows: Rows, kind: Any, key: str, mounted: Mounted | None, has_shape: Mask
 ) -> Iterator[tuple[Rows, Rows, list[Block]]]:
     """One tool's segments with no cut and then those with one: their places, and their blocks."""
     has_cut = np.zeros(len(rows), bool)
@@ -156,6 +169,14 @@ def _blocks(
         for coarseness in (1, 2, 4):
             sizes = rounded_sizes(found, some, cutter, coarseness, diameter_mm) if cutter else {}
             first, places = distinct(*settings, *sizes.values())
+            if cutter and "ae_mm" in sizes:
+                times_s = np.bincount(
+                    places, 60 * found.segments.length_mm[some] / f_mm_min.clip(1)
+                )
+                _widen(
+                    sizes, has_shape[some] & (times_s[places] < _RARE_S), cutter.tool.diameter_mm
+                )
+                first, places = distinct(*settings, *sizes.values())
             if len(first) <= _MOST_CUTS:
                 break
         ranges, blocks = cutter.recipe.model.ranges if cutter else {}, []
@@ -164,6 +185,17 @@ def _blocks(
             cut = tuple(tool_cuts.covered(dict(zip(sizes, values, strict=True)), ranges).items())
             blocks.append(Block(key, Kind(its_kind), n, f, is_per_rev, cut, None, is_even, sure))
         yield some, places, blocks
+
+
+def _widen(sizes: dict[str, Numbers], is_rare: Mask, diameter_mm: float) -> None:
+    """The way into a cut has many widths, and each block takes time to judge.
+
+    So rare ones share a wider block. Their loads stay their own, by their shares.
+    """
+    step_mm = diameter_mm / _RARE_WIDTHS
+    reach_mm = (sizes["ae_mm"] + sizes["ae_offset_mm"])[is_rare]
+    sizes["ae_mm"][is_rare] = (np.ceil(reach_mm / step_mm - 1e-6) * step_mm).clip(0, diameter_mm)
+    sizes["ae_offset_mm"][is_rare] = 0.0
 
 
 def _programmed(

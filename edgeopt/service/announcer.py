@@ -100,7 +100,7 @@ class Announcer:
         if not (hold and hold.reason == "internal_error"):
             message |= self._fleet.learner.report(state, tool, now.epoch_s)
         if case.outlook:
-            _add_outlook(message, case.outlook, state.lookahead.drift)
+            _add_outlook(message, case.outlook, state.lookahead.check.drift)
         if message["apply"] and (state.lookahead.source or state.lookahead.wanted):
             state.lookahead.delay.sent(message["feed_override_percent"], now.steady_s)
         message |= {"alarm": case.alarm, "given": case.given}

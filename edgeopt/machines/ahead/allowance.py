@@ -83,12 +83,12 @@ def share_of(name: str, peak: Any, mean: Any) -> Any:
     return mean if name in LOADS else peak if name == "peak_force_n" else np.maximum(peak, 1.0)
 
 
-def with_cut(base: Problem, allowed: Allowed) -> Problem:
+def with_cut(base: Problem, allowed: Allowed) -> tuple[dict[str, Any], Corrections]:
     given = within_ranges(base.recipe, {**base.given, **dict(allowed.cut)})
     factors = {
         name: allowed.factor * float(share_of(name, *allowed.shares)) for name in FORCE_BOUND
     }
-    return replace(base, given=given, corrections=heavier_by(base.corrections, factors))
+    return given, heavier_by(base.corrections, factors)
 
 
 class Allowances:
@@ -247,10 +247,7 @@ def _problem(
     feed = block.f_mm_min / block.n_rpm if block.per_rev else block.f_mm_min
     motion = Motion(block.n_rpm, block.f_mm_min, block.n_rpm, feed, block.per_rev)
     n_rpm, f_mm_min = motion.overridden(spindle_percent, 100)
-    return replace(
-        base,
-        given=given,
-        corrections=heavier_by(base.corrections, dict.fromkeys(FORCE_BOUND, factor)),
-        motion=motion._replace(n_rpm=n_rpm, f_mm_min=f_mm_min),
-        ahead=Ahead(spindle_percent, spindle_percent, math.inf),
-    )
+    problem = Problem(base.machine, base.recipe, given, Motion(n_rpm, f_mm_min, *motion[2:]))
+    problem.corrections = heavier_by(base.corrections, dict.fromkeys(FORCE_BOUND, factor))
+    problem.ahead = Ahead(spindle_percent, spindle_percent, math.inf)
+    return problem

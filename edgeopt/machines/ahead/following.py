@@ -37,7 +37,7 @@ def follow(
 ) -> tuple[bool, bool]:
     """Whether earlier advice may be wrong now, and whether new advice is due."""
     ahead, motion = state.lookahead, reading.motion
-    before = ahead.source, ahead.distrust, ahead.misfits.suspected is None
+    before = ahead.source, ahead.distrust, ahead.check.misfits.suspected is None
     feed = None
     if reading.state == "cutting" and isinstance(motion, Motion):
         feed = knobs_of(motion, reading.readback).feed_percent
@@ -46,7 +46,7 @@ def follow(
     ahead.delay.see(shown, now_s, now_s - measured_at)
     told = state.given.by_tool.get(tool or "", {})
     ahead.see(state.machine, tool, reading, told, sent_s, measured_at)
-    if before != (ahead.source, ahead.distrust, ahead.misfits.suspected is None):
+    if before != (ahead.source, ahead.distrust, ahead.check.misfits.suspected is None):
         return True, True
     log = state.advice_log
     advised = log.last_advice.get(tool)
@@ -61,13 +61,13 @@ def cut_met(state: "MachineState") -> Met | None:
     values: dict[str, float | str] = {"ap_mm": 0.0, "ae_mm": 0.0, **dict(ahead.present_cut)}
     if (material := state.written_values().get(MATERIAL)) is not None:
         values[MATERIAL] = material
-    return Met(values, ahead.is_even and ahead.source == "program")
+    return Met(values, ahead.check.is_even and ahead.source == "program")
 
 
 def motion_in_file(
     state: "MachineState", motion: Motion, readback: Readback
 ) -> Motion | Hold | None:
     ahead = state.lookahead
-    if not ahead.place or ahead.misfits.suspected:
+    if not ahead.place or ahead.check.misfits.suspected:
         return None
     return from_file(ahead.place.here, motion, readback)

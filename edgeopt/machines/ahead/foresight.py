@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 from edgeopt.cutting.batch import Predictor
 from edgeopt.cutting.heard_chatter import stable_percent
@@ -54,7 +53,7 @@ class Foresight:
             spindle = stable_percent(posed.heard, motion.programmed_n_rpm, spindle)
         known.show(ahead, tool, spindle)
         if ahead.source == "load" or place is None:
-            allowed = {b: sight.by_load[b] for b in filter(None, [ahead.load_block])}
+            allowed = {b: sight.by_load[b] for b in filter(None, [ahead.held.block])}
             view = View(min((each.feed_percent for each in allowed.values()), default=100))
         else:
             age_s = max(now_s - ahead.measured_at_s, 0.0)
@@ -62,7 +61,7 @@ class Foresight:
             allowed = sight.allowed_in(place.track, view.pieces)
         sight.answered, sight.answered_at_s = view, now_s
         feed, is_teaching = view.feed_percent, ahead.is_teaching
-        feed = min(feed, 100.0) if is_teaching or ahead.misfits.suspected else feed
+        feed = min(feed, 100.0) if is_teaching or ahead.check.misfits.suspected else feed
         per_rev = any(block.per_rev for block in allowed)
         rest = Overrides(spindle, min(feed, 100.0 if per_rev else spindle))
         judged = sorted((pair for pair in allowed.items() if pair[1].cut), key=_order)
@@ -84,11 +83,10 @@ class Foresight:
             return _retreat(machine, motion, rest, shown)
         if machine.applies and _must_ease_first(motion, spindle, view.feed_percent):
             return _feed_first(motion, rest, machine.override_step_percent)
-        problem = with_cut(inference.base, shown)
-        if not is_judged(base.recipe, problem.given):
+        posed.given, posed.corrections = with_cut(inference.base, shown)
+        if not is_judged(base.recipe, posed.given):
             return Hold("missing_input", "The cut in this block is not known.", rest)
-        posed = replace(posed, given=problem.given, corrections=problem.corrections, measured=())
-        posed.outlook = outlook
+        posed.outlook, posed.measured = outlook, ()
         return _bounded(posed, motion, spindle, feed)
 
     def _knowledge(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ def is_judged(recipe: Recipe, given: Mapping[str, Any]) -> bool:
     return not (recipe.cutter and recipe.cutter.objection(given))
 
 
+@lru_cache(maxsize=4096)
 def sizes_of(recipe: Recipe) -> tuple[str, ...]:
     """The sizes of a cut that the recipe's load depends on."""
     if POWER not in recipe.model.outputs:

@@ -57,12 +57,14 @@ class Knowledge:
         """Brings the machine's sight up to date."""
         sight, place, base = ahead.sight, ahead.place, self.inference.base
         allowances = self._for_now(ahead, tool, spindle_percent)
-        level = Level(base.corrections, ahead.scale.chip_mm if ahead.source == "program" else None)
+        level = Level(
+            base.corrections, ahead.check.scale.chip_mm if ahead.source == "program" else None
+        )
         is_same = allowances is sight.allowances and level == sight.level
         sight.allowances, sight.judged, sight.level = allowances, allowances.judged, level
         if ahead.source == "load" or place is None:
             sight.by_load = sight.by_load if is_same else {}
-            if (block := ahead.load_block) and block not in sight.by_load:
+            if (block := ahead.held.block) and block not in sight.by_load:
                 self._judge(ahead, allowances, tool, [block])
                 [sight.by_load[block]] = allowances.allowed([block], level)
             return
@@ -122,7 +124,7 @@ def _for_load(allowances: Allowances, block: Block, is_unwarned: bool) -> float:
         [heaviest] = allowances.allowed([corner], Level(base.corrections, None))
         share = (rules.corner_percent if rules else _CORNER_PERCENT) / 100
         most = heaviest.feed_percent * feed_share_for(share) if heaviest.is_sound else 100.0
-        given = with_cut(base, Allowed(most, inference.heaviest)).given
+        given, _ = with_cut(base, Allowed(most, inference.heaviest))
         if (cutter := recipe.cutter) and is_judged(recipe, given):
             strength = strength_mpa(cutter.tool)
             f_mm_rev = cutter.cut(given).feed_for(STRESS, strength, given.get("wear_mm", 0.0))

@@ -1,7 +1,6 @@
 """A tool's corrections and wear in steps, so that what was judged a moment ago still holds."""
 
 import math
-from dataclasses import replace
 
 from edgeopt.cutting.cutter import STRESS
 from edgeopt.cutting.laws import FORCE_DOUBT
@@ -31,14 +30,16 @@ def at_its_level(
         covered_mm = base.recipe.model.ranges.get("wear_mm", (0, math.inf))[1]
         steps = math.ceil(given["wear_mm"] / _WEAR_STEP_MM)
         given["wear_mm"] = min(steps * _WEAR_STEP_MM, covered_mm)
-    return replace(base, corrections=last, given=given)
+    return Problem(base.machine, base.recipe, given, None, corrections=last)
 
 
 def _corrections(base: Problem, ahead: Lookahead, is_weighed: bool, leads: bool) -> Corrections:
     if ahead.source == "program":
         power = base.corrections.get("power_kw", Prediction(1.0, 1.0, 1.0))
         margin = power.upper / power.mean * (FORCE_DOUBT if base.recipe.is_tool else 1)
-        share = ahead.surprise.over(power.mean * max(margin / _SURPRISE_DOUBT, 1), leads=leads)
+        share = ahead.check.surprise.over(
+            power.mean * max(margin / _SURPRISE_DOUBT, 1), leads=leads
+        )
         share = share if base.recipe.corrects_bias else 1
         return heavier_by(base.corrections, dict.fromkeys(FORCE_BOUND, share))
     # The load itself shows the material and the wear.
@@ -48,8 +49,8 @@ def _corrections(base: Problem, ahead: Lookahead, is_weighed: bool, leads: bool)
         corrections |= {name: doubt for name in FORCE_BOUND if name != STRESS}
     if ahead.source == "load":
         return corrections
-    drift = max(ahead.drift, 1.0)
-    share = drift * ahead.surprise.over(drift, leads=leads)
+    drift = max(ahead.check.drift, 1.0)
+    share = drift * ahead.check.surprise.over(drift, leads=leads)
     return heavier_by(corrections, dict.fromkeys(FORCE_BOUND, share))
 
 

@@ -5,33 +5,28 @@ This runs as each message arrives, so it uses no model. `foresight.py` fills in 
 
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.problem import EngagementSource, Hold, Motion
 from edgeopt.cutting.shop import Machine
 from edgeopt.machines.ahead import teaching
+from edgeopt.machines.ahead.checking import Check, Cutting
 from edgeopt.machines.ahead.delay import Delay
+from edgeopt.machines.ahead.holding import HeldLoad
 from edgeopt.machines.ahead.inference import Cut, diameter_mm_of, sizes_of
-from edgeopt.machines.ahead.misfit import Misfit, MisfitWatch, misfit_of
+from edgeopt.machines.ahead.misfit import Misfit
 from edgeopt.machines.ahead.place import Place, Point, Progress
 from edgeopt.machines.ahead.sight import Sight
-from edgeopt.machines.ahead.spindle_load import LAG_S, UNSHOWN, Pace, measured_kw, rounded_up_kw
-from edgeopt.machines.ahead.surprise import Surprise
-from edgeopt.machines.ahead.weighing import Scale
+from edgeopt.machines.ahead.spindle_load import Pace, measured_kw
 from edgeopt.machines.load_watch import Alarms
-from edgeopt.machines.material_bias import is_faint
 from edgeopt.machines.overload import NUMBER
 from edgeopt.machines.reading import Reading
-from edgeopt.programs.track import Block, Kind, Track
+from edgeopt.programs.track import Kind, Track
 
 log = logging.getLogger(__name__)
 
-_FAR_ABOVE = {"program": 1.9, "taught": 1.6}
-_VANISHED, _EVEN, _WORTH_TELLING = 0.25, 0.9, 1.015
-_DRIFT_READINGS, _JUMP = 50, 0.15
-_LOAD_FALLS_S = 0.5  # a load that is not foreseen counts at once, and is forgotten this slowly
-_KINDS = {"rapid": Kind.RAPID, "tapping": Kind.SYNCHRONIZED, "threading": Kind.SYNCHRONIZED}
+_WORTH_TELLING = 1.015
 
 
 def line_of(values: Mapping[str, object]) -> int | None:
@@ -57,19 +52,15 @@ class Lookahead:
         self.profiles: dict[str, list[teaching.Taught]] = {}
         self.unsaved: set[str] = set()
         self.lesson: list[teaching.Taught] | None = None
-        self.delay, self.sight, self.misfits = Delay(), Sight(), MisfitWatch()
-        self.scale, self.surprise = Scale(), Surprise()
-        self.load_block: Block | None = None
+        self.delay, self.sight, self.held, self._pace = Delay(), Sight(), HeldLoad(), Pace()
+        self.check = Check(self.sight, self._pace)
         self.present_cut: Cut = ()
-        self.is_even = False  # whether the load now measures `present_cut` alone
-        self.drift = 1.0  # of a taught part's load
         self.measured_at_s = -math.inf
-        self._alarms, self._pace = alarms, Pace()
+        self._alarms = alarms
         self._file: Track | None = None
         self._taught: Track | None = None
         self._is_distrust_for_run = self._has_taught_a_cut = False
         self._last: tuple[float, Motion | None, Point | None] = -math.inf, None, None
-        self._held_kw = 0.0
 
     @property
     def is_teaching(self) -> bool:
@@ -137,30 +128,36 @@ class Lookahead:
         self._last, self.measured_at_s = (sent_s, motion, point), measured_at_s
         self._pace.see(motion, sent_s)
         load_kw = measured_kw(machine, recipe, values, motion.n_rpm) if recipe and motion else None
-        can_infer = bool(recipe and sizes_of(recipe) and not told.keys() & {"ap_mm", "ae_mm"})
+        can_infer = bool(recipe and sizes_of(recipe)) and not ("ap_mm" in told or "ae_mm" in told)
         if self.lesson is not None and line and reading.state not in ("idle", "alarm"):
-            known_kw = load_kw if can_infer else None
-            self._learn(tool or "", line, reading, known_kw, progress, (was_at, point))
+            known_kw = None
+            if can_infer and load_kw is not None:
+                known_kw = load_kw / max(self._pace.highest, 0.3)
+            way = was_at, point, progress.least_mm
+            self._learn(teaching.taught_by(tool or "", line, reading, known_kw, *way))
         track = self._file or (self._taught_track(machine) if can_infer else None)
-        infers = recipe and can_infer and recipe.infers_cut and not self.distrust
-        self.present_cut, self.is_even = (), False
+        self.present_cut, self.check.is_even = (), False
         if load_kw is None:
-            self.scale.interrupt()
+            self.check.scale.interrupt()
         if track and line and recipe and not self.distrust:
             self.source = "program" if track is self._file else "taught"
-            if not (self.place and self.place.track is track):
-                self.place = Place(track, machine.lines_ahead, is_exact=track is self._file)
-            self.place.see(line, point if motion else None, progress)
+            if not ((place := self.place) and place.track is track):
+                place = self.place = Place(track, machine.lines_ahead, is_exact=track is self._file)
+            place.see(line, point if motion else None, progress)
             if motion:
-                self.sight.feed_share = (
-                    progress.least_mm and motion.f_mm_min / motion.overridden(100, 100)[1]
-                )
-                self._check(machine, tool, reading, motion, line, load_kw, sent_s)
-        elif infers and motion and load_kw is not None:
-            self.source = "load"
-            self._hold_load(tool or "", motion, load_kw, gap_s)
+                self.sight.feed_share = self._pace.feed_share if progress.least_mm else 0.0
+                self.present_cut = self.sight.cut_of(place.here[0]) if place.here else ()
+                now = Cutting(tool, line, motion, reading.readback, load_kw, sent_s)
+                if misfit := self.check.see(machine, place, now, self.delay.highest_percent):
+                    self._distrust(machine, line, misfit)
+        elif recipe and can_infer and recipe.infers_cut and not self.distrust and motion:
+            self.source = None if load_kw is None else "load"
+            if load_kw is not None:
+                block = self.held.see(tool or "", motion, load_kw, self._pace, gap_s)
+                self.present_cut = self.sight.cut_of(block)
         else:
-            self.source, self._held_kw = None, 0.0
+            self.source = None
+            self.held.let_go()
 
     def news(
         self, now_s: float, feed_percent: float | None, *, can_rise: bool
@@ -172,12 +169,11 @@ class Lookahead:
         sight, answered, most = self.sight, self.sight.answered, None
         if not self.source:
             return False, False
-        if self.source == "load" and (allowed := sight.by_load.get(self.load_block)):  # type: ignore[arg-type]
+        if self.source == "load" and (allowed := sight.by_load.get(self.held.block)):
             most = allowed.feed_percent
         elif self.source != "load" and self.place:
-            view = sight.view(self.place, self.delay, now_s - self.measured_at_s)
-            most = view and view.feed_percent
-        if not (most and answered) or self.surprise.is_news:
+            most = sight.feed_percent(self.place, self.delay, now_s - self.measured_at_s)
+        if not (most and answered) or self.check.surprise.is_news:
             return True, True
         is_lower = most < answered.feed_percent
         is_higher = most > answered.feed_percent * _WORTH_TELLING
@@ -191,14 +187,12 @@ class Lookahead:
     def _taught_track(self, machine: Machine) -> Track | None:
         if self._taught is None and (readings := self.profiles.get(self.wanted or "")):
             sizes_mm = {key: diameter_mm_of(recipe) for key, recipe in machine.tools.items()}
-            self._taught, self.drift = teaching.taught_track(readings, sizes_mm), 1.0
+            self._taught, self.check.drift = teaching.taught_track(readings, sizes_mm), 1.0
         return self._taught
 
     def _lose_place(self) -> None:
-        self.place, self.source, self.misfits = None, None, MisfitWatch()
-        self.sight.answered = None
-        self.surprise = Surprise()
-        self.scale.interrupt()
+        self.place = self.source = self.sight.answered = None
+        self.check.start_anew()
 
     def _progress(
         self, machine: Machine, reading: Reading, motion: Motion | None, sent_s: float
@@ -213,74 +207,13 @@ class Lookahead:
         is_still = reading.state in ("idle", "alarm") and before is None and gap_s < 0.5
         return Progress(least_mm * (gap_s < machine.stale_after_s), gap_s * share * (not is_still))
 
-    def _learn(
-        self,
-        tool: str,
-        line: int,
-        reading: Reading,
-        load_kw: float | None,
-        progress: Progress,
-        points: Sequence[Point | None],
-    ) -> None:
+    def _learn(self, taught: teaching.Taught) -> None:
         assert self.lesson is not None
-        kind, motion = _KINDS.get(reading.state, Kind.UNKNOWN), reading.motion
-        taught = teaching.Taught(tool, line, kind, point=points[1])
-        if reading.state == "cutting" and isinstance(motion, Motion):
-            n_rpm, f_mm_min = (float(f"{value:.4g}") for value in motion.overridden(100, 100))
-            way_mm = progress.least_mm
-            if way_mm and points[0] and points[1]:
-                way_mm = max(way_mm, math.dist(points[0], points[1]))
-            if load_kw is not None:
-                kind = Kind.KEEP if teaching.is_plunge(*points) else Kind.CUT
-                self._has_taught_a_cut = True
-            taught = teaching.Taught(
-                *(tool, line, kind, n_rpm, f_mm_min, motion.per_rev),
-                round(60 * way_mm / f_mm_min, 4),
-                round((load_kw or 0.0) / max(self._pace.highest, 0.3), 3),
-                points[1],
-            )
+        self._has_taught_a_cut |= taught.kind in (Kind.CUT, Kind.KEEP)
         if len(self.lesson) < teaching.MOST_READINGS:
             self.lesson.append(taught)
 
-    def _hold_load(self, tool: str, motion: Motion, load_kw: float, gap_s: float) -> None:
-        faded_kw = self._held_kw * math.exp(-max(gap_s, 0.0) / _LOAD_FALLS_S)
-        lagging = max((self._pace.now + self._pace.highest) / 2, 0.3)
-        rise_kw, self._held_kw = load_kw / lagging - self._held_kw, max(load_kw / lagging, faded_kw)
-        coming_kw = self._held_kw + UNSHOWN * rise_kw * (rise_kw > _JUMP * self._held_kw)
-        old = self.load_block.load_kw if self.load_block else None
-        is_noise = old and 0.9 * old < coming_kw <= old
-        held_kw = old if is_noise else rounded_up_kw(coming_kw)
-        n_rpm, f_mm_min = (float(f"{value:.3g}") for value in motion.overridden(100, 100))
-        self.load_block = Block(tool, Kind.CUT, n_rpm, f_mm_min, motion.per_rev, load_kw=held_kw)
-        if allowed := self.sight.by_load.get(self.load_block):
-            self.present_cut = allowed.cut
-
-    def _check(
-        self,
-        machine: Machine,
-        tool: str | None,
-        reading: Reading,
-        motion: Motion,
-        line: int,
-        load_kw: float | None,
-        now_s: float,
-    ) -> None:
-        place = self.place
-        assert place is not None
-        recent = place.blocks(LAG_S * self.delay.highest_percent / 100, 0.05)
-        misfit = misfit_of(recent, tool, motion, reading.readback) if recent else None
-        if line > place.track.last_line and (self.source == "program" or load_kw):
-            misfit = Misfit("line", f"line {line} lies past its end")
-        if place.here:
-            self.present_cut = self.sight.cut_of(place.here[0])
-        if load_kw is not None and recent and not misfit:
-            misfit = self._weigh(machine, recent, load_kw, now_s)
-        if misfit:
-            self.scale.interrupt()
-        elif load_kw is not None:
-            self.scale.see(machine, place, self.sight, self._pace.now, load_kw, now_s)
-        if not (certain := self.misfits.see(misfit, now_s)):
-            return
+    def _distrust(self, machine: Machine, line: int, certain: Misfit) -> None:
         what = "file" if self.source == "program" else "taught part"
         why = f'"{self.wanted}" does not fit its {what} at line {line}: {certain.words}.'
         log.warning("%s: %s", machine.name, why)
@@ -292,28 +225,3 @@ class Lookahead:
         self.distrust = Hold("inconsistent", f"{why} Every raise is given back.", rest)
         self._is_distrust_for_run = what != "file" or certain.kind in ("heavy", "light")
         self.source = None
-
-    def _weigh(
-        self, machine: Machine, recent: Sequence[Block], load_kw: float, now_s: float
-    ) -> Misfit | None:
-        foreseen = [self.sight.foreseen_kw(block) for block in recent]
-        self.surprise.pass_time(now_s)
-        if any(map(math.isnan, foreseen)):
-            return None
-        most_kw, least_kw = max(foreseen) * self._pace.highest, min(foreseen) * self._pace.now
-        self.is_even = self._pace.is_steady and min(foreseen) > _EVEN * max(foreseen)
-        self.is_even &= all(block.kind == Kind.CUT and block.is_sure for block in recent)
-        words = f"the load is {load_kw:.3g} kW where it should be {most_kw:.3g} kW"
-        if is_faint(machine, "power_kw", load_kw - _FAR_ABOVE[self.source or ""] * most_kw, 1):
-            if not is_faint(machine, "power_kw", most_kw, 1):
-                is_exact = self.is_even and self.scale.shown_kw > _EVEN**2 * most_kw
-                self.surprise.see(load_kw / (self.scale.shown_kw if is_exact else most_kw), now_s)
-        else:
-            return Misfit("heavy", words)
-        if not self.is_even or is_faint(machine, "power_kw", least_kw / 2, 1):
-            return None
-        if load_kw < _VANISHED * least_kw:
-            return Misfit("light", words)
-        if self.source == "taught":
-            self.drift += (load_kw / most_kw - self.drift) / _DRIFT_READINGS
-        return None

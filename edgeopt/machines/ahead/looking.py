@@ -22,8 +22,8 @@ def look_ahead(
         return posed
     if isinstance(base := pose(machine, "cutting", tool, state.known_values(), None), Hold):
         return posed
-    learner.weigh(base, tool, ahead.scale.weights)
-    ahead.scale.weights = []
+    learner.weigh(base, tool, ahead.check.scale.weights)
+    ahead.check.scale.weights = []
     learner.adjust(base, tool, is_cut_known=ahead.source == "program")
     written, model = with_reported(base.recipe, state.written_values()), base.recipe.model
     predict = learner.models[model].predict

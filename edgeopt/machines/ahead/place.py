@@ -47,12 +47,12 @@ class Place:
 
     def __init__(self, track: Track, lines_ahead: int = 0, *, is_exact: bool = True) -> None:
         """Without `is_exact`, the track's times are those of an earlier run."""
-        self.track, self.lines_ahead, self._is_exact = track, lines_ahead, is_exact
+        self.track, self.lines_ahead, self.is_exact = track, lines_ahead, is_exact
         self.spans: list[Span] = []
         self.here: list[Block] = []
         self._hits = self._misses = 0
         self.is_located = False
-        self._from_s, self._until_s = plain(track.from_s), plain(track.until_s)
+        self._from_s, self.until_s = plain(track.from_s), plain(track.until_s)
         self._block, self._firsts = plain(track.block), plain(track.visits)
         self._lines, self._visits = map(plain, track.by_line)
 
@@ -63,10 +63,10 @@ class Place:
         span = self._just_on(visits, point, progress) if point and is_on_course else None
         self.spans = [span] if span else self._searched(visits, are_own, point, progress)
         self.is_located = span is not None
-        self.here = self.blocks(0.0, 0.0)
+        self.here = [self.track.blocks[number] for number in self.numbers(self.reach(0.0, 0.0))]
 
     def pieces(self, span: Span, back_s: float = 0.0, ahead_s: float = 0.0) -> slice:
-        first = bisect_left(self._until_s, span.low_s - back_s, 0 if back_s > 0 else span.first)
+        first = bisect_left(self.until_s, span.low_s - back_s, 0 if back_s > 0 else span.first)
         first = min(first, len(self._block) - 1)
         return slice(first, bisect_right(self._from_s, span.high_s + ahead_s, first + 1))
 
@@ -79,12 +79,9 @@ class Place:
             return 0.0
         return way_s * _LEAST_PACE
 
-    def blocks(self, back_s: float, ahead_s: float) -> list[Block]:
-        """In running order."""
-        numbers, blocks = dict[int, None](), self.track.blocks
-        for span in self.spans:
-            numbers |= dict.fromkeys(self._block[self.pieces(span, back_s, ahead_s)])
-        return [blocks[number] for number in numbers]
+    def numbers(self, pieces: Sequence[slice]) -> list[int]:
+        """Of their blocks, each once and in running order."""
+        return list({number: 0 for part in pieces for number in self._block[part]})
 
     def _just_on(self, visits: Sequence[int], point: Point, progress: Progress) -> Span | None:
         """A tool that was found at the last reading is looked for a little further on."""
@@ -93,7 +90,7 @@ class Place:
         if not (near := self._near(pieces.start, pieces.stop, point)):
             return None
         visit = bisect_right(self._firsts, near[0]) - 1
-        if not self._is_exact:  # an earlier run has reported other lines
+        if not self.is_exact:  # an earlier run has reported other lines
             return Span(max(visit - 1, 0), *near)
         later = visits[bisect_left(visits, visit) :]
         is_its = later and self._firsts[later[0]] - near[0] <= _PIECES_BACK
@@ -111,7 +108,7 @@ class Place:
             spans = [self._between(span) for span in spans]
         if point and spans and self._misses < _IN_A_ROW and (found := self._located(spans, point)):
             spans = found
-        elif is_next and self._is_exact and are_own:
+        elif is_next and self.is_exact and are_own:
             self.lines_ahead = max(self.lines_ahead, _READ_AHEAD_LINES)
             spans = [self._whole(span.visit) for span in spans]
         return list(dict.fromkeys(spans)) if len(spans) <= _MOST_SPANS else []
@@ -124,7 +121,7 @@ class Place:
 
     def _whole(self, visit: int) -> Span:
         first, stop = self._firsts[max(visit - self.lines_ahead, 0)], self._firsts[visit + 1]
-        return Span(visit, first, self._from_s[first], self._until_s[stop - 1])
+        return Span(visit, first, self._from_s[first], self.until_s[stop - 1])
 
     def _between(self, span: Span) -> Span:
         """Such a line is soon over, and the next move may have begun."""
@@ -160,7 +157,7 @@ class Place:
         for span in spans:
             own, stop = self._firsts[span.visit], self._firsts[span.visit + 1]
             is_checked |= not math.isnan(self.track.end[own:stop].sum())
-            stop += not self._is_exact  # the line ends on the way to the next reading
+            stop += not self.is_exact  # the line ends on the way to the next reading
             if near := self._near(own, stop, point):
                 found.append(Span(span.visit, *near))
             elif near := self._near(max(own - _PIECES_BACK, 0), own, point):
@@ -180,7 +177,7 @@ class Place:
             share = 0.0 if share < 0 else 1.0 if share > 1 else share
             if (miss_mm := math.hypot(u - share * dx, v - share * dy, w - share * dz)) < _NEAR_MM:
                 from_s = self._from_s[piece]
-                near.append((miss_mm, piece, from_s + share * (self._until_s[piece] - from_s)))
+                near.append((miss_mm, piece, from_s + share * (self.until_s[piece] - from_s)))
         if not near:
             return None
         if near[-1][1] - near[0][1] < len(near):  # the path comes by only once

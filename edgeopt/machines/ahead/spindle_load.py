@@ -12,10 +12,8 @@ from edgeopt.machines.overload import NUMBER
 
 LAG_S = 0.4  # a drive's load follows the cut by no more than this
 USUAL_LAG_S = 0.1
-UNSHOWN = 0.6  # of a rise, by such a meter at ten readings a second
 CHIP_EXPONENT = 0.76
 _STEADY_SHARE = 0.97
-_LOAD_STEP, _LEAST_KW = 1.03, 0.01
 
 
 def signal_kw(machine: Machine, recipe: Recipe, name: str, value: float, n_rpm: float) -> float:
@@ -40,10 +38,6 @@ def measured_kw(
     return None
 
 
-def rounded_up_kw(load_kw: float) -> float:
-    return float(_LOAD_STEP ** math.ceil(math.log(max(load_kw, _LEAST_KW), _LOAD_STEP)))
-
-
 def load_share(spindle_share: float, feed_share: float) -> float:
     """Of the power at the programmed speed and feed."""
     return float(spindle_share ** (1 - CHIP_EXPONENT) * feed_share**CHIP_EXPONENT)
@@ -58,24 +52,19 @@ class Pace:
 
     def __init__(self) -> None:
         self._recent: deque[tuple[float, float]] = deque(maxlen=64)
+        self.now = self.highest = 0.0
+        self.feed_share = 0.0  # of the last reading
+        self.is_steady = False
 
     def see(self, motion: Motion | None, now_s: float) -> None:
-        share = 0.0
+        recent, self.now = self._recent, 0.0
         if motion:
-            at_100 = motion.overridden(100, 100)
-            share = load_share(motion.n_rpm / at_100[0], motion.f_mm_min / at_100[1])
-        self._recent.append((now_s, share))
-        while len(self._recent) > 1 and self._recent[1][0] <= now_s - LAG_S:
-            self._recent.popleft()
-
-    @property
-    def now(self) -> float:
-        return self._recent[-1][1]
-
-    @property
-    def highest(self) -> float:
-        return max(share for _, share in self._recent)
-
-    @property
-    def is_steady(self) -> bool:
-        return min(share for _, share in self._recent) > _STEADY_SHARE * self.highest
+            n_rpm, f_mm_min = motion.overridden(100, 100)
+            self.feed_share = motion.f_mm_min / f_mm_min
+            self.now = load_share(motion.n_rpm / n_rpm, self.feed_share)
+        recent.append((now_s, self.now))
+        while len(recent) > 1 and recent[1][0] <= now_s - LAG_S:
+            recent.popleft()
+        shares = [share for _, share in recent]
+        self.highest = max(shares)
+        self.is_steady = min(shares) > _STEADY_SHARE * self.highest

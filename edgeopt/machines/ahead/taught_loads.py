@@ -78,7 +78,8 @@ def _short_peaks(shown: Numbers, unlagged: Numbers, is_corner: Mask) -> Mask:
     least = np.maximum(_PEAK_SHARE * unlagged, noise)
     least *= np.where(_around(is_corner, 1).any(axis=1), _AT_A_CORNER, 1)
     is_peak: Mask = unlagged - np.maximum(*sides) > least
-    return is_peak & (unlagged >= _around(unlagged, 1).max(axis=1))
+    is_peak &= unlagged >= _around(unlagged, 1).max(axis=1)
+    return is_peak
 
 
 def _across_the_middle(loads: Numbers, diameters: Numbers) -> Mask:

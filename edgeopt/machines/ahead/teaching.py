@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeopt.cutting.batch import Numbers
+from edgeopt.cutting.problem import Motion
 from edgeopt.machines.ahead.place import Point
 from edgeopt.machines.ahead.spindle_load import CHIP_EXPONENT
 from edgeopt.machines.ahead.taught_loads import Course, as_cut
+from edgeopt.machines.reading import Reading
 from edgeopt.programs.track import Block, Kind, Track
 
 MOST_READINGS = 200_000
@@ -19,6 +21,7 @@ _LOAD_STEP, _LEAST_KW = 1.015, 0.01
 # On the way into a cut, the peak force is there this share of a diameter before the power is.
 _ENTRY_SHARE, _MOST_AHEAD = 0.2, 50
 _RAMP_SLOPE, _CORNER_RAD = 0.01, 0.12
+_KINDS = {"rapid": Kind.RAPID, "tapping": Kind.SYNCHRONIZED, "threading": Kind.SYNCHRONIZED}
 
 
 class Taught(NamedTuple):
@@ -35,7 +38,29 @@ class Taught(NamedTuple):
     point: Sequence[float] | None = None
 
 
-def is_plunge(before: Point | None, point: Point | None) -> bool:
+def taught_by(
+    tool: str,
+    line: int,
+    reading: Reading,
+    load_kw: float | None,
+    before: Point | None,
+    point: Point | None,
+    way_mm: float,
+) -> Taught:
+    """`way_mm` is the least way since the reading `before`, and 0 unless both were in a cut."""
+    kind, motion = _KINDS.get(reading.state, Kind.UNKNOWN), reading.motion
+    if reading.state != "cutting" or not isinstance(motion, Motion):
+        return Taught(tool, line, kind, point=point)
+    n_rpm, f_mm_min = (float(f"{value:.4g}") for value in motion.overridden(100, 100))
+    if way_mm and before and point:
+        way_mm = max(way_mm, math.dist(before, point))
+    if load_kw is not None:
+        kind = Kind.KEEP if _is_plunge(before, point) else Kind.CUT
+    way_s, load_kw = round(60 * way_mm / f_mm_min, 4), round(load_kw or 0.0, 3)
+    return Taught(tool, line, kind, n_rpm, f_mm_min, motion.per_rev, way_s, load_kw, point)
+
+
+def _is_plunge(before: Point | None, point: Point | None) -> bool:
     if not (before and point):
         return False
     return before[2] - point[2] > _RAMP_SLOPE * math.dist(before[:2], point[:2]) + 2e-3

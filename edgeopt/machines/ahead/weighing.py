@@ -9,11 +9,10 @@ from edgeopt.machines.ahead.allowance import MEAN_CHIP, THICK_MM
 from edgeopt.machines.ahead.place import Place, Span
 from edgeopt.machines.ahead.sight import Sight
 from edgeopt.machines.ahead.spindle_load import USUAL_LAG_S, feed_share_for, load_share
-from edgeopt.machines.material_bias import is_faint
+from edgeopt.machines.material_bias import faint_kw
 
-_FEWEST_READINGS, _MOST_READINGS = 4, 60
+_FEWEST_READINGS, _USUAL_READINGS, _MOST_READINGS = 4, 8, 60
 _MISSING = 0.4  # so light a load is air or a dead sensor, and no soft batch
-_LEAST_FILL = 0.5  # a cut that takes less of its block's work is mostly edges
 _CHIP_RATE, _SAME_CHIP = 0.04, 0.03
 _LONGEST_GAP_S, _SURE_PLACE_S, _EVEN = 1.5, 0.6, 0.9
 _LAG_DOUBT_S, _EDGE_SHARE, _DIP = 0.15, 0.03, 0.4
@@ -29,8 +28,6 @@ class Weight(NamedTuple):
 class _Reading(NamedTuple):
     measured_kj: float
     foreseen_kj: float
-    filled_kj: float
-    whole_kj: float
     level_before_kw: float
     lasted_s: float
     thick_kj: float  # the foreseen work, times the logarithm of a thick chip over `THICK_MM`
@@ -61,7 +58,7 @@ class Scale:
         if last is None:
             return None
         way = Span(span.visit, last[0].first, last[0].low_s, span.high_s)
-        filled_kw, whole_kw, chip_mm = _means_kw(place, sight, way)
+        filled_kw, chip_mm = _mean_kw(place, sight, way)
         gap_s, mean_pace = at_s - last[1], (pace + last[2]) / 2
         if place.is_located and sight.feed_share:  # a corner may have slowed it between readings
             ahead = (span.high_s - last[0].high_s) / gap_s / sight.feed_share
@@ -73,11 +70,13 @@ class Scale:
         before_kw = self._level_kw
         self.shown_kw += (self.shown_kw - foreseen_kw) * math.expm1(-gap_s / USUAL_LAG_S)
         self._level_kw += (before_kw - foreseen_kw) * math.expm1(-gap_s / (2 * USUAL_LAG_S))
-        works_kj = (kw * gap_s for kw in (load_kw, self.shown_kw, filled_kw, whole_kw))
         chip_mm *= MEAN_CHIP * feed_share_for(pace)
-        thick_kj = self.shown_kw * gap_s * math.log(max(chip_mm / THICK_MM, 1))
-        self._readings.append(_Reading._make((*works_kj, before_kw, gap_s, thick_kj)))
-        return self._weigh(machine)
+        foreseen_kj = self.shown_kw * gap_s
+        thick_kj = foreseen_kj * math.log(max(chip_mm / THICK_MM, 1))
+        self._readings.append(_Reading(load_kw * gap_s, foreseen_kj, before_kw, gap_s, thick_kj))
+        # Once the material is known, only a surprise is urgent.
+        fewest = _FEWEST_READINGS if self._weighed < _MOST_READINGS else _USUAL_READINGS
+        return self._weigh(machine) if len(self._readings) >= fewest else None
 
     def _weigh(self, machine: Machine) -> None:
         """A stretch that ends at the load it began with loses nothing to the meter's lag."""
@@ -91,8 +90,7 @@ class Scale:
         total = _Reading._make(map(sum, zip(*[*self._readings][-stretch:], strict=True)))
         self._readings.clear()
         share, mean_kw = total.measured_kj / total.foreseen_kj, total.foreseen_kj / total.lasted_s
-        is_alike = total.filled_kj > _LEAST_FILL * total.whole_kj
-        if is_alike and share > _MISSING and not is_faint(machine, "power_kw", mean_kw, 1):
+        if share > _MISSING and mean_kw >= faint_kw(machine):
             self.weights = [*self.weights[-_MOST_READINGS:], Weight(math.log(share), stretch)]
             self._weighed += stretch
             rate = max(1 - (1 - _CHIP_RATE) ** stretch, stretch / self._weighed)
@@ -101,23 +99,17 @@ class Scale:
                 self.chip_mm = THICK_MM * math.exp(self._thickness)
 
 
-def _means_kw(place: Place, sight: Sight, way: Span) -> tuple[float, float, float]:
-    """As programmed: for what is really removed, for the blocks' whole cuts, and the chip in mm.
+def _mean_kw(place: Place, sight: Sight, way: Span) -> tuple[float, float]:
+    """As programmed, and the chip in mm.
 
     NaN where it is not known which of several different cuts the tool was in.
     """
-    track, pieces, way_s = place.track, place.pieces(way), way.high_s - way.low_s
-    if track.fill is None or way_s <= 0:
-        return math.nan, math.nan, 0.0
-    numbers, fills, ends_s = (c[pieces].tolist() for c in (track.block, track.fill, track.until_s))
-    filled_kj, whole_kj, chip_mm, powers_kw, at_s = 0.0, 0.0, 0.0, [], way.low_s
-    for number, fill, until_s in zip(numbers, fills, ends_s, strict=True):
-        judged = sight.judged.get(track.blocks[number]) if fill else None
-        power_kw = judged.power_kw if judged else fill and math.nan
+    pieces, way_s = place.pieces(way), way.high_s - way.low_s
+    if way_s <= 0 or not sight.lowest_percent(place.track, [pieces]):
+        return math.nan, 0.0
+    powers_kw, work_kj, at_s = sight.mean_kw[pieces], 0.0, way.low_s
+    for power_kw, until_s in zip(powers_kw, place.until_s[pieces], strict=True):
         from_s, at_s = at_s, min(max(until_s, at_s), way.high_s)
-        part_kj = power_kw * (at_s - from_s)
-        filled_kj, whole_kj = filled_kj + fill * part_kj, whole_kj + part_kj
-        chip_mm = max(chip_mm, judged.chip_mm) if judged else chip_mm
-        powers_kw.append(fill * power_kw)
+        work_kj += power_kw * (at_s - from_s)
     is_sure = way_s < _SURE_PLACE_S or min(powers_kw) >= _EVEN * max(powers_kw)
-    return filled_kj / way_s if is_sure else math.nan, whole_kj / way_s, chip_mm
+    return work_kj / way_s if is_sure else math.nan, max(sight.chips_mm[pieces])

@@ -103,14 +103,14 @@ def _steps(followed: Followed, first: int, at_s: float, spindle_percent: float) 
             break
         percent = _feed_percent(block, allowed, spindle_percent)
         ends_s = min(in_s + (until_s - at_s) * 100 / percent, _LONGEST_S)
-        power_kw = sight.foreseen_kw(block)
+        _, power_kw = sight.foreseen_kw(track, [pieces])
         steps.append(
             {
                 "from_s": round(in_s, 3),
                 "until_s": round(ends_s, 3),
                 "programmed_f_mm_min": round(block.f_mm_min, 2),
                 "f_mm_min": round(block.f_mm_min * percent / 100, 2),
-                "power_kw": None if math.isnan(power_kw) else round(power_kw, 4),
+                "power_kw": round(power_kw, 4) if math.isfinite(power_kw) else None,
             }
         )
         in_s, at_s = ends_s, until_s
