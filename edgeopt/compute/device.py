@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from edgeopt.compute.catalog import DeviceInfo, pips_pocl
 from edgeopt.compute.layouts import device_kind
+from edgeopt.compute.new_processors import name_processor
 from edgeopt.errors import DeviceError
 
 MAX_BATCH_JOBS = 4096
@@ -29,6 +30,7 @@ class NoBinary(DeviceError):
 
 class Device:
     def __init__(self, device: cl.Device, binaries: Sequence[Path] = ()) -> None:
+        name_processor(device)
         self.cl = device
         self.binaries = binaries
         self.context = cl.Context([device])
