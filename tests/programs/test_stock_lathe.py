@@ -4,6 +4,7 @@ from math import pi
 
 import numpy as np
 import pytest
+from numpy.lib.recfunctions import structured_to_unstructured
 from support.stock_oracles import joined, mill, path
 
 from edgeopt.cutting.tools import Tool
@@ -87,7 +88,7 @@ def test_grooving_and_parting():
 
 def test_a_face_groove_is_not_known_and_stays_as_material():
     groove = moves(BLADE, (12, 0), (14, -4), (17, -4), step_mm=0.5)
-    assert not any(np.ravel(cut(groove).tolist()))
+    assert not structured_to_unstructured(cut(groove)).any()
     assert cut(groove, moves(TURNING, (23, 1), (23, -3)))["ap_mm"] == 2
     rapid = moves(BLADE, (17, -4), (17, 1), is_probe=True)
     assert cut(rapid)["is_in_stock"] and not cut(groove, rapid)["is_in_stock"]
@@ -104,8 +105,7 @@ def test_warnings_spare_a_wall_that_was_cut_and_a_shoulders_allowance():
 
 
 def test_a_driven_tool_cuts_nothing_and_is_not_clear():
-    [found] = cut(moves(DRILL, (15, 30), (15, -5)))
-    assert not any(found.tolist())
+    assert not structured_to_unstructured(cut(moves(DRILL, (15, 30), (15, -5)))).any()
 
 
 def test_a_box_or_a_guess_becomes_a_bar():

@@ -39,6 +39,12 @@ class Check:
         self._sight, self._pace = sight, pace
         self._fitted: object = None  # the last facts that were found to fit
 
+    @property
+    def is_overloaded(self) -> bool:
+        """By a cut that the track does not have, so a lighter one in view proves nothing."""
+        suspected = self.misfits.suspected
+        return self.surprise.is_large or bool(suspected and suspected.kind == "heavy")
+
     def start_anew(self) -> None:
         self.misfits, self.surprise, self._fitted = MisfitWatch(), Surprise(), None
         self.scale.interrupt()

@@ -16,7 +16,7 @@ from edgeopt.machines.ahead.lookahead import Lookahead
 from edgeopt.machines.ahead.sight import View
 from edgeopt.programs.track import Block
 
-_SAME_SPINDLE_PERCENT = 1.0
+_SAME_PERCENT, _LOCKED_PERCENT = 1.0, 0.01
 _MOST_KEPT = 16
 _AIR = Allowed(100.0, (("ap_mm", 0.0), ("ae_mm", 0.0)))
 _OF_THE_MOMENT = ("wear_mm", "diameter_mm")
@@ -62,6 +62,8 @@ class Foresight:
         sight.answered, sight.answered_at_s = view, now_s
         feed, is_teaching = view.feed_percent, ahead.is_teaching
         feed = min(feed, 100.0) if is_teaching or ahead.check.misfits.suspected else feed
+        if motion and ahead.check.is_overloaded:
+            feed = min(feed, motion.override_percents()[1], ahead.delay.lowest_percent)
         per_rev = any(block.per_rev for block in allowed)
         rest = Overrides(spindle, min(feed, 100.0 if per_rev else spindle))
         judged = sorted((pair for pair in allowed.items() if pair[1].cut), key=_order)
@@ -81,8 +83,8 @@ class Foresight:
         alike = (its for b, its in judged if math.isclose(b.f_mm_min, f_mm_min, rel_tol=0.03))
         if not (shown := next(alike, _AIR)).is_sound and feed < 100:
             return _retreat(machine, motion, rest, shown)
-        if machine.applies and _must_ease_first(motion, spindle, view.feed_percent):
-            return _feed_first(motion, rest, machine.override_step_percent)
+        if machine.applies and (first := _feed_first(machine, motion, rest, view.feed_percent)):
+            return first
         posed.given, posed.corrections = with_cut(inference.base, shown)
         if not is_judged(base.recipe, posed.given):
             return Hold("missing_input", "The cut in this block is not known.", rest)
@@ -120,20 +122,22 @@ def _retreat(machine: Machine, motion: Motion, rest: Overrides, allowed: Allowed
     return Reflex(setting, "look_ahead", detail, Overrides(min(spindle, 100), feed), "cut")
 
 
-def _must_ease_first(motion: Motion, spindle_percent: float, feed_percent: float) -> bool:
-    """Whether a slower spindle, at the standing feed, would make too thick a chip."""
-    now_spindle, now_feed = motion.override_percents()
-    is_slower = now_spindle > spindle_percent + _SAME_SPINDLE_PERCENT
-    return is_slower and not motion.per_rev and now_feed > feed_percent + _SAME_SPINDLE_PERCENT
-
-
-def _feed_first(motion: Motion, rest: Overrides, tick_percent: float) -> Reflex:
-    spindle = round(motion.override_percents()[0], 6)
-    feed = round(math.ceil(rest.feed_percent / tick_percent - 1e-9) * tick_percent, 6)
+def _feed_first(
+    machine: Machine, motion: Motion, rest: Overrides, most_percent: float
+) -> Reflex | None:
+    """A slower spindle thickens the chip, so it waits until the feed has shown that it follows."""
+    (spindle, now_feed), tick = motion.override_percents(), machine.override_step_percent
+    feed = round(math.ceil(rest.feed_percent / tick - 1e-9) * tick, 6)
+    if motion.per_rev or now_feed <= feed + _SAME_PERCENT:
+        return None
+    if spindle < 100 - _SAME_PERCENT and abs(now_feed - 100) < _LOCKED_PERCENT and most_percent < 100:
+        spindle = 100.0
+    elif spindle <= rest.spindle_percent + _SAME_PERCENT:
+        return None
     detail = (
         f"The feed goes down first, so that the spindle can go to {rest.spindle_percent:.3g} %."
     )
-    setting = Setting(*motion.overridden(spindle, feed), spindle, feed)
+    setting = Setting(*motion.overridden(spindle := round(spindle, 6), feed), spindle, feed)
     return Reflex(setting, "look_ahead", detail, Overrides(min(spindle, 100), feed), "cut")
 
 
@@ -143,9 +147,11 @@ def _bounded(problem: Problem, motion: Motion, spindle: float, feed: float) -> P
     tick = machine.override_step_percent
     spindle = math.ceil(spindle / tick - 1e-9) * tick
     low, high = spindle, spindle
-    if abs(now_spindle - spindle) > _SAME_SPINDLE_PERCENT:
+    if abs(now_spindle - spindle) > _SAME_PERCENT:
         low, high = sorted((spindle, round(now_spindle / tick) * tick))
         feed = min(feed, 100.0 if motion.per_rev else low)
+    if spindle < 100 and not motion.per_rev and abs(feed - 100) <= _SAME_PERCENT:
+        feed = 100 - 2 * _SAME_PERCENT  # at 100 %, it could not be told from a locked one
     floor = math.ceil(max(machine.feed_override_percent[0], tick) / tick - 1e-9) * tick
     problem.ahead = Ahead(low, high, feed := max(feed, floor))
     if low != high or feed < now_feed:

@@ -11,7 +11,7 @@ from edgeopt.machines.ahead.inference import Corrections, heavier_by
 from edgeopt.machines.ahead.lookahead import Lookahead
 
 _STEP, _WORTH_JUDGING, _WEAR_STEP_MM = 1.012, 1.025, 0.02
-_SAME_LOAD = 0.005
+_SAME_LOAD, _ONE_CUT_DOUBT = 0.005, 1.11
 _SURPRISE_DOUBT = 1.08  # a load that leaves this much of the margin is no surprise
 # A load that was measured in this very cut leaves less doubt than the handbook's factor of 1.25,
 # and less still once the material is known too.
@@ -40,6 +40,8 @@ def _corrections(base: Problem, ahead: Lookahead, is_weighed: bool, leads: bool)
         share = ahead.check.surprise.over(
             power.mean * max(margin / _SURPRISE_DOUBT, 1), leads=leads
         )
+        if not ahead.check.scale.has_two_cuts and base.recipe.is_tool:
+            share = max(share, _ONE_CUT_DOUBT / margin)
         share = share if base.recipe.corrects_bias else 1
         return heavier_by(base.corrections, dict.fromkeys(FORCE_BOUND, share))
     # The load itself shows the material and the wear.

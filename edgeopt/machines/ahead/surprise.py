@@ -4,14 +4,17 @@ from collections import deque
 
 _LASTS_S = 2.0
 _NOISE_OF_ONE, _NOISE_OF_THREE, _WORTH_TELLING = 1.07, 1.035, 1.015
-_SURPRISING, _CLIMBING, _MOST_LEAD = 1.2, 1.04, 0.35
+_SURPRISING, _LARGE, _CLIMBING, _MOST_LEAD = 1.2, 1.4, 1.04, 0.35
 
 
 class Surprise:
-    """`is_news` says that a load has passed what the last answer allowed for."""
+    """`is_news` says that a load has passed what the last answer allowed for.
+
+    While it `is_large`, the track may be wrong about what comes next too.
+    """
 
     def __init__(self) -> None:
-        self.is_news, self._allowed_for = False, 0.0
+        self.is_news, self.is_large, self._allowed_for = False, False, 0.0
         self._peaks: deque[tuple[float, float]] = deque(maxlen=256)
         self._last = 0.0, 0.0
 
@@ -34,6 +37,7 @@ class Surprise:
         `leads` is for a new answer, which takes a load that climbs to go on climbing.
         """
         peak, (before, last) = max([expected, *(each for _, each in self._peaks)]), self._last
+        self.is_large = peak > _LARGE * expected
         if leads:
             self.is_news, self._allowed_for = False, peak
             if last > max(_SURPRISING * expected, _CLIMBING * before):

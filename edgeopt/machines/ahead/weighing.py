@@ -13,7 +13,7 @@ from edgeopt.machines.material_bias import faint_kw
 
 _FEWEST_READINGS, _USUAL_READINGS, _MOST_READINGS = 4, 8, 60
 _MISSING = 0.4  # so light a load is air or a dead sensor, and no soft batch
-_CHIP_RATE, _SAME_CHIP = 0.04, 0.03
+_CHIP_RATE, _SAME_CHIP, _OTHER_CUT = 0.04, 0.03, 1.3
 _LONGEST_GAP_S, _SURE_PLACE_S, _EVEN = 1.5, 0.6, 0.9
 _LAG_DOUBT_S, _EDGE_SHARE, _DIP = 0.15, 0.03, 0.4
 
@@ -30,11 +30,16 @@ class _Reading(NamedTuple):
     foreseen_kj: float
     level_before_kw: float
     lasted_s: float
+    programmed_kw: float
     thick_kj: float  # the foreseen work, times the logarithm of a thick chip over `THICK_MM`
 
 
 class Scale:
-    """`weights` collects what it finds, and `chip_mm` is the chip that they were found in."""
+    """`weights` collects what it finds, and `chip_mm` is the chip that they were found in.
+
+    In one cut, stock that is smaller than its job file says passes for a soft material. So it
+    notes when it `has_two_cuts`.
+    """
 
     def __init__(self) -> None:
         self.weights: list[Weight] = []
@@ -43,6 +48,8 @@ class Scale:
         self.shown_kw = math.nan  # by a meter, in the model's own material
         self._level_kw, self.chip_mm = math.nan, THICK_MM
         self._thickness, self._weighed = 0.0, 0
+        self.has_two_cuts = False
+        self._first_cut_kw: float | None = None  # infinite once the tool has left that cut
 
     def interrupt(self) -> None:
         self._readings.clear()
@@ -73,7 +80,10 @@ class Scale:
         chip_mm *= MEAN_CHIP * feed_share_for(pace)
         foreseen_kj = self.shown_kw * gap_s
         thick_kj = foreseen_kj * math.log(max(chip_mm / THICK_MM, 1))
-        self._readings.append(_Reading(load_kw * gap_s, foreseen_kj, before_kw, gap_s, thick_kj))
+        facts = load_kw * gap_s, foreseen_kj, before_kw, gap_s, filled_kw, thick_kj
+        self._readings.append(_Reading(*facts))
+        if self._first_cut_kw and not filled_kw:
+            self._first_cut_kw = math.inf
         # Once the material is known, only a surprise is urgent.
         fewest = _FEWEST_READINGS if self._weighed < _MOST_READINGS else _USUAL_READINGS
         return self._weigh(machine) if len(self._readings) >= fewest else None
@@ -87,16 +97,22 @@ class Scale:
             stretch = count if doubt_kj < _EDGE_SHARE * foreseen_kj else stretch
         if stretch < _FEWEST_READINGS:
             return
-        total = _Reading._make(map(sum, zip(*[*self._readings][-stretch:], strict=True)))
+        readings = [*self._readings][-stretch:]
+        total = _Reading._make(map(sum, zip(*readings, strict=True)))
         self._readings.clear()
         share, mean_kw = total.measured_kj / total.foreseen_kj, total.foreseen_kj / total.lasted_s
         if share > _MISSING and mean_kw >= faint_kw(machine):
             self.weights = [*self.weights[-_MOST_READINGS:], Weight(math.log(share), stretch)]
             self._weighed += stretch
+            self._note_cut(max(reading.programmed_kw for reading in readings))
             rate = max(1 - (1 - _CHIP_RATE) ** stretch, stretch / self._weighed)
             self._thickness += (total.thick_kj / total.foreseen_kj - self._thickness) * rate
             if abs(self._thickness - math.log(self.chip_mm / THICK_MM)) > _SAME_CHIP:
                 self.chip_mm = THICK_MM * math.exp(self._thickness)
+
+    def _note_cut(self, heaviest_kw: float) -> None:
+        self._first_cut_kw = first_kw = self._first_cut_kw or heaviest_kw
+        self.has_two_cuts |= max(first_kw, heaviest_kw) > _OTHER_CUT * min(first_kw, heaviest_kw)
 
 
 def _mean_kw(place: Place, sight: Sight, way: Span) -> tuple[float, float]:
