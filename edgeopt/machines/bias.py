@@ -10,8 +10,8 @@ _QUICK, _STEADY, _SLOW = 0.7, 0.15, 0.03
 # Measurements can make a bound 3 times as cautious as the model's, but only a tenth bolder.
 _MOST_CAUTIOUS, _BOLDEST = math.log(3), math.log(1.1)
 _LEAST_MARGIN = 0.03
-_KNOWN_UP, _KNOWN_DOWN, _SOFTEST = 0.05, 0.025, math.log(0.6)
-_SCATTER = 0.08
+_KNOWN_RATE, _SOFTEST = 0.05, math.log(0.6)
+_SCATTER = 0.06
 _DRIFT, _DRIFT_AFTER = 0.1, 5
 
 
@@ -38,9 +38,10 @@ class Bias:
 
     def compare_known(self, miss: float, readings: int) -> None:
         """Part of the stock may be missing, so a much lighter cut is believed more slowly."""
+        if self.known_readings:
+            miss = max(miss, self.known - _SCATTER)
         self.known_readings += readings
-        rate = _KNOWN_UP if miss > self.known - _SCATTER else _KNOWN_DOWN
-        share = max(1 - (1 - rate) ** readings, readings / self.known_readings)
+        share = max(1 - (1 - _KNOWN_RATE) ** readings, readings / self.known_readings)
         self.known += (max(miss, _SOFTEST) - self.known) * share
 
     def compare(self, measured: float, predicted: Prediction) -> None:

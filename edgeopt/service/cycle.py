@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeopt.cutting.batch import Cuts, grouped
-from edgeopt.cutting.problem import Hold, Problem, Reflex
+from edgeopt.cutting.problem import Hold, Outlook, Problem, Reflex
 from edgeopt.cutting.recommendation import Advice, Answer, timestamp
 from edgeopt.history.store.rows import Change
 from edgeopt.machines.ahead.looking import look_ahead
@@ -111,6 +111,8 @@ class Cycle:
         given = state.given.report(tool, recipe, now.epoch_s) if tool and recipe else {}
         inputs, alarm = inputs_of(state, posed), state.alarms.gravest
         outlook = posed.outlook if isinstance(posed, Problem) else None
+        if isinstance(posed, Reflex) and state.lookahead.source:
+            outlook = Outlook(state.lookahead.source)
         facts = inputs, given, alarm, was_heard, outlook
         return Case(state, state.revision, tool, state.tool_as_sent, *facts)
 

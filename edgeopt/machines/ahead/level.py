@@ -15,7 +15,7 @@ _SAME_LOAD, _ONE_CUT_DOUBT = 0.005, 1.11
 _SURPRISE_DOUBT = 1.08  # a load that leaves this much of the margin is no surprise
 # A load that was measured in this very cut leaves less doubt than the handbook's factor of 1.25,
 # and less still once the material is known too.
-_MEASURED, _WEIGHED = Prediction(1.0, 1.0, 0.88), Prediction(1.0, 1.0, 0.82)
+_UNWARNED, _MEASURED, _WEIGHED = (Prediction(1.0, 1.0, share) for share in (0.93, 0.88, 0.82))
 
 
 def at_its_level(
@@ -47,7 +47,7 @@ def _corrections(base: Problem, ahead: Lookahead, is_weighed: bool, leads: bool)
     # The load itself shows the material and the wear.
     corrections = {name: own for name, own in base.corrections.items() if name not in FORCE_BOUND}
     if base.recipe.is_tool:
-        doubt = _WEIGHED if is_weighed else _MEASURED
+        doubt = _WEIGHED if is_weighed else _UNWARNED if ahead.source == "load" else _MEASURED
         corrections |= {name: doubt for name in FORCE_BOUND if name != STRESS}
     if ahead.source == "load":
         return corrections

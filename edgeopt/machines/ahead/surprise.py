@@ -42,4 +42,5 @@ class Surprise:
             self.is_news, self._allowed_for = False, peak
             if last > max(_SURPRISING * expected, _CLIMBING * before):
                 peak = max(peak, last + min(last - before, _MOST_LEAD))
-        return peak / expected
+        # Once a load is past what noise explains, the allowance for noise is no longer made.
+        return peak / expected * min(peak / expected, _NOISE_OF_THREE**2)
