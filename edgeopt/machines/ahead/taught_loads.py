@@ -18,6 +18,7 @@ _CORNER_WIDENS = 1.25  # a cut, for too short a time to be seen
 _UNSHOWN = 0.1  # of a peak between two readings
 # A cut at the tool's side takes longer than this share of a diameter to build up most of its load.
 _ABRUPT_SHARE, _MOST_OF_IT = 0.25, 0.85
+_ENTRY_SHARE, _LIGHT_SHARE = 0.5, 0.2  # of a diameter, and of the highest load
 
 
 class Course(NamedTuple):
@@ -53,7 +54,17 @@ def as_cut(shown: Numbers, course: Course) -> Met:
     steady = calm[is_alike.sum(axis=1) >= _STEADY_READINGS].max(initial=0)
     if steady * (1 + _NOISE) > shown.max():
         loads = loads.clip(None, steady)
-    return Met(loads, is_peak | _across_the_middle(loads, course.diameters), lag_s)
+    is_doubtful = is_peak | _across_the_middle(loads, course.diameters)
+    is_unseen = (course.diameters > _ENTRY_SHARE) & (loads < _LIGHT_SHARE * loads.max())
+    is_unseen &= loads > _AIR_SHARE * loads.max()
+    return Met(loads, _carried_on(is_doubtful, is_unseen), lag_s)
+
+
+def _carried_on(is_doubtful: Mask, is_unseen: Mask) -> Mask:
+    """A light cut that begins between two readings may be a rib for as long as it lasts."""
+    places = np.arange(len(is_unseen))
+    last = np.maximum.accumulate(np.where(is_doubtful | ~is_unseen, places, 0))
+    return is_doubtful[last]
 
 
 def _around(values: Any, count: int) -> Any:
@@ -88,7 +99,7 @@ def _across_the_middle(loads: Numbers, diameters: Numbers) -> Mask:
     is_air = loads <= _AIR_SHARE * loads.max()
     airs = np.append(np.flatnonzero(is_air), len(loads))
     for first in (np.flatnonzero(is_air[:-1] & ~is_air[1:]) + 1).tolist():
-        early, built = way.searchsorted(way[first - 1] + np.array([_ABRUPT_SHARE, 0.5]), "right")
+        early, built = way.searchsorted(way[first - 1] + np.array([_ABRUPT_SHARE, _ENTRY_SHARE]), "right")
         early, built = max(early, first + 2), max(built, first + 2)  # a fast one is not seen
         if built < (stop := airs[airs.searchsorted(first)]):
             level = loads[built]
