@@ -50,7 +50,9 @@ class Knowledge:
                 powers_kw = inference.powers_kw([inference.heaviest] * len(blocks), blocks)
                 share = float(np.max(np.array([block.load_kw for block in blocks]) / powers_kw))
                 low, high = _HARDNESS_RANGE
-                self._hardnesses[track] = min(share, high) if share >= low else None
+                # The lighter the load, the likelier that the cut was overstated.
+                if share > low**2:
+                    self._hardnesses[track] = min(max(share, low**2 / share), high)
         return self._hardnesses[track]
 
     def show(self, ahead: Lookahead, tool: str, spindle_percent: float) -> None:

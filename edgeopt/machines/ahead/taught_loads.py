@@ -17,7 +17,7 @@ _AT_A_CORNER = 0.4  # of those shares: a tool that turns often touches a wall
 _CORNER_WIDENS = 1.25  # a cut, for too short a time to be seen
 _UNSHOWN = 0.1  # of a peak between two readings
 # A cut at the tool's side takes longer than this share of a diameter to build up most of its load.
-_ABRUPT_SHARE, _MOST_OF_IT = 0.25, 0.85
+_ABRUPT_SHARE, _MOST_OF_IT, _SAME_LEVEL = 0.25, 0.92, 0.15
 _ENTRY_SHARE, _LIGHT_SHARE = 0.5, 0.2  # of a diameter, and of the highest load
 
 
@@ -98,12 +98,14 @@ def _across_the_middle(loads: Numbers, diameters: Numbers) -> Mask:
     found, way = np.zeros(len(loads), bool), np.cumsum(diameters)
     is_air = loads <= _AIR_SHARE * loads.max()
     airs = np.append(np.flatnonzero(is_air), len(loads))
-    for first in (np.flatnonzero(is_air[:-1] & ~is_air[1:]) + 1).tolist():
+    has_begun = np.diff(loads, prepend=loads[0]) > _AIR_SHARE / 3 * loads.max()
+    for cutting in (np.flatnonzero(is_air[:-1] & ~is_air[1:]) + 1).tolist():
+        first = cutting - int(has_begun[cutting - 1])
         early, built = way.searchsorted(way[first - 1] + np.array([_ABRUPT_SHARE, _ENTRY_SHARE]), "right")
         early, built = max(early, first + 2), max(built, first + 2)  # a fast one is not seen
-        if built < (stop := airs[airs.searchsorted(first)]):
+        if built < (stop := airs[airs.searchsorted(cutting)]):
             level = loads[built]
             if loads[first:early].max() >= _MOST_OF_IT * level:
-                is_same = abs(loads[built:stop] - level) <= (1 - _MOST_OF_IT) * level
+                is_same = abs(loads[built:stop] - level) <= _SAME_LEVEL * level
                 found[first : built + np.argmin(np.append(is_same, False))] = True
     return found
