@@ -14,7 +14,7 @@ from edgeopt.machines.bias import Bias
 
 # A spindle's drive cannot measure less than this share of its power, or this much if unknown.
 _FAINT_SHARE, _FAINT_KW = 0.05, 0.2
-_ENOUGH_READINGS, _LEFT_DOUBT, _DOUBT_OF_ONE = 4, 1.01, 0.15
+_ENOUGH_READINGS, _LEFT_DOUBT, _DOUBT_OF_ONE = 4, 1.02, 0.12
 
 
 def above_idle(machine: Machine, name: str, value: float, n_rpm: float) -> float:

@@ -12,8 +12,8 @@ from support.slots import PART, SIDE_LINES, SLOT_LINES, write_mill, write_part
 SET_ZERO = "G21\nG10 L2 P1 X100 Y50 Z-30\nT1 M6 G43\nG0 X-10 Y-3.6 Z5\nM2\n"
 PROGRAM = PART.replace("O1234 ", "").replace("T1 M6", "T1 M6 G43")
 AUTO = 'mode = "auto"\nmax_step_percent = 25\nacceleration_mm_s2 = 2000\n'
-# The tool's radius is 6, and each slot runs from x = 60 to 0.
-SLOT_FROM_MM, SLOT_UNTIL_MM = 66, 0
+# The tool's radius is 6, and each slot runs from x = 60 to 0. Its force builds up and fades.
+SLOT_FROM_MM, FULL_FROM_MM, FULL_UNTIL_MM = 66, 63, 5
 
 
 def x_of(entry):
@@ -42,7 +42,7 @@ def test_the_override_is_down_before_each_slot(tmp_path, mosquitto, pinned):
         assert places == {(y_mm, -3)}
     answers = [answer for answer in watcher.answers("vmc") if answer["status"] == "recommend"]
     assert {answer["engagement"]["source"] for answer in answers} == {"program"}
-    slot_percent = max(
+    slot_percent = min(
         a["feed_override_percent"] for a in answers if a["engagement"]["ae_mm"] == 12
     )
     assert slot_percent < 82  # where the upper bound of the peak force is 900 N
@@ -50,8 +50,9 @@ def test_the_override_is_down_before_each_slot(tmp_path, mosquitto, pinned):
         first = next(place for place, entry in enumerate(trace) if entry["line"] == line)
         own = [entry for entry in trace if entry["line"] == line]
         outside = [entry for entry in own if x_of(entry) > SLOT_FROM_MM]
-        inside = [entry for entry in own if SLOT_UNTIL_MM < x_of(entry) <= SLOT_FROM_MM]
-        assert max(entry["feed"] for entry in (outside[-1], *inside)) <= slot_percent
+        inside = [entry for entry in own if FULL_UNTIL_MM < x_of(entry) <= FULL_FROM_MM]
+        inside.append([entry for entry in own if x_of(entry) > FULL_FROM_MM][-1])
+        assert outside[-1]["feed"] < 100 and max(entry["feed"] for entry in inside) <= slot_percent
         assert max(entry["feed"] for entry in trace[:first] if entry["line"] == line - 1) > 120
         print(f"Line {line} began at {own[0]['feed']} %, and the slot at {outside[-1]['feed']} %.")
     assert trace[-1]["feed"] == 100

@@ -126,7 +126,7 @@ def test_a_restart_in_mid_program_is_followed(mill):
     run = mill(edit=without("x_mm"))
     run.cut_part(MOVES[:2])
     run.cut_part(MOVES[4:], at=(-10, 83.6))
-    assert run.peak() < 1.03 * LIMIT_N and max(run.feeds(11)) > 140
+    assert run.peak() < 1.03 * LIMIT_N and max(run.feeds(11)) > 130
 
 
 def test_a_feed_hold_loses_no_place(mill):
@@ -147,8 +147,25 @@ def test_a_program_that_is_too_fast_gets_one_slower_speed(config, tools):
     run = SlotMill(config, tools, read_track(config, "vmc", fast))
     run.n_rpm = 6500
     run.cut_part()
-    speeds = {spindle for _, ae_mm, spindle, *_ in run.log if ae_mm}
-    assert len(speeds) == 1 and 50 <= speeds.pop() < 60 and run.peak() < 1.03 * LIMIT_N
+    speeds = [spindle for _, ae_mm, spindle, *_ in run.log if ae_mm]
+    [speed] = set(speeds[16:])  # the feed goes down first
+    assert 50 <= speed < 60 and run.peak() < 1.03 * LIMIT_N
+
+
+@pytest.mark.parametrize("from_line", [7, 8])
+def test_a_slower_spindle_is_not_left_over_a_feed_that_is_locked(config, tools, from_line):
+    fast = slots.write_part(config.path.parent, slots.PART.replace("S3000", "S6500"), name="s.nc")
+    run = SlotMill(config, tools, read_track(config, "vmc", fast))
+    run.n_rpm, run.locked_from_line = 6500, from_line
+    run.cut_part()
+    assert {spindle for _, ae_mm, spindle, *_ in run.log if ae_mm == 12} == {100}
+
+
+def test_a_light_first_cut_alone_does_not_prove_a_soft_material(mill):
+    """The stock is a tenth narrower than its job file says, which only the side cut shows."""
+    run = mill(edit=lambda m: m | {"power_kw": m["power_kw"] * (0.9 if m["line"] == 7 else 1)})
+    run.cut_part()
+    assert run.peak() < 1.05 * LIMIT_N
 
 
 @pytest.mark.parametrize(
@@ -163,7 +180,7 @@ def test_a_program_that_is_too_fast_gets_one_slower_speed(config, tools):
 def test_a_wrong_file_is_noticed_and_every_raise_given_back(mill, change, words):
     run = mill(edit=lambda message: message | change if message["line"] >= 11 else message)
     run.cut_part()
-    assert max(run.feeds(7)) > 135 and max(run.feeds(11)[8:] + run.feeds(13)) <= 100
+    assert max(run.feeds(7)) > 130 and max(run.feeds(11)[8:] + run.feeds(13)) <= 100
     assert run.answers[-1]["reason"] == "inconsistent" and words in run.answers[-1]["detail"]
 
 

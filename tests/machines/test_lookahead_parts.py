@@ -9,8 +9,7 @@ from lookahead_shop import Cell, Shop, configured, section, tracks_of
 
 from edgeopt.machines.ahead.delay import Delay
 from edgeopt.machines.ahead.surprise import Surprise
-from edgeopt.machines.ahead.teaching import Taught, taught_track
-from edgeopt.programs.track import Kind
+from edgeopt.machines.bias import Bias
 from edgeopt.search.planner import Planner
 from edgeopt.ui.simulator.mill import Mill
 from edgeopt.ui.simulator.workpiece import EndMill
@@ -26,7 +25,9 @@ PARTS = {
     "side": straight("side.nc", -2.9),
     "fast": straight("fast.nc", 20),
     "loops": generated()[3],
+    "steps": generated()[6],
 }
+LIMITS_N = {"loops": 2000, "steps": 900}
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +37,11 @@ def ran(tmp_path_factory, choice):
         section(
             name,
             part,
-            f"limits.peak_force_n.max = {2000 if name == 'loops' else 1050}",
+            f"limits.peak_force_n.max = {LIMITS_N.get(name, 1050)}",
             "max_step_percent = 100",
             vc_m_min,
         )
-        for (name, part), vc_m_min in zip(PARTS.items(), (2000, 2000, 130, 2000), strict=True)
+        for (name, part), vc_m_min in zip(PARTS.items(), (2000, 2000, 130, 2000, 2000), strict=True)
     ]
     config = configured(tmp_path_factory.mktemp("parts"), sections)
     cells, tracks = {}, tracks_of(config, PARTS)
@@ -65,6 +66,12 @@ def test_a_slot_runs_just_under_its_limit(ran):
     assert 0.9 * 1050 < ran[0]["slot"].results[0][1].max() < 1050
 
 
+def test_a_stepped_cut_is_judged_by_its_own_shape(ran):
+    seconds, forces_n, _ = ran[0]["steps"].results[0]
+    assert forces_n.max() < 1.05 * 900
+    assert np.average(forces_n > 0.9 * 900, weights=seconds * (forces_n > 0)) > 0.4
+
+
 def test_the_feed_goes_down_before_a_spindle_that_is_too_fast(ran):
     cell = ran[0]["fast"]
     assert cell.mill.spindle_percent < 90 and "infeasible" not in cell.said
@@ -75,18 +82,16 @@ def test_a_load_that_climbs_is_answered_for_where_it_will_be():
     surprise = Surprise()
     for count, share in enumerate([0.7, 1.3, 1.55]):
         surprise.see(share, count / 10)
-    assert surprise.over(1.0, leads=False) < 1.55 < 1.7 < surprise.over(1.0, leads=True)
+    assert surprise.over(1.0, leads=False) == pytest.approx(1.55, abs=0.01)
+    assert surprise.over(1.0, leads=True) > 1.7 and surprise.is_large
     assert surprise.over(1.6, leads=True) == 1
 
 
-def test_a_taught_load_loses_its_noise_but_not_a_short_peak():
-    dice = np.random.default_rng(0)
-    loads_kw = np.repeat([4.0, 1.0], 60) * dice.normal(1, 0.02, 120)
-    loads_kw[100] = 2
-    readings = [Taught("1", 5, Kind.CUT, 3000, 900, False, 0.1, kw) for kw in loads_kw.tolist()]
-    track = taught_track(readings)
-    taught_kw = np.array([track.blocks[place].load_kw for place in track.block])
-    assert taught_kw[:50].mean() == pytest.approx(4.08, abs=0.05) and taught_kw[100] > 2.4
+def test_one_light_weighing_hardly_softens_a_material():
+    bias = Bias()
+    for share, readings in ((0.9, 16), (0.5, 6)):
+        bias.compare_known(math.log(share), readings)
+    assert 0.88 < math.exp(bias.known) < 0.9
 
 
 def test_a_raise_that_came_and_went_unseen_is_not_timed_by_a_later_one():

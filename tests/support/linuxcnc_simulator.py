@@ -132,5 +132,7 @@ class RunningBridge:
         self.process.send_signal(signal.SIGTERM)
         try:
             return self.process.wait(20)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"The bridge did not stop.\n{self.log()}") from None
         finally:
             self.kill()

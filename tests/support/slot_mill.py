@@ -42,6 +42,7 @@ class SlotMill:
         self.gate, self.planner = Gate(Cycle(self.fleet, 1, True)), planner
         self.hardness, self.delay_s, self.n_rpm, self.is_heard = hardness, delay_s, 3000, True
         self.follower, self.knobs, self.ticks, self.load_kw = Follower(), [100.0, 100.0], 0, 0.0
+        self.locked_from_line = math.inf  # the feed override is switched off
         self.up, self.down, self.answers, self.log, self.rows = deque(), deque(), [], [], {}
 
     def cut_part(self, moves=MOVES, at=(-10, -3.6), each_tick=lambda line: None):
@@ -59,10 +60,13 @@ class SlotMill:
                 each_tick(line)
                 # On the way out, the thickest chip is where the edge meets the tool's circle.
                 chip_share = min(max(60 - ahead_mm, 0) / (4.8 if width_mm < 12 else 6), 1)
-                self.tick("cutting", line, at, width_mm * is_in, chip_share)
+                # On the way in, a side cut's power grows with the width that the tool has reached.
+                reached_mm = math.sqrt(max(36 - min(ahead_mm, 0) ** 2, 0)) - 3.6
+                width_share = max(reached_mm, 0) / 2.4 if width_mm < 12 else 1
+                self.tick("cutting", line, at, width_mm * is_in, chip_share, width_share)
         return (self.ticks - started) * TICK_S
 
-    def tick(self, state, line, at, ae_mm, chip_share=1):
+    def tick(self, state, line, at, ae_mm, chip_share=1, width_share=1):
         self.ticks += 1
         now_s = self.ticks * TICK_S
         moment = Moment(1000 + now_s, EPOCH_S + now_s)
@@ -71,9 +75,12 @@ class SlotMill:
             actions.append(self.follower.receive(self.down.popleft()[1], now_s))
         for action in actions:
             self.knobs = [new or old for new, old in zip(action[:2], self.knobs, strict=True)]
+        if line >= self.locked_from_line:
+            self.knobs[1] = 100.0
         n_rpm, f_mm_min = self.n_rpm * self.knobs[0] / 100, FEED * self.knobs[1] / 100
         fz_mm = f_mm_min / n_rpm / 4 * chip_share
-        self.load_kw += (self.hardness * power_kw(ae_mm, fz_mm, n_rpm) - self.load_kw) * 0.5
+        true_kw = self.hardness * width_share * power_kw(ae_mm, fz_mm, n_rpm)
+        self.load_kw += (true_kw - self.load_kw) * 0.5
         force_n = self.hardness * peak_n(ae_mm, fz_mm)
         self.log.append((line, ae_mm * (chip_share == 1), *self.knobs, force_n))
         if self.ticks % 2:

@@ -130,7 +130,11 @@ def _feed_first(
     feed = round(math.ceil(rest.feed_percent / tick - 1e-9) * tick, 6)
     if motion.per_rev or now_feed <= feed + _SAME_PERCENT:
         return None
-    if spindle < 100 - _SAME_PERCENT and abs(now_feed - 100) < _LOCKED_PERCENT and most_percent < 100:
+    if (
+        spindle < 100 - _SAME_PERCENT
+        and abs(now_feed - 100) < _LOCKED_PERCENT
+        and most_percent < 100
+    ):
         spindle = 100.0
     elif spindle <= rest.spindle_percent + _SAME_PERCENT:
         return None

@@ -51,13 +51,13 @@ class Sight:
         if track is not self._track:
             self._take(track)
         for part in self.filled:
-            self._percents[part] = 0
+            self.percents[part] = 0
         for part in pieces:
             numbers, places = np.unique(track.block[part], return_inverse=True)
             blocks = [track.blocks[number] for number in numbers.tolist()]
             shares = None if track.shares is None else track.shares[part]
             found = self.allowances.percents(blocks, places, shares, self.level)
-            self._percents[part], self._flags[part, 0], self._flags[part, 1] = found
+            self.percents[part], self._flags[part, 0], self._flags[part, 1] = found
             loads = np.array([*map(self._loads_of, blocks)])[places].T
             if shares is not None and track.fill is not None:
                 fill = track.fill[part]
@@ -122,7 +122,7 @@ class Sight:
         clear_s, even_s = math.inf, View(0).even_s
         for span in place.spans if longest_s else ():
             part = place.pieces(span, -past_s, landing_s + longest_s * percent / 100)
-            percents, from_s = self._percents[part], track.from_s[part]
+            percents, from_s = self.percents[part], track.from_s[part]
             if (is_lower := percents < percent)[first := is_lower.argmax()]:
                 clear_s = min(clear_s, float(from_s[first]) - span.high_s)
             is_other = percents != percent
@@ -134,9 +134,9 @@ class Sight:
     def _take(self, track: Track | None) -> None:
         count = len(track.line) if track else 0
         self._track, self.filled = track, ()
-        self._percents, self._flags = np.zeros(count), np.zeros((count, 2), bool)
+        self.percents, self._flags = np.zeros(count), np.zeros((count, 2), bool)
         self._loads = np.zeros((4, count), np.float32)
-        self._each_percent = plain(self._percents)
+        self._each_percent = plain(self.percents)
         self._most_kw, self._least_kw, self.mean_kw, self.chips_mm = map(plain, self._loads)
 
     def _loads_of(self, block: Block) -> tuple[float, float, float, float]:

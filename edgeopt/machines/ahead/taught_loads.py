@@ -54,7 +54,7 @@ def as_cut(shown: Numbers, course: Course) -> Met:
     steady = calm[is_alike.sum(axis=1) >= _STEADY_READINGS].max(initial=0)
     if steady * (1 + _NOISE) > shown.max():
         loads = loads.clip(None, steady)
-    is_doubtful = is_peak | _across_the_middle(loads, course.diameters)
+    is_doubtful = is_peak | _across_the_middle(loads, calm, course.diameters)
     is_unseen = (course.diameters > _ENTRY_SHARE) & (loads < _LIGHT_SHARE * loads.max())
     is_unseen &= loads > _AIR_SHARE * loads.max()
     return Met(loads, _carried_on(is_doubtful, is_unseen), lag_s)
@@ -93,7 +93,7 @@ def _short_peaks(shown: Numbers, unlagged: Numbers, is_corner: Mask) -> Mask:
     return is_peak
 
 
-def _across_the_middle(loads: Numbers, diameters: Numbers) -> Mask:
+def _across_the_middle(loads: Numbers, calm: Numbers, diameters: Numbers) -> Mask:
     """Such a cut, as on a rib, has the full chip however narrow it is. It begins abruptly."""
     found, way = np.zeros(len(loads), bool), np.cumsum(diameters)
     is_air = loads <= _AIR_SHARE * loads.max()
@@ -101,11 +101,15 @@ def _across_the_middle(loads: Numbers, diameters: Numbers) -> Mask:
     has_begun = np.diff(loads, prepend=loads[0]) > _AIR_SHARE / 3 * loads.max()
     for cutting in (np.flatnonzero(is_air[:-1] & ~is_air[1:]) + 1).tolist():
         first = cutting - int(has_begun[cutting - 1])
-        early, built = way.searchsorted(way[first - 1] + np.array([_ABRUPT_SHARE, _ENTRY_SHARE]), "right")
+        early, built = way.searchsorted(
+            way[first - 1] + np.array([_ABRUPT_SHARE, _ENTRY_SHARE]), "right"
+        )
         early, built = max(early, first + 2), max(built, first + 2)  # a fast one is not seen
         if built < (stop := airs[airs.searchsorted(cutting)]):
             level = loads[built]
             if loads[first:early].max() >= _MOST_OF_IT * level:
-                is_same = abs(loads[built:stop] - level) <= _SAME_LEVEL * level
-                found[first : built + np.argmin(np.append(is_same, False))] = True
+                level = calm[built:stop][:_STEADY_READINGS].max()
+                both = np.array([loads[built:stop], calm[built:stop]])
+                is_other = abs(both - level) > _SAME_LEVEL * level
+                found[first : built + np.argmax(np.append(is_other.all(axis=0), True))] = True
     return found

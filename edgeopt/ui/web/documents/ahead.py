@@ -91,9 +91,12 @@ def ahead_of(site: Site, name: str, message: Mapping[str, Any] | None) -> dict[s
 def _steps(followed: Followed, first: int, at_s: float, spindle_percent: float) -> list[Any]:
     """As far as the service has judged. Seconds are at the allowed feeds."""
     track, sight, steps, in_s = followed.track, followed.sight, list[Any](), 0.0
+    if not sight.lowest_percent(track, [slice(first, first + 1)]):
+        return steps
     stop = int(track.until_s.searchsorted(at_s + 4 * _LONGEST_S)) + 1
-    blocks = track.block[first:stop]
-    for last in (first + np.flatnonzero(np.diff(blocks, append=-1))).tolist():
+    blocks, percents = track.block[first:stop], sight.percents[first:stop]
+    is_last = (np.diff(blocks, append=-1) != 0) | (np.diff(percents, append=-1) != 0)
+    for last in (first + np.flatnonzero(is_last)).tolist():
         block, until_s = track.blocks[track.block[last]], float(track.until_s[last])
         pieces, first = slice(first, last + 1), last + 1
         if until_s <= at_s:
