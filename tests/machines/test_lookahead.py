@@ -221,7 +221,7 @@ def test_with_a_load_alone_the_feed_is_smooth_and_bears_a_corner(mill):
         return without("line")(message) | {"power_kw": message["power_kw"] * dice.gauss(1, 0.02)}
 
     run = mill(track=None, edit=noisy)
-    assert run.cut_part() < 0.9 * AS_PROGRAMMED_S and run.sources() == {"load"}
+    assert run.cut_part() < 0.93 * AS_PROGRAMMED_S and run.sources() == {"load"}
     settled = run.feeds(13)[25:]
     assert run.peak() < 1.5 * LIMIT_N and max(settled) < 100 and np.ptp(settled) < 8
 

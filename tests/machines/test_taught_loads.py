@@ -58,9 +58,9 @@ def test_a_rib_is_told_from_a_side_cut_of_the_same_load(seed):
     assert not on_rib[within].any() and at_side[within].all()
 
 
-def test_a_light_cut_that_begins_unseen_after_a_touch_stays_in_doubt():
-    x_mm, _, is_sure = taught(after_a_slot(lambda x: 1.2 if 20 < x < 24 else 0.4 * (x > 20)), 8)
-    assert not is_sure[(x_mm > 24) & (x_mm < 110)].any()
+def test_a_light_cut_that_begins_between_two_readings_is_in_doubt():
+    x_mm, _, is_sure = taught(after_a_slot(lambda x: 0.4 * entered(x, 1)), 8)
+    assert not is_sure[(x_mm > 30) & (x_mm < 110)].any()
 
 
 def test_a_profile_that_was_stored_with_no_positions_is_used():

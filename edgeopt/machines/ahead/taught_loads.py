@@ -55,16 +55,10 @@ def as_cut(shown: Numbers, course: Course) -> Met:
     if steady * (1 + _NOISE) > shown.max():
         loads = loads.clip(None, steady)
     is_doubtful = is_peak | _across_the_middle(loads, calm, course.diameters)
-    is_unseen = (course.diameters > _ENTRY_SHARE) & (loads < _LIGHT_SHARE * loads.max())
-    is_unseen &= loads > _AIR_SHARE * loads.max()
-    return Met(loads, _carried_on(is_doubtful, is_unseen), lag_s)
-
-
-def _carried_on(is_doubtful: Mask, is_unseen: Mask) -> Mask:
-    """A light cut that begins between two readings may be a rib for as long as it lasts."""
-    places = np.arange(len(is_unseen))
-    last = np.maximum.accumulate(np.where(is_doubtful | ~is_unseen, places, 0))
-    return is_doubtful[last]
+    # Where readings are too far apart to show how a light cut begins, it may be a rib.
+    is_unseen = is_even & (course.diameters > _ENTRY_SHARE)
+    is_unseen &= (loads > _AIR_SHARE * loads.max()) & (loads < _LIGHT_SHARE * loads.max())
+    return Met(loads, is_doubtful | _around(is_unseen, 2).any(axis=1), lag_s)
 
 
 def _around(values: Any, count: int) -> Any:
