@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support import slots
-from support.slot_mill import MOVES, SlotMill
+from support.offline import EPOCH_S
+from support.slot_mill import MOVES, TICK_S, SlotMill
 
 from edgeopt.machines.ahead.place import Place, Progress
 from edgeopt.programs.track import Block, Kind, Track
@@ -94,6 +95,19 @@ def test_the_delay_is_measured_and_allowed_for(mill, delay_s):
     run.cut_part()
     assert run.peak() < 1.03 * LIMIT_N
     assert run.state.lookahead.delay.round_trip_s == pytest.approx(2 * delay_s + 0.1, abs=0.11)
+
+
+@pytest.mark.parametrize("from_line", [7, 10, 11])
+@pytest.mark.parametrize("most_s", [1, 4])
+@pytest.mark.parametrize("growth", [0.1, 0.3, 1])
+def test_a_backlog_that_builds_up_leaves_no_raise_in_a_slot(mill, growth, most_s, from_line):
+    run = mill(edit=lambda message: message | {"ts": EPOCH_S + run.ticks * TICK_S})
+
+    def fall_behind(line):
+        run.backlog_s = min(run.backlog_s + growth * TICK_S * (line >= from_line), most_s)
+
+    run.cut_part(each_tick=fall_behind)
+    assert run.peak() < 1.03 * LIMIT_N
 
 
 def test_advice_ends_before_the_slot_if_no_more_gets_through(mill):

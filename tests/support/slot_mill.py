@@ -42,6 +42,7 @@ class SlotMill:
         self.gate, self.planner = Gate(Cycle(self.fleet, 1, True)), planner
         self.hardness, self.delay_s, self.n_rpm, self.is_heard = hardness, delay_s, 3000, True
         self.follower, self.knobs, self.ticks, self.load_kw = Follower(), [100.0, 100.0], 0, 0.0
+        self.backlog_s = 0.0  # by which telemetry is later still
         self.locked_from_line = math.inf  # the feed override is switched off
         self.up, self.down, self.answers, self.log, self.rows = deque(), deque(), [], [], {}
 
@@ -89,7 +90,7 @@ class SlotMill:
             message |= {"n_rpm": n_rpm, "f_mm_min": f_mm_min * (state == "cutting")}
             message |= {"programmed_n_rpm": self.n_rpm, "programmed_f_mm_min": FEED}
             message |= {f"{k}_override_percent": v for k, v in zip(_KNOBS, self.knobs, strict=True)}
-            self.up.append((now_s + self.delay_s, self.edit(message)))
+            self.up.append((now_s + self.delay_s + self.backlog_s, self.edit(message)))
         while self.up and self.up[0][0] <= now_s + 1e-9:
             payload = json.dumps(self.up.popleft()[1]).encode()
             self.decoder.take(Delivery("e/vmc/telemetry", payload), moment)

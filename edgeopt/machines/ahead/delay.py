@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-_FIRST_GUESS_S, _LONGEST_S = 1.0, 3.0
+_FIRST_GUESS_S, _LONGEST_S, _OLDEST_S = 1.0, 3.0, 60.0
 _ENOUGH_TRIPS, _UNSURE_S = 3, 0.15
 _NOTICEABLE_PERCENT, _SAME_PERCENT = 2.0, 1.0
 
@@ -13,15 +13,18 @@ class Delay:
 
     The feed override that stands, and any on its way, lie from `lowest_percent` to
     `highest_percent`. No advice lands sooner after its reading than `soonest_s`.
+    `age_s` is the last reading's on arrival.
     """
 
     def __init__(self) -> None:
         self.round_trip_s = self.period_s = _FIRST_GUESS_S
         self.soonest_s = 0.0
+        self._beyond_age_s = _FIRST_GUESS_S  # the round trip, less the age of its readings
         self.highest_percent = self.lowest_percent = self._feed_percent = 100.0
         self._trips_s: deque[float] = deque(maxlen=12)
+        self._trips_beyond_age_s: deque[float] = deque(maxlen=12)
         self._gaps_s: deque[float] = deque(maxlen=20)
-        self._ages_s: deque[float] = deque([0.0], maxlen=20)
+        self.age_s = 0.0
         self._in_flight: deque[tuple[float, float, bool]] = deque(maxlen=32)
         self._heard_at_s = self._asked_at_s = -math.inf
 
@@ -30,8 +33,8 @@ class Delay:
         return bool(self._in_flight)
 
     def landing_s(self, age_s: float) -> float:
-        """From a reading of this age to its advice. A round trip includes the usual age."""
-        return self.round_trip_s + max(age_s - min(self._ages_s), 0.0)
+        """From a reading of this age to its advice. A backlog counts before any trip shows it."""
+        return max(self.round_trip_s, self._beyond_age_s + age_s)
 
     def ask(self) -> None:
         """The last reading calls for an answer."""
@@ -50,8 +53,7 @@ class Delay:
         if (gap_s := now_s - self._heard_at_s) < _LONGEST_S:
             self._gaps_s.append(gap_s)
             self.period_s = max(self._gaps_s)
-        self._heard_at_s = now_s
-        self._ages_s.append(age_s)
+        self._heard_at_s, self.age_s = now_s, min(age_s, _OLDEST_S)
         if feed_percent is None:
             self._in_flight.clear()
             self._asked_at_s = -math.inf
@@ -65,11 +67,11 @@ class Delay:
         self.lowest_percent, self.highest_percent = min(percents), max(percents)
 
     def _land(self, has_moved: bool, now_s: float) -> None:
-        while self._in_flight and now_s - self._in_flight[0][1] > _LONGEST_S:
+        while self._in_flight and now_s - self._in_flight[0][1] > _LONGEST_S + self.age_s:
             self._in_flight.popleft()
         for place, (percent, sent_s, is_timed) in enumerate(self._in_flight):
             # A move that is soon taken back may come and go between two readings.
-            has_landed = has_moved or now_s - sent_s > self.round_trip_s + self.period_s
+            has_landed = has_moved or now_s - sent_s > self.landing_s(self.age_s) + self.period_s
             if has_landed and abs(percent - self._feed_percent) <= _SAME_PERCENT:
                 if has_moved and is_timed:
                     self._note(now_s - sent_s)
@@ -79,7 +81,9 @@ class Delay:
     def _note(self, trip_s: float) -> None:
         """The longest of late, and more where they vary, as the next may be longer still."""
         self._trips_s.append(trip_s)
+        self._trips_beyond_age_s.append(trip_s - self.age_s)
         longest_s, is_sure = max(self._trips_s), len(self._trips_s) >= _ENOUGH_TRIPS
         spread_s = longest_s - min(self._trips_s) if is_sure else _UNSURE_S
         self.round_trip_s = longest_s + min(spread_s, _UNSURE_S)
+        self._beyond_age_s = max(self._trips_beyond_age_s) + min(spread_s, _UNSURE_S)
         self.soonest_s = max(min(self._trips_s) - self.period_s - spread_s, 0.0)

@@ -71,10 +71,8 @@ class Knowledge:
                 [sight.by_load[block]] = allowances.allowed([block], level)
             return
         top, delay = base.machine.feed_override_percent[1] / 100, ahead.delay
-        reach_s, pieces = (
-            (delay.round_trip_s + 3 * delay.period_s + _IN_SIGHT_S) * top,
-            sight.filled,
-        )
+        reach_s = (delay.landing_s(delay.age_s) + 3 * delay.period_s + _IN_SIGHT_S) * top
+        pieces = sight.filled
         if not sight.lowest_percent(place.track, place.reach(0.0, reach_s)):
             pieces = place.reach(1.0, reach_s + 2 * _IN_SIGHT_S * top)
         elif is_same:
