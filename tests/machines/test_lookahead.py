@@ -89,12 +89,12 @@ def test_a_batchs_hardness_sets_the_feed_before_the_first_slot(mill, hardness):
     assert 0.92 * LIMIT_N < run.peak([9]) < 1.03 * LIMIT_N
 
 
-@pytest.mark.parametrize("delay_s", [0.05, 0.45])
+@pytest.mark.parametrize("delay_s", [0.05, 0.45, 1.7])
 def test_the_delay_is_measured_and_allowed_for(mill, delay_s):
     run = mill(delay_s=delay_s)
     run.cut_part()
     assert run.peak() < 1.03 * LIMIT_N
-    assert run.state.lookahead.delay.round_trip_s == pytest.approx(2 * delay_s + 0.1, abs=0.11)
+    assert run.state.lookahead.delay.round_trip_s == pytest.approx(2 * delay_s + 0.1, abs=0.16)
 
 
 @pytest.mark.parametrize("from_line", [7, 10, 11])

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-_FIRST_GUESS_S, _LONGEST_S, _OLDEST_S = 1.0, 3.0, 60.0
+_FIRST_GUESS_S, _LONGEST_GAP_S, _LONGEST_TRIP_S, _OLDEST_S = 1.0, 3.0, 10.0, 60.0
 _ENOUGH_TRIPS, _UNSURE_S = 3, 0.15
 _NOTICEABLE_PERCENT, _SAME_PERCENT = 2.0, 1.0
 
@@ -33,8 +33,9 @@ class Delay:
         return bool(self._in_flight)
 
     def landing_s(self, age_s: float) -> float:
-        """From a reading of this age to its advice. A backlog counts before any trip shows it."""
-        return max(self.round_trip_s, self._beyond_age_s + age_s)
+        """From a reading of this age to its advice. A trip that is still open counts too."""
+        open_s = self._heard_at_s - self._in_flight[0][1] if self._in_flight else 0.0
+        return max(self._expected_s(age_s), open_s)
 
     def ask(self) -> None:
         """The last reading calls for an answer."""
@@ -50,7 +51,7 @@ class Delay:
 
     def see(self, feed_percent: float | None, now_s: float, age_s: float = 0.0) -> None:
         """`feed_percent` is None outside a cut, where a controller takes no advice."""
-        if (gap_s := now_s - self._heard_at_s) < _LONGEST_S:
+        if (gap_s := now_s - self._heard_at_s) < _LONGEST_GAP_S:
             self._gaps_s.append(gap_s)
             self.period_s = max(self._gaps_s)
         self._heard_at_s, self.age_s = now_s, min(age_s, _OLDEST_S)
@@ -62,16 +63,21 @@ class Delay:
             self._land(has_moved, now_s)
         self._bound()
 
+    def _expected_s(self, age_s: float) -> float:
+        """A backlog counts before any trip shows it."""
+        return max(self.round_trip_s, self._beyond_age_s + age_s)
+
     def _bound(self) -> None:
         percents = [self._feed_percent, *(each[0] for each in self._in_flight)]
         self.lowest_percent, self.highest_percent = min(percents), max(percents)
 
     def _land(self, has_moved: bool, now_s: float) -> None:
-        while self._in_flight and now_s - self._in_flight[0][1] > _LONGEST_S + self.age_s:
+        while self._in_flight and now_s - self._in_flight[0][1] > _LONGEST_TRIP_S + self.age_s:
             self._in_flight.popleft()
+        overdue_s = self._expected_s(self.age_s) + self.period_s if self._trips_s else math.inf
         for place, (percent, sent_s, is_timed) in enumerate(self._in_flight):
             # A move that is soon taken back may come and go between two readings.
-            has_landed = has_moved or now_s - sent_s > self.landing_s(self.age_s) + self.period_s
+            has_landed = has_moved or now_s - sent_s > overdue_s
             if has_landed and abs(percent - self._feed_percent) <= _SAME_PERCENT:
                 if has_moved and is_timed:
                     self._note(now_s - sent_s)
