@@ -110,6 +110,13 @@ def test_a_backlog_that_builds_up_leaves_no_raise_in_a_slot(mill, growth, most_s
     assert run.peak() < 1.03 * LIMIT_N
 
 
+def test_no_raise_is_carried_over_into_the_next_part(mill):
+    run = mill(delay_s=1, hardness=1.2)
+    run.cut_part()
+    run.cut_part()
+    assert run.peak() < 1.03 * LIMIT_N
+
+
 def test_advice_ends_before_the_slot_if_no_more_gets_through(mill):
     run = mill()
     run.cut_part(each_tick=lambda line: setattr(run, "is_heard", line < 12))

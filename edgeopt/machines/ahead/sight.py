@@ -64,6 +64,7 @@ class Sight:
                 loads[:3] *= shares[:, 1], np.fmax(fill, 0), fill
                 loads[2, fill == 0] = 0
             self._loads[:, part] = loads
+        self.percents[-1] = min(self.percents[-1], 100.0)  # the next part may follow at once
         self.filled = pieces
 
     def lowest_percent(self, track: Track, pieces: Sequence[slice]) -> float:
