@@ -12,6 +12,7 @@ from support.offline import EPOCH_S
 from support.slot_mill import MOVES, TICK_S, SlotMill
 
 from edgeopt.machines.ahead.place import Place, Progress
+from edgeopt.machines.ahead.teaching import Taught, taught_track
 from edgeopt.programs.track import Block, Kind, Track
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import problem_of
@@ -297,3 +298,17 @@ def test_lines_that_come_too_soon_show_a_controller_that_reads_ahead():
     for line in (2, 3, 4):  # the tool is still on line 2
         place.see(line - 1, None, Progress(0.1, 0.1))
     assert place.lines_ahead and place.spans[0].low_s <= 0.3
+
+
+def test_a_taught_corner_that_was_cut_short_is_not_taken_for_an_earlier_pass():
+    first = [(1, (x, 0, 0)) for x in range(0, 60, 5)]
+    back = [(2, (x, 8, 0)) for x in range(55, 0, -5)] + [(3, (0, 4, 0))]
+    again = [(4, (x, 0, 0)) for x in range(4, 60, 5)]
+    readings = [
+        Taught("1", line, Kind.CUT, 3000, 3000, False, 0.1, 1.0, point)
+        for line, point in first + back + again
+    ]
+    place = Place(taught_track(readings, {"1": 12}), is_exact=False)
+    for line, point in [*first, *back, (4, (1, 0, 0)), (4, (6, 0, 0)), (4, (11, 0, 0))]:
+        place.see(line, point, Progress(5, 0.1))
+    assert [span.low_s for span in place.spans] == [pytest.approx(2.64, abs=0.02)]

@@ -16,7 +16,8 @@ _LEAST_PACE = 0.8  # the axes may slow down for a corner
 _SLACK_S, _OVERDUE_S, _FEED_DOUBT = 0.3, 0.5, 0.03
 # A controller whose next line comes too soon reports what it reads, and this far ahead at most.
 _NEXT_LINES, _READ_AHEAD_LINES = 3, 8
-_NEAR_MM, _AS_NEAR_MM, _PIECES_BACK, _IN_A_ROW = 0.5, 0.05, 400, 3
+_NEAR_MM, _AS_NEAR_MM, _IN_A_ROW = 0.5, 0.05, 3
+_PIECES_BACK, _TAUGHT_PIECES_BACK = 400, 3
 
 Point = tuple[float, float, float]
 
@@ -154,13 +155,15 @@ class Place:
     def _located(self, spans: list[Span], point: Point) -> list[Span]:
         """A position in other coordinates fits nowhere, and is soon given up."""
         found, is_checked = [], False
+        # A taught part's lines led as far as today's, and it may have come by here before.
+        back = _PIECES_BACK if self.is_exact else _TAUGHT_PIECES_BACK
         for span in spans:
             own, stop = self._firsts[span.visit], self._firsts[span.visit + 1]
             is_checked |= not math.isnan(self.track.end[own:stop].sum())
             stop += not self.is_exact  # the line ends on the way to the next reading
             if near := self._near(own, stop, point):
                 found.append(Span(span.visit, *near))
-            elif near := self._near(max(own - _PIECES_BACK, 0), own, point):
+            elif near := self._near(max(own - back, 0), own, point):
                 high_s = near[2] if self._hits >= _IN_A_ROW else span.high_s
                 found.append(Span(span.visit, *near[:2], high_s))
         if found or is_checked:
