@@ -33,12 +33,14 @@ n_rpm = [100, 12000]
 f_mm_min = [10, 10000]
 spindle_curve = [[0, 0], [1500, 15], [12000, 15]]
 acceleration_mm_s2 = 2000
+spindle = "controlled"
 rapid_mm_min = 24000
 tools = { 99 = "flat10" }
 [machines.router]
 n_rpm = [3000, 24000]
 f_mm_min = [10, 5000]
 acceleration_mm_s2 = 500
+spindle = "controlled"
 rapid_mm_min = 5000
 tools = { 99 = "flat10" }
 """

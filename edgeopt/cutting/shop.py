@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from edgeopt.cutting.objective import TOOL_LIFE, Objective
 from edgeopt.cutting.overrides import is_same_tool
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from edgeopt.cutting.cutter import Cutter
 
 Range = tuple[float, float]
+Spindle = Literal["controlled", "manual"]
 
 MAX_BANDS = 16  # of `avoid_rpm`
 MAX_CURVE_POINTS = 12
@@ -238,6 +239,8 @@ class Machine:
     acceleration_mm_s2: float | None = None
     rapid_mm_min: float | None = None
     lines_ahead: int = 0
+    spindle: Spindle | None = None  # whether it obeys S, if that is stated
+    max_chip_percent: float = 200
 
     def tool_key(self, name: str) -> str:
         """The tool as `tools` spells it, if just one entry fits."""

@@ -99,6 +99,16 @@ def reference(tool: Tool, material: Material) -> Reference:
     return Reference(vc_m_min or ours.vc_m_min, ours.life_min, chip_mm, least_chip_mm, "maker")
 
 
+def hss_m_min(material: Material) -> float:
+    return _FAMILIES[material.family].hss * material.speed_factor
+
+
+def from_maker(tool: Tool, material: Material) -> tuple[bool, bool]:
+    """Whether the speed, and whether the chip, are the maker's and not the handbook's."""
+    used, ours = reference(tool, material), _handbook(tool, material)
+    return used.vc_m_min != ours.vc_m_min, used.chip_mm != ours.chip_mm
+
+
 def _subjects(material: Material) -> list[_Subject]:
     """The nearest first: the material, those that it is like, its family, and its group."""
     subjects = []

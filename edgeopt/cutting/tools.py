@@ -56,5 +56,15 @@ class Tool:
         return self.type in MILLS
 
     @property
+    def is_end_mill(self) -> bool:
+        return self.type in ("flat", "bull", "ball")
+
+    @property
     def is_on_lathe(self) -> bool:
         return self.type in LATHE_TOOLS
+
+    @property
+    def has_known_strength(self) -> bool:
+        """Whether its stress follows from stated sizes."""
+        sizes = {"stickout_mm", "teeth", "shank_mm", "width_mm"}
+        return sizes.isdisjoint(self.assumed)

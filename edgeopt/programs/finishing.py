@@ -51,10 +51,14 @@ def finishing_passes(
         is_wall, is_floor = _leaves_surfaces(left, start, end, tool)
         is_finish = mostly(is_wall, ae_mm <= max(_LIGHT_MM, _LIGHT_WIDTH * diameter_mm))
         is_shallow = ap_mm <= np.clip(_LIGHT_DEPTH * diameter_mm, _LIGHT_MM, 2 * _LIGHT_MM)
-        is_finish |= mostly(is_floor & (ap_mm > 0), is_shallow)
+        is_finish |= mostly(is_floor & (ap_mm > 0), is_shallow | (tool.type == "face"))
     move = stretches(segments.move[rows])  # a pass begins and ends with its blocks
     finish_mm, working_mm = (np.bincount(move, length_mm * of) for of in (is_finish, is_working))
     is_finish |= is_working & (2 * finish_mm > working_mm)[move]
+    # From the first edge in to the last one out: the tool's back marks a face as its front does.
+    is_dragging = is_working & (ap_mm == 0) & (abs(end - start)[:, 2] < _SAME_MM) & tool.is_mill
+    stretch = stretches(is_finish | is_dragging, rows - np.arange(len(rows)))
+    is_finish |= is_dragging & (np.bincount(stretch, is_finish * ap_mm) > 0)[stretch]
     is_finish |= is_compensated & ~is_plunge  # its size matters to someone
     return np.where(is_finish, stretches(is_finish, rows - np.arange(len(rows))), -1)
 

@@ -21,6 +21,7 @@ class Mark(IntFlag):
     PER_REV = 16  # G95
     SURFACE_SPEED = 32  # G96
     STOPS = 64  # the machine comes to rest before it
+    FENCED = 128
 
 
 # Millimetres, in work coordinates, of the tool's tip. On a lathe, x is a radius. NaN is not known.

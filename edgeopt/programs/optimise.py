@@ -7,13 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeopt.cutting.batch import Numbers, Rows
+from edgeopt.errors import InputError
 from edgeopt.programs.allowances import Allowances
 from edgeopt.programs.cautions import stock_cautions
 from edgeopt.programs.moves import Mark, Motion, Notice
+from edgeopt.programs.proof import ceilings_of
 from edgeopt.programs.schedule import Wishes, schedule
 from edgeopt.programs.segments import starts_of, stretches
 from edgeopt.programs.setup import Freedom, Setup
 from edgeopt.programs.speeds import Search
+from edgeopt.programs.stamp import stamp_of
 from edgeopt.programs.survey import Kind, Survey
 from edgeopt.programs.timing import Course
 from edgeopt.programs.tool_work import ToolWork
@@ -42,6 +45,8 @@ class Outcome:
     binding: Any
     keys: list[str]
     notices: list[Notice]
+    stamp: list[str]
+    controlled_s: float | None  # the cycle with new speeds, where the spindle is not stated
 
     @property
     def pieces(self) -> Rows:
@@ -59,30 +64,50 @@ class Outcome:
 
 @np.errstate(all="ignore")  # NaN and infinity are answers, which the guard refuses
 def optimise(found: Survey, setup: Setup, freedom: Freedom, search: Search) -> Outcome:
-    segments = found.segments
+    """Raises InputError if the program crashes in its stated stock."""
+    if crash := found.crash:
+        raise InputError(
+            f"line {crash.line}: {crash.detail}. Correct the program, or the stock or the tool "
+            "if that is not as given. Nothing is written."
+        )
+    segments, spindle = found.segments, "manual" if freedom.keep_speed else setup.machine.spindle
     course = Course(found.program.moves, segments.move, segments.length_mm, setup.drives)
     programmed = course.run(found.column("f_mm_min"))
-    every = Allowances(found, programmed.reached_mm_min)
-    works = [ToolWork(every, setup, place, each) for place, each in enumerate(setup.tools) if each]
-    for work in works:
-        work.allow(freedom, search)
+    ceilings = ceilings_of(
+        found, setup, programmed.reached_mm_min, lambda _: freedom.allow_more_force
+    )
+    places = [place for place, each in enumerate(setup.tools) if each]
+    works = [ToolWork(found, ceilings, setup, freedom, place) for place in places]
+
+    def allowed(search: Search | None) -> tuple[Allowances, list[Notice]]:
+        every = Allowances(found, ceilings)
+        return every, [notice for work in works for notice in work.allow(every, search)]
+
+    def state(n_rpm: Numbers, f_mm_min: Numbers, time_s: Numbers | None = None) -> State:
+        forces_n = np.zeros(len(n_rpm))
+        for work in works:
+            work.peak_forces_n(f_mm_min / n_rpm, forces_n)
+        return State(
+            n_rpm, f_mm_min, course.run(f_mm_min).time_s if time_s is None else time_s, forces_n
+        )
+
+    controlled_s = None
+    if spindle is None and ((every := allowed(search)[0]).n_rpm > every.programmed_rpm).any():
+        controlled_s = float(course.run(_feeds(every, setup, freedom)).time_s.sum())
+    every, notices = allowed(search if spindle == "controlled" else None)
     f_mm_min = _feeds(every, setup, freedom)
-    tools = [each and each.tool for each in setup.tools]
-    notices = [*found.notices, *stock_cautions(found, tools), *_new_speeds(every)]
+    notices += [*found.notices, *stock_cautions(found, setup), *_new_speeds(every)]
     for work in works:
-        notices += work.judge(f_mm_min)
-
-    def state(n_rpm: Numbers, f_mm_min: Numbers, time_s: Numbers) -> State:
-        return State(n_rpm, f_mm_min, time_s, every.peak_force_n(n_rpm, f_mm_min))
-
+        notices += work.judge(every, f_mm_min)
     before = state(every.programmed_rpm, every.programmed, programmed.time_s)
-    after = state(every.n_rpm, f_mm_min, course.run(f_mm_min).time_s)
+    after = state(every.n_rpm, f_mm_min)
     if abs(after.time_s.sum() - before.time_s.sum()) <= _WORTH_TELLING * before.time_s.sum():
         detail = "the time stays as it was. `binding` says what holds each block"
         notices.append(Notice(int(found.program.moves["line"][0]), "nothing_to_gain", detail))
     is_held_back = f_mm_min < _AT_ITS_LIMIT * every.allowed
     binding = np.where(is_held_back, every.key("neighbour"), every.binding)
-    return Outcome(found, before, after, binding, every.keys, notices)
+    stamp = stamp_of(found.program, setup)
+    return Outcome(found, before, after, binding, every.keys, notices, stamp, controlled_s)
 
 
 def _feeds(every: Allowances, setup: Setup, freedom: Freedom) -> Numbers:
@@ -94,20 +119,19 @@ def _feeds(every: Allowances, setup: Setup, freedom: Freedom) -> Numbers:
     is_whole = (is_whole | freedom.keep_moves)[move] & is_feed
     lines = np.where(is_whole, moves["line"][move], -1)
     is_fixed = every.is_fixed | (is_whole & np.isin(lines, lines[every.is_fixed]))
-    allowed = np.where(every.is_fixed, base, np.minimum(every.allowed, setup.machine.f_mm_min[1]))
     wishes = Wishes(
         found.segments.length_mm,
         np.where(is_feed, base, np.inf),
-        np.where(is_feed, np.where(is_fixed, base, allowed), np.inf),
+        np.where(is_feed, np.where(is_fixed, base, every.allowed), np.inf),
         is_fixed | ~is_feed,
         (lines, _wall_groups(found, base, is_fixed)),
     )
     feeds = schedule(wishes, setup.drives.acceleration_mm_s2)
     step = found.program.words["feed_step_mm_min"][move]
     lowest = np.minimum(np.ceil(max(setup.machine.f_mm_min[0], 1e-6) / step) * step, base)
-    feeds = np.maximum(np.floor(feeds / step + 1e-6) * step, lowest)
-    is_same = abs(feeds - every.programmed) < step * 0.999
-    return np.where(is_feed & ~is_same, feeds, every.programmed)
+    rounded = np.maximum(np.floor(feeds / step + 1e-6) * step, lowest)
+    is_same = (feeds >= every.programmed * (1 - 1e-8)) & (rounded < every.programmed + step * 0.999)
+    return np.where(is_feed & ~is_same, rounded, every.programmed)
 
 
 def _wall_groups(found: Survey, base: Numbers, is_fixed: Any) -> Rows:
@@ -117,15 +141,9 @@ def _wall_groups(found: Survey, base: Numbers, is_fixed: Any) -> Rows:
 
 
 def _new_speeds(every: Allowances) -> Iterator[Notice]:
-    rows = np.flatnonzero(
-        (every.n_rpm != every.programmed_rpm) & (every.programmed > 0) & (every.n_rpm > 0)
-    )
+    rows = np.flatnonzero((every.n_rpm > every.programmed_rpm) & (every.programmed > 0))
     if len(rows):
-        lines = np.unique(every.operation[rows])
+        lines = np.unique(every.speed_line[rows])
         more = f", the first of {len(lines)} changes" if len(lines) > 1 else ""
-        yield Notice(
-            int(every.operation[rows[0]]),
-            "new_speed",
-            f"S goes from {every.programmed_rpm[rows[0]]:g} to {every.n_rpm[rows[0]]:g}{more}. "
-            "The feeds count on that: if the spindle is set by hand, use --keep-speed",
-        )
+        change = f"{every.programmed_rpm[rows[0]]:g} to {every.n_rpm[rows[0]]:g}"
+        yield Notice(int(every.speed_line[rows[0]]), "new_speed", f"S goes from {change}{more}")

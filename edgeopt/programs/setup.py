@@ -1,6 +1,7 @@
 """What a program runs with."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from edgeopt.cutting.materials import Material
@@ -8,6 +9,7 @@ from edgeopt.cutting.shop import Machine, ModelFacts, Prediction, Recipe
 from edgeopt.cutting.tools import Tool
 from edgeopt.models.runtime import Model
 from edgeopt.programs.stock import Stock
+from edgeopt.programs.stock.tolerance import USUAL_TOLERANCE_MM
 from edgeopt.programs.timing import Drives
 
 # Those of a modest machining centre, for a machine that states none.
@@ -21,6 +23,21 @@ class Mounted(NamedTuple):
     recipe: Recipe
     material: Material
 
+    def with_tool(self, tool: Tool) -> "Mounted":
+        """The same recipe, for a tool of which more has been found out."""
+        recipe, cutter = self.recipe, self.recipe.cutter
+        if cutter and cutter.tool != tool:
+            recipe = replace(recipe, cutter=replace(cutter, tool=tool))
+        return Mounted(tool, recipe, self.material)
+
+
+class Workpiece(NamedTuple):
+    """What the part is made of, and the words for who says so."""
+
+    material: str
+    source: str
+    may_melt: bool = False
+
 
 class Setup(NamedTuple):
     """`tools` stands beside the program's, with None for one that is not known."""
@@ -29,6 +46,8 @@ class Setup(NamedTuple):
     tools: Sequence[Mounted | None]
     models: Mapping[ModelFacts, Model]
     stock: Stock | None
+    workpiece: Workpiece | None = None
+    tolerance_mm: float = USUAL_TOLERANCE_MM  # by which any face of the stock may be off
     learned: Mapping[int, Mapping[str, Prediction]] = {}  # a tool's corrections, by its place
 
     @property

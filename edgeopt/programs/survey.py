@@ -1,60 +1,75 @@
 """Takes a program through its stock, and says what kind of work each segment does."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from edgeopt.cutting.batch import Mask, Numbers
+from edgeopt.cutting.batch import Mask, Numbers, Rows
 from edgeopt.cutting.tools import Tool
 from edgeopt.programs import stock as stocks
 from edgeopt.programs.doubts import Trust, trust_of
+from edgeopt.programs.extremes import Largest, in_largest
 from edgeopt.programs.finishing import finishing_passes
+from edgeopt.programs.fragile import is_fragile
 from edgeopt.programs.moves import Mark, Motion, Notice
+from edgeopt.programs.odd_numbers import odd_numbers
+from edgeopt.programs.passes import passes_of
 from edgeopt.programs.reading import Program
 from edgeopt.programs.segments import Segments, divide
 from edgeopt.programs.setup import Setup
+from edgeopt.programs.stock import HeightMap, Profile, tolerance
 from edgeopt.programs.stock.engagement import Progress
 
 _SHORTEST_MM, _PLAIN_MM = 1.0, 2.0
 _PLUNGE_SINE = 0.5
 # A tool that cuts for less of its way than this shows that the stock is in another place.
-_LEAST_IN_STOCK, _MOST_IN_AIR = 0.02, 0.6
+_LEAST_IN_STOCK = 0.02
+_STOCKS = 3
 
 
 class Kind(IntEnum):
-    """The names are those of `binding`. From AIR on, a feed may change."""
+    """The names are those of `binding`. Before PLUNGE, nothing changes."""
 
     RAPID = 0
     UNKNOWN = 1
     SYNCHRONIZED = 2
     UNKNOWN_TOOL = 3
     WORK_OFFSET = 4
-    COMPENSATION = 5
-    SPINDLE_OFF = 6
-    NO_STOCK = 7
-    PLUNGE = 8
-    AIR = 9
-    NEAR_STOCK = 10
-    FINISH = 11
-    RAMP = 12
-    CUT = 13
+    SPINDLE_OFF = 5
+    NO_STOCK = 6
+    FENCED = 7
+    ODD_FEED = 8
+    ODD_SPEED = 9
+    COMPENSATION = 10
+    PLUNGE = 11
+    EMPTY_PASS = 12
+    OUTSIDE = 13
+    AIR = 14
+    NEAR_STOCK = 15
+    FINISH = 16
+    RAMP = 17
+    CUT = 18
 
 
 @dataclass(frozen=True)
 class Survey:
-    """All but the first three are by segment. `descent` is the sine of the slope."""
+    """From `segments` on, all is by segment. `engagement` is in the stock as it is stated."""
 
     program: Program
     left: stocks.Stock | None
     notices: list[Notice]
+    crash: Notice | None
     segments: Segments
     engagement: stocks.Engagement
+    largest: Largest
+    smallest: stocks.Engagement
     kind: Any
     trust: Any
-    descent: Numbers
+    is_fragile: Mask
     finishing_pass: Any  # numbered from 0, or -1
 
     def column(self, name: str) -> Any:
@@ -73,35 +88,69 @@ def survey(
     steps_mm = np.array([_step_mm(each, segments_a_diameter) for each in (*tools, None)])
     segments = divide(moves, np.where(kind <= Kind.UNKNOWN, np.inf, steps_mm[moves["tool"]]))
     kind, tool = kind[segments.move], moves["tool"][segments.move]
-    known = [each for each in tools if each]
-    places = np.append(np.cumsum([each is not None for each in tools]) - 1, -1)
-    is_placed = (moves["frame"] == 0) & (moves["marks"] & Mark.UNKNOWN == 0)
-    is_measured = np.isin(kind, (Kind.RAPID, Kind.SPINDLE_OFF, Kind.CUT)) & is_placed[segments.move]
-    is_measured &= np.array([*map(bool, tools), False])[tool]
-    path = stocks.Segments(
-        segments.start, segments.end, np.where(is_measured, places[tool], -1), kind == Kind.RAPID
-    )
-    engagement, left = np.zeros(len(kind), stocks.ENGAGEMENT), setup.stock
-    if (is_measured & ~path.is_probe).any():
-        stock = setup.stock or stocks.proposed(path, known)
-        engagement, left = stocks.simulate(stock, path, known, device, progress=progress)
+    path, known = _path(program, segments, kind, tools), [each for each in tools if each]
+    rounds = count()
 
-    with np.errstate(divide="ignore", invalid="ignore"):
-        descent = np.nan_to_num((segments.start[:, 2] - segments.end[:, 2]) / segments.length_mm)
-    is_blind = np.where(kind == Kind.RAPID, engagement["is_in_stock"], ~is_measured)
+    def cut(
+        stock: HeightMap | Profile, path: stocks.Segments
+    ) -> tuple[stocks.Engagement, HeightMap | Profile]:
+        def tell(done: int, total: int, before: int = next(rounds)) -> None:
+            if progress:
+                progress(before * total + done, _STOCKS * total)
+
+        return stocks.simulate(stock, path, known, device, progress=tell)
+
+    met, left, stock = np.zeros(len(kind), stocks.ENGAGEMENT), setup.stock, None
+    if ((path.tool >= 0) & ~path.is_probe).any():
+        stock = stocks.in_cells(left or stocks.proposed(path, known), path, known, device)
+        met, left = cut(stock, path)
+    is_blind = (path.tool < 0) & ~path.is_probe
     trust = trust_of(program, segments, left, tools, is_blind)
-    passes = np.full(len(kind), -1)
-    result = Survey(program, left, [], segments, engagement, kind, trust, descent, passes)
-    for place, each in enumerate(tools):
-        if each and (rows := (tool == place) & (kind == Kind.CUT)).any():
-            result.notices.extend(_sort_cuts(result, each, rows))
-    return result
+    passes = passes_of(segments, path.is_probe, (met["ap_mm"] > 0) | is_blind, program.is_lathe)
+    nowhere = np.zeros(len(kind), bool)
+    largest, smallest, leftovers = Largest(met, nowhere, nowhere), met, []
+    if stock and not stock.is_guess:
+        largest = in_largest(stock, setup.tolerance_mm, path, known, passes, met, cut)
+        leftovers = [left]
+        if setup.tolerance_mm:
+            smallest, least = cut(tolerance.smallest(stock, setup.tolerance_mm), path)
+            leftovers.append(least)
+
+    fragile, numbers = nowhere.copy(), np.full(len(kind), -1)
+    found = Survey(
+        program, left, [], None, segments, met, largest, smallest, kind, trust, fragile, numbers
+    )
+    for place, mounted in enumerate(setup.tools):
+        if mounted and len(rows := np.flatnonzero((tool == place) & (kind == Kind.CUT))):
+            found.notices.extend(_sort_cuts(found, mounted.tool, rows, passes.is_empty[rows]))
+            odd = odd_numbers(program, segments.move[rows], met[rows], mounted, setup.machine)
+            kind[rows] = np.select(odd, [Kind.ODD_FEED, Kind.ODD_SPEED], kind[rows])
+            rows = rows[kind[rows] == Kind.CUT]
+            for each in leftovers:
+                fragile[rows] |= is_fragile(segments, rows, mounted.tool.diameter_mm / 2, each)
+    crash = min(_crashes(found, tools), default=None)
+    kind[(found.column("marks") & Mark.FENCED > 0) & (kind > Kind.FENCED)] = Kind.FENCED
+    if crash:  # or the stock is not as stated
+        trust[:] = Trust.GUESS
+    return replace(found, crash=crash)
 
 
 def _step_mm(tool: Tool | None, segments_a_diameter: float) -> float:
     if tool is None or tool.is_on_lathe:
         return _PLAIN_MM
     return max(tool.diameter_mm / segments_a_diameter, _SHORTEST_MM)
+
+
+def _path(
+    program: Program, segments: Segments, kind: Any, tools: Sequence[Tool | None]
+) -> stocks.Segments:
+    """A tool's number there is its place among the known ones."""
+    moves, is_known = program.moves, np.array([*map(bool, tools), False])
+    is_placed = (moves["frame"] == 0) & (moves["marks"] & Mark.UNKNOWN == 0)
+    place = np.where(is_placed & is_known[moves["tool"]], is_known.cumsum()[moves["tool"]] - 1, -1)
+    is_measured = np.isin(kind, (Kind.RAPID, Kind.SPINDLE_OFF, Kind.CUT))
+    tool = np.where(is_measured, place[segments.move], -1)
+    return stocks.Segments(segments.start, segments.end, tool, kind == Kind.RAPID)
 
 
 def kinds_of_moves(program: Program, tools: list[Tool | None]) -> Any:
@@ -122,40 +171,53 @@ def kinds_of_moves(program: Program, tools: list[Tool | None]) -> Any:
     return np.select(list(reasons.values()), list(reasons), Kind.CUT).astype(np.uint8)
 
 
-def _sort_cuts(found: Survey, tool: Tool, is_its: Mask) -> Iterator[Notice]:
+def _sort_cuts(found: Survey, tool: Tool, rows: Rows, is_empty: Mask) -> Iterator[Notice]:
     """Tells one tool's feed moves apart, in place."""
-    rows = np.flatnonzero(is_its)
-    met, length_mm = found.engagement[rows], found.segments.length_mm[rows]
-    move = found.segments.move[rows]
-    moves, cuts = found.program.moves, met["ap_mm"] > 0
-    is_plunge = (moves["motion"][move] == Motion.DRILL) | (tool.type in ("drill", "parting"))
-    if tool.is_mill:  # a way down that stays clear to its end is only air
-        is_plunge |= (found.descent[rows] > _PLUNGE_SINE) & np.isin(move, move[~met["is_clear"]])
-    line, name = int(moves["line"][move[0]]), found.program.tools[moves["tool"][move[0]]].number
+    segments, moves, met = found.segments, found.program.moves, found.engagement[rows]
+    move, length_mm, cuts = segments.move[rows], segments.length_mm[rows], met["ap_mm"] > 0
     if length_mm[cuts].sum() <= _LEAST_IN_STOCK * length_mm.sum():
         found.kind[rows] = Kind.NO_STOCK
+        name = found.program.tools[moves["tool"][move[0]]].number
         how = "hardly ever" if cuts.any() else "never"
         detail = f"tool {name} {how} meets the stock, so it is left as it is"
+        line = int(moves["line"][move[0]])
         yield Notice(line, "no_stock", f"{detail}. Check the stock's units and its zero")
         return
-    is_air = met["is_clear"] & ~is_plunge
-    if (
-        length_mm[is_air].sum() > _MOST_IN_AIR * length_mm.sum()
-        and found.trust[rows[0]] > Trust.GUESS
-    ):
-        detail = f"tool {name} feeds mostly through air, which gets fast"
-        yield Notice(line, "mostly_air", f"{detail}. Make sure that the stock is right")
+    fall_mm: Numbers = segments.start[rows, 2] - segments.end[rows, 2]
+    is_air, most = found.largest.is_air[rows], found.largest.met[rows]
+    is_plunge = (moves["motion"][move] == Motion.DRILL) | (tool.type in ("drill", "parting"))
+    if tool.is_mill:  # a way down that is air to its end is a link
+        is_plunge |= (fall_mm > _PLUNGE_SINE * length_mm) & np.isin(move, move[~is_air])
     assert found.left
     is_compensated = moves["side"][move] != 0
-    passes = finishing_passes(
-        found.segments, rows, met, found.left, tool, is_plunge, is_compensated
-    )
+    passes = finishing_passes(segments, rows, met, found.left, tool, is_plunge, is_compensated)
     found.finishing_pass[rows] = np.where(passes < 0, -1, passes + found.finishing_pass.max() + 1)
     reasons = {
         Kind.PLUNGE: is_plunge,
+        Kind.EMPTY_PASS: is_empty,
         Kind.FINISH: passes >= 0,
         Kind.AIR: is_air,
+        Kind.OUTSIDE: ~cuts & ((most["ap_mm"] > 0) | ~found.largest.is_bounded[rows]),
         Kind.NEAR_STOCK: ~cuts,
-        Kind.RAMP: met["is_end_cutting"] & (found.descent[rows] > 0),
+        Kind.RAMP: (met["is_end_cutting"] | most["is_end_cutting"]) & (fall_mm > 0),
     }
     found.kind[rows] = np.select(list(reasons.values()), list(reasons), Kind.CUT)
+
+
+def _crashes(found: Survey, tools: Sequence[Tool | None]) -> Iterator[Notice]:
+    """Only where all that was cut before is known."""
+    program, kind, move = found.program, found.kind, found.segments.move
+    is_sure, is_in = found.trust == Trust.FULL, found.engagement["is_in_stock"]
+    is_stopped = (kind == Kind.SPINDLE_OFF) & (program.words["speed"][move] > 0)
+    has_flutes = [bool(t and t.is_mill and "flute_length_mm" not in t.assumed) for t in tools]
+    crashes = {
+        ("rapid_into_stock", "a rapid move runs into the stock"): (kind == Kind.RAPID) & is_in,
+        ("spindle_off", "the tool feeds into the stock with the spindle stopped"): is_stopped
+        & is_in
+        & (program.moves["n_rpm"] > 0).any(),
+        ("too_deep", "the stock meets the tool above its flutes"): found.smallest["is_too_deep"]
+        & np.array([*has_flutes, False])[found.column("tool")],
+    }
+    for words, is_it in crashes.items():
+        for row in np.flatnonzero(is_it & is_sure)[:1]:
+            yield Notice(int(program.moves["line"][move[row]]), *words)

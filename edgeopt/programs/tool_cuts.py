@@ -9,9 +9,12 @@ import numpy as np
 
 from edgeopt.cutting.batch import Mask, Numbers, Rows
 from edgeopt.cutting.flutes import Engagement
-from edgeopt.cutting.mechanics import unit_loads
+from edgeopt.cutting.materials import Material
+from edgeopt.cutting.mechanics import UnitLoads, unit_loads
 from edgeopt.cutting.problem import Hold, Motion, Problem, pose
 from edgeopt.cutting.shop import Machine, Range
+from edgeopt.cutting.tools import Tool
+from edgeopt.programs import stock as stocks
 from edgeopt.programs.moves import Mark
 from edgeopt.programs.segments import distinct
 from edgeopt.programs.setup import Mounted
@@ -23,50 +26,69 @@ _MOST_CUTS, _MOST_FEEDS = 1200, 64
 _LEAST_SHARE = 0.004  # of the diameter
 
 
-class ToolCuts(NamedTuple):
-    """`cut` gives each segment of `rows` its place in the rest."""
+class SizedCuts(NamedTuple):
+    """`cut` gives each of the segments its place in the rest."""
 
-    rows: Rows
     cut: Rows
-    first: Rows  # one of each cut's segments
-    posed: list[Problem | Hold]
-    unit_force_n: Numbers  # the peak, at a feed of one millimetre a revolution
-    ap_mm: Numbers
+    first: Rows  # a place among the segments, of one of each cut's
+    given: list[dict[str, float]]
+
+    def of(self, name: str) -> Numbers:
+        """By segment."""
+        return np.array([each.get(name, 1.0) for each in self.given])[self.cut]
+
+    def loads(self, tool: Tool, material: Material) -> list[UnitLoads]:
+        return [
+            unit_loads(
+                tool,
+                material,
+                Engagement(*(each.get(key, 0.0) for key in ("ap_mm", "ae_mm", "ae_offset_mm"))),
+                each.get("diameter_mm", tool.diameter_mm),
+            )
+            for each in self.given
+        ]
+
+    def unit_forces_n(self, tool: Tool, material: Material) -> Numbers:
+        """By segment: the peak, at a feed of one millimetre a revolution."""
+        return np.array([each.peak_force_n for each in self.loads(tool, material)])[self.cut]
 
 
-def tool_cuts(
-    found: Survey, rows: Rows, operation: Rows, machine: Machine, mounted: Mounted
-) -> ToolCuts:
+def sized_cuts(
+    found: Survey, met: stocks.Engagement, rows: Rows, mounted: Mounted, *apart: Any
+) -> SizedCuts:
+    """`met` is for these segments. Those that differ in one of `apart` never share a cut."""
+    for coarseness in (1, 2, 4):
+        sizes = rounded_sizes(found, met, rows, mounted, coarseness)
+        first, cut = distinct(np.zeros(len(rows)), *apart, *sizes.values())
+        if len(first) <= _MOST_CUTS:
+            break
+    columns = {name: column[first].tolist() for name, column in sizes.items()}
+    given = [{name: its[at] for name, its in columns.items()} for at in range(len(first))]
+    return SizedCuts(cut, first, given)
+
+
+def posed_cuts(
+    found: Survey, met: stocks.Engagement, rows: Rows, machine: Machine, mounted: Mounted
+) -> tuple[SizedCuts, list[Problem | Hold]]:
+    """Each under one S word, with its programmed speed and feed."""
     moves, move = found.program.moves, found.segments.move[rows]
     n_rpm, f_mm_min = moves["n_rpm"][move], moves["f_mm_min"][move]
     if len(np.unique(f_mm_min)) > _MOST_FEEDS:
-        f_mm_min = 1 / rounded_up(1 / f_mm_min, 0.1)
-    for coarseness in (1, 2, 4):
-        sizes = rounded_sizes(found, rows, mounted, coarseness)
-        first, cut = distinct(operation[rows], n_rpm, f_mm_min, *sizes.values())
-        if len(first) <= _MOST_CUTS:
-            break
-    tool, recipe, material = mounted
-    machine = replace(machine, tools={"": recipe})
-    posed, forces_n = [], []
-    columns = (column[first].tolist() for column in (n_rpm, f_mm_min, *sizes.values()))
-    for n, f, *values in zip(*columns, strict=True):
-        given = dict(zip(sizes, values, strict=True))
-        motion = Motion(n, f, n, f, False)
-        posed.append(pose(machine, "cutting", "", covered(given, recipe.model.ranges), motion))
-        engagement = Engagement(
-            *(given.get(key, 0.0) for key in ("ap_mm", "ae_mm", "ae_offset_mm"))
-        )
-        diameter_mm = given.get("diameter_mm", tool.diameter_mm)
-        forces_n.append(unit_loads(tool, material, engagement, diameter_mm).peak_force_n)
-    ap_mm = sizes["ap_mm"][first] if sizes else np.ones(len(first))
-    return ToolCuts(rows, cut, rows[first], posed, np.array(forces_n), ap_mm)
+        f_mm_min = rounded_up(f_mm_min, 0.1)
+    speed_line = found.program.words["speed_line"][move]
+    cuts = sized_cuts(found, met, rows, mounted, speed_line, n_rpm, f_mm_min, found.trust[rows])
+    machine, ranges = replace(machine, tools={"": mounted.recipe}), mounted.recipe.model.ranges
+    settings = zip(n_rpm[cuts.first].tolist(), f_mm_min[cuts.first].tolist(), strict=True)
+    return cuts, [
+        pose(machine, "cutting", "", covered(given, ranges), Motion(n, f, n, f, False))
+        for (n, f), given in zip(settings, cuts.given, strict=True)
+    ]
 
 
 def rounded_sizes(
-    found: Survey, rows: Rows, mounted: Mounted, coarseness: int
+    found: Survey, met: stocks.Engagement, rows: Rows, mounted: Mounted, coarseness: int
 ) -> dict[str, Numbers]:
-    tool, met, ranges = mounted.tool, found.engagement[rows], mounted.recipe.model.ranges
+    tool, ranges = mounted.tool, mounted.recipe.model.ranges
     if not (tool.is_mill or tool.is_on_lathe):
         return {}
     least_mm = _LEAST_SHARE * min(tool.diameter_mm, 25)

@@ -1,201 +1,201 @@
 """One tool's share of a program: what its segments are allowed, and the guard's last word."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from edgeopt.cutting.batch import Numbers
+from edgeopt.cutting.batch import Cuts, Numbers, Rows
+from edgeopt.cutting.cutter import STRESS
+from edgeopt.cutting.laws import FORCE_DOUBT
+from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.problem import Hold, Problem
-from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.programs.allowances import Allowances
-from edgeopt.programs.cautions import by_line, objection
+from edgeopt.programs.cautions import by_line, limit_words, objection
 from edgeopt.programs.doubts import Trust
-from edgeopt.programs.feeds import Trial, for_programs, worst
+from edgeopt.programs.facts import real_keys
+from edgeopt.programs.feeds import for_programs
 from edgeopt.programs.moves import Mark, Notice
-from edgeopt.programs.proof import Borne, Leeway, leeway_of
-from edgeopt.programs.reading import FIXED
+from edgeopt.programs.proof import Ceilings, borne
 from edgeopt.programs.segments import distinct
 from edgeopt.programs.setup import Freedom, Mounted, Setup
-from edgeopt.programs.speeds import Search, Workload, choose_speeds
-from edgeopt.programs.survey import Kind
-from edgeopt.programs.tool_cuts import tool_cuts
+from edgeopt.programs.speeds import Search, choose_speeds
+from edgeopt.programs.survey import Kind, Survey
+from edgeopt.programs.tool_cuts import posed_cuts
+from edgeopt.programs.top_speed import as_it_reaches, is_speed_free, top_rpm
+from edgeopt.programs.workload import CutSet, Workload
 
-# A cut may rise to this share of the original's peak. The rest is for the model's error between
-# one kind of cut and another.
-FORCE_SHARE = 0.92
-UNPROVEN_RAISE = 1.2
-_SHALLOW_RAMP_SINE = 0.026  # 1.5 degrees
-_MOST_SPEED_UP, _MOST_AIR_PER_REV = 2.0, 4.0
-_FAR_PAST_HANDBOOK = 1.25
+_MOST_SPEED_WORDS = 100  # of one tool. The shorter ones keep their speed
+_MOST_AIR_PER_REV = 4.0
+_FAR_PAST_HANDBOOK, _A_HAIR = 1.25, 1.001
 
 
 class ToolWork:
-    def __init__(self, every: Allowances, setup: Setup, place: int, mounted: Mounted) -> None:
-        found, self._mounted = every.found, mounted
-        self._every, self._machine = every, for_programs(setup.machine)
-        self._predict = setup.models[mounted.recipe.model].predict
-        self._its = its = np.flatnonzero(found.column("tool") == place)
+    def __init__(
+        self, found: Survey, ceilings: Ceilings, setup: Setup, freedom: Freedom, place: int
+    ) -> None:
+        mounted, its = setup.tools[place], np.flatnonzero(found.column("tool") == place)
+        assert mounted
         # The mechanics know a drill's plunge, and not a mill's.
         least = Kind.FINISH if mounted.tool.is_mill else Kind.PLUNGE
         rows = its[(found.kind[its] >= least) & (found.engagement["ap_mm"][its] > 0)]
-        cuts = tool_cuts(found, rows, every.operation, self._machine, mounted)
-        every.unit_force_n[rows] = cuts.unit_force_n[cuts.cut]
-        every.force_exponent[rows] = 1 - mounted.material.mc
-
-        is_posed = np.array([isinstance(each, Problem) for each in cuts.posed], bool)
-        self._problems = [each for each in cuts.posed if isinstance(each, Problem)]
-        for problem in self._problems:
-            problem.corrections = setup.learned.get(place, {})
-        self._rows, held = rows[is_posed[cuts.cut]], rows[~is_posed[cuts.cut]]
-        self._cut = (np.cumsum(is_posed) - 1)[cuts.cut[is_posed[cuts.cut]]]
-        self._first, self._ap_mm = cuts.first[is_posed], cuts.ap_mm[is_posed]
-        self._notices: list[Notice] = []
-        if len(held):
-            every.is_fixed[held], every.binding[held] = True, every.key("out_of_range")
-            hold = cuts.posed[np.where(is_posed, -1, cuts.ap_mm).argmax()]
+        self._its, mounted = its, as_it_reaches(found, rows, mounted)
+        self._found, self._setup, self._mounted = found, setup, mounted
+        self._machine, self._learned = for_programs(setup.machine), setup.learned.get(place, {})
+        self._predict = setup.models[mounted.recipe.model].predict
+        self._real = partial(real_keys, mounted, freedom.keep_to_handbook)
+        cuts, posed = posed_cuts(found, found.engagement[rows], rows, self._machine, mounted)
+        self._loaded = rows, cuts.cut, cuts.loads(mounted.tool, mounted.material)
+        is_posed = np.array([isinstance(each, Problem) for each in posed], bool)[cuts.cut]
+        self._rows, self._held, self._notices = rows[is_posed], rows[~is_posed], list[Notice]()
+        if len(self._held):
+            hold = posed[cuts.cut[np.where(is_posed, -1, cuts.of("ap_mm")).argmax()]]
             assert isinstance(hold, Hold)
+            is_told = found.engagement["is_too_deep"] | (found.trust == Trust.GUESS)
             detail = f"left as it is. {hold.detail.rstrip('.')}"
-            untold = ~found.engagement["is_too_deep"][held] | (found.trust[held] == Trust.GUESS)
-            self._notices += by_line(found, held[untold], hold.reason, detail)
+            self._notices += by_line(found, self._held[~is_told[self._held]], hold.reason, detail)
+        self._work = self._workload(ceilings, posed, cuts.cut[is_posed]) if is_posed.any() else None
 
-    def allow(self, freedom: Freedom, search: Search) -> None:
-        every, rows, cut = self._every, self._rows, self._cut
-        if self._problems:
-            ceiling_mm_rev, reasons, leeway = self._proven(freedom)
-            if not freedom.keep_speed:
-                self._choose_speeds(ceiling_mm_rev, leeway, search)
-            self._trial = Trial(self._problems, every.n_rpm[self._first], leeway, self._predict)
-            best, base = self._trial.best(), every.base()
-            is_safe, limit = best.is_safe[cut], best.f_mm_min[cut]
-            limit = np.where(is_safe, limit, np.minimum(limit, base[rows]))
-            ceiling = ceiling_mm_rev * every.n_rpm[rows] * (1 + 1e-9)
-            places = np.array([every.key(key) for key in best.keys])
-            binding = np.where((ceiling < limit) & is_safe, reasons, places[best.binding[cut]])
-            is_free = ~every.is_fixed[rows]
-            every.allowed[self._its] = base[self._its]
-            every.allowed[rows[is_free]] = np.minimum(limit, ceiling)[is_free]
-            every.binding[rows[is_free]] = binding[is_free]
-        self._allow_idle_moves()
+    def allow(self, every: Allowances, search: Search | None) -> list[Notice]:
+        """With a `search`, speeds may change. Tells of those that fall."""
+        every.is_fixed[self._held], every.binding[self._held] = True, every.key("out_of_range")
+        work, rows, its = self._work, self._rows, self._its
+        notices = [*self._choose_speeds(every, work, search)] if work and search else []
+        base, free = every.base(), its[~every.is_fixed[its]]
+        most = base[free] * every.ceilings.chip[free]
+        # A feed per revolution grows with the spindle, so it stays far from the top.
+        is_per_rev = self._found.column("marks")[free] & Mark.PER_REV > 0
+        most[is_per_rev] = np.minimum(most, _MOST_AIR_PER_REV * base[free])[is_per_rev]
+        top_mm_min = self._mounted.recipe.limits.get("f_mm_min", self._machine.f_mm_min)[1]
+        most = most.clip(None, min(top_mm_min, self._machine.f_mm_min[1]))
+        every.allowed[free] = np.maximum(most, base[free])
+        if work:
+            self._feeds = feeds = work.feeds_at(every.n_rpm[rows])
+            is_bound = (feeds.binding >= 0) & ~every.is_fixed[rows]
+            places = np.array([every.key(key) for key in feeds.stated.keys])
+            every.allowed[rows[is_bound]] = feeds.f_mm_min[is_bound]
+            every.binding[rows[is_bound]] = places[feeds.binding[is_bound]]
+        return notices
 
-    def judge(self, f_mm_min: Numbers) -> Iterator[Notice]:
+    def peak_forces_n(self, f_mm_rev: Numbers, into: Numbers) -> None:
+        rows, cut, loads = self._loaded
+        unit_n = np.array([each.peak_force_n for each in loads])[cut]
+        into[rows] = unit_n * f_mm_rev[rows] ** (1 - self._mounted.material.mc)
+
+    def judge(self, every: Allowances, f_mm_min: Numbers) -> Iterator[Notice]:
         """Every segment's final feed goes before the guard."""
         yield from self._notices
-        if not self._problems:
+        if not self._work:
             return
-        first, place = distinct(self._cut, f_mm_min[self._rows])
-        verdict = self._trial.judged(f_mm_min[self._rows[first]], self._cut[first])[0]
-        broken = np.where(verdict.approved, -1, worst(verdict))
-        for key in np.unique(broken[broken >= 0]):
-            is_it = broken[place] == key
-            words = objection(self._problems[self._cut[is_it][0]], verdict.keys[key])
-            yield from by_line(self._every.found, self._rows[is_it], *words)
+        feeds, rows, (cut, problems, *_) = self._feeds, self._rows, self._work.stated
+        keys = feeds.stated.keys
+        is_slowed = np.maximum(f_mm_min[rows], feeds.f_mm_min) < every.base()[rows] * (1 - 1e-6)
+        for key in np.unique(feeds.binding[is_slowed & (feeds.binding >= 0)]):
+            slowed = rows[is_slowed & (feeds.binding == key)]
+            percent = 100 * (1 - (f_mm_min / every.base())[slowed].min())
+            detail = f"the feed is lowered by up to {percent:.0f} %, to keep "
+            detail += limit_words(problems[0], keys[key])
+            yield from by_line(self._found, slowed, "slowed", detail)
+        first, place = distinct(cut, f_mm_min[rows])
+        broken = feeds.stated.judged(f_mm_min[rows[first]], cut[first])[0].broken
+        is_real = feeds.is_real[cut[first]]
+        # A real limit matters most, and a thin chip or a short life least.
+        weights = broken * (2 * is_real + [1 + key.endswith(".max") for key in keys[:-1]])
+        worst = weights.argmax(axis=1)
+        codes = np.where(broken.any(axis=1), 2 * worst + is_real[np.arange(len(first)), worst], -1)
+        for code in np.unique(codes[codes >= 0]).tolist():
+            is_it = codes[place] == code
+            words = objection(problems[cut[is_it][0]], keys[code // 2], is_real=code % 2 > 0)
+            yield from by_line(self._found, rows[is_it], *words)
 
-    def _proven(self, freedom: Freedom) -> tuple[Numbers, Any, Leeway]:
-        """The feed per revolution that the original vouches for, the key for it, and the leeway."""
-        every, found, rows = self._every, self._every.found, self._rows
-        chip = every.programmed[rows] / every.programmed_rpm[rows]
-        kind, trust, descent = found.kind[rows], found.trust[rows], found.descent[rows]
-        is_sure = trust == Trust.FULL
-        sure, cut = (rows[is_sure], self._cut[is_sure]) if is_sure.any() else (rows, self._cut)
-        reached = np.minimum(every.reached_mm_min[sure] / every.programmed[sure], 1.0)
-        borne = Borne(cut, found.segments.length_mm[sure], reached, self._mounted.tool.diameter_mm)
-        # The force that it surely had: at the feed that it reached, and in the unrounded cut.
-        forces_n = every.peak_force_n(every.programmed_rpm, every.reached_mm_min)[sure]
-        forces_n *= np.minimum(found.engagement["mean_ap_mm"][sure] / self._ap_mm[cut], 1.0)
-        room = FORCE_SHARE * borne.most(forces_n) / every.unit_force_n[rows]
-        is_ramp = (kind == Kind.RAMP) & is_sure
-        sinking = (descent * chip)[is_ramp & (descent <= _SHALLOW_RAMP_SINE)].max(initial=0.0)
-        is_unproven = (trust == Trust.GUESS) | (not (is_sure.any() or freedom.allow_more_force))
-        ceilings = {
-            "finish": np.where(kind == Kind.FINISH, 0.0, np.inf),
-            "ramp": np.where(kind == Kind.RAMP, sinking / descent, np.inf),
-            "original_force": np.where(
-                freedom.allow_more_force, np.inf, room ** (1 / every.force_exponent[rows])
-            ),
-            "stock_in_doubt": np.where(is_unproven, UNPROVEN_RAISE * chip, np.inf),
-        }
-        ceilings["ramp"][(kind == Kind.RAMP) & (descent > _SHALLOW_RAMP_SINE)] = 0.0
-        table = np.array(list(ceilings.values()))
-        reasons = np.array([every.key(name) for name in ceilings])[table.argmin(axis=0)]
-        leeway = {} if freedom.keep_to_handbook else self._leeway(borne)
-        return np.maximum(table.min(axis=0), chip), reasons, leeway
+    def _workload(self, ceilings: Ceilings, posed: Sequence[Problem | Hold], cut: Rows) -> Workload:
+        found, rows, (tool, recipe, _) = self._found, self._rows, self._mounted
+        met, stated = found.largest.met[rows], found.engagement[rows]
+        met["diameter_mm"] = stated["diameter_mm"]
+        if tool.is_mill or tool.type == "turning":  # no cut is deeper than the edge is long
+            met["ap_mm"] = met["ap_mm"].clip(0, tool.flute_length_mm)
+        cuts, bounding = posed_cuts(found, met, rows, self._machine, self._mounted)
+        is_beyond = np.array([isinstance(each, Hold) for each in bounding])[cuts.cut]
+        ceilings.lower(rows[is_beyond], 1, "coverage")
+        largest_cut = np.where(is_beyond, len(bounding) + cut, cuts.cut)
+        sets = [self._cut_set(posed, cut), self._cut_set([*bounding, *posed], largest_cut)]
+        if recipe.is_tool:
+            sets = self._with_leeway(sets, ceilings.operation[rows])
+        n_rpm = found.column("n_rpm")[rows]
+        f_mm_rev, length_mm = found.column("f_mm_min")[rows] / n_rpm, found.segments.length_mm[rows]
+        ceiling, predict = ceilings.chip[rows], self._predict
+        return Workload(sets[0], sets[1], length_mm, n_rpm, f_mm_rev, ceiling, predict, self._real)
 
-    def _leeway(self, borne: Borne) -> Leeway:
-        leeway, ratio = leeway_of(self._problems, borne, self._mounted, self._predict)
-        if ratio > _FAR_PAST_HANDBOOK:
-            detail = (
-                f"the program runs {self._mounted.recipe.place} at {ratio:.1f} times the "
-                "handbook's speed or chip, and is believed. If unproven, use --keep-to-handbook"
-            )
-            self._notices += by_line(self._every.found, self._rows[:1], "past_handbook", detail)
-        return leeway
+    def _cut_set(self, posed: Sequence[Any], cut: Rows) -> CutSet:
+        kept, first, cut = np.unique(cut, return_index=True, return_inverse=True)
+        problems = [posed[at] for at in kept]
+        for problem in problems:
+            problem.corrections = self._learned
+        return CutSet(cut, problems, {}, self._found.trust[self._rows[first]] == Trust.FULL)
 
-    def _choose_speeds(self, ceiling_mm_rev: Numbers, leeway: Leeway, search: Search) -> None:
-        every, first = self._every, self._first
-        length_mm = every.found.segments.length_mm[self._rows] + 1e-9
-        lengths_mm = np.bincount(self._cut, length_mm).astype(float)
-        operation = every.operation[first]
-        order = np.argsort(every.operation, kind="stable")
-        numbers, place = np.unique(operation, return_inverse=True)
-        ends = (every.operation.searchsorted(numbers, side, order) for side in ("left", "right"))
-        members = [order[low:high] for low, high in zip(*ends, strict=True)]
-        work = Workload(
-            self._problems,
-            leeway,
-            operation,
-            every.programmed_rpm[first],
-            lengths_mm,
-            every.unit_force_n[first].astype(float),
-            lengths_mm / np.bincount(self._cut, length_mm / ceiling_mm_rev),
-            np.array(list(map(self._highest_rpm, members)))[place],
-        )
-        chosen = np.empty(len(numbers))
-        chosen[place] = choose_speeds(work, search, self._predict)
-        for number in np.unique(place[chosen[place] != work.programmed_rpm]):
-            if not np.isnan(work.highest_rpm[place == number][0]):
-                every.n_rpm[members[number]] = chosen[number]
+    def _with_leeway(self, sets: Sequence[CutSet], operation: Rows) -> list[CutSet]:
+        """The program is believed over the handbook.
 
-    def _highest_rpm(self, rows: Any) -> float:
-        """For one S word. NaN if it must stay, as it drives blocks that we cannot answer for."""
-        every, found, (tool, recipe, _) = self._every, self._every.found, self._mounted
-        rows = rows[found.kind[rows] != Kind.RAPID]
-        moves, move, kind = found.program.moves, found.segments.move[rows], found.kind[rows]
-        is_free = ((kind == Kind.PLUNGE) | ~every.is_fixed[rows]) & tool.is_mill
-        is_free &= moves["marks"][move] & (FIXED | Mark.PER_REV | Mark.SURFACE_SPEED) == 0
-        is_free &= found.program.words["is_speed_free"][move]
-        if not is_free.all() or np.ptp(moves["tool"][move]):
-            return np.nan
-        programmed_rpm = float(every.programmed_rpm[rows[0]])
-        if (found.trust[rows] == Trust.GUESS).any():
-            return programmed_rpm
-        highest_rpm = _MOST_SPEED_UP * programmed_rpm
-        if (found.engagement["ap_mm"][rows[kind == Kind.PLUNGE]] > 0).any():
-            if not (recipe.is_tool and recipe.cutter):
-                return programmed_rpm
-            # An edge that plunges is always in the cut, and gets as hot as in a slot.
-            slot = {
-                "ap_mm": min(tool.diameter_mm / 2, tool.flute_length_mm),
-                "ae_mm": tool.diameter_mm,
-            }
-            slot_rpm = recipe.cutter.cut({MATERIAL: recipe.given[MATERIAL], **slot}).most_rpm
-            highest_rpm = min(highest_rpm, max(slot_rpm, programmed_rpm))
-        return highest_rpm
+        Any cut of an operation may have the chip and the wear that one has had, but only its own
+        speed. The tool's strength slows it only if the likeliest stress is too high.
+        """
+        tool, recipe, _ = self._mounted
+        feed = "fz_mm" if tool.is_mill else "f_mm_rev"
+        keys = f"limits.{feed}.max", "limits.vc_m_min.max", f"limits.{TOOL_LIFE}.min"
+        [is_real] = self._real(keys, np.ones(1, bool))
+        names = [key.split(".")[1] for key, real in zip(keys, is_real, strict=True) if not real]
+        ratios = [_over_limits(each.problems, names, self._predict) for each in sets]
+        length_mm, count = self._found.segments.length_mm[self._rows], operation.max() + 1
+        for name, own in ratios[0].items():
+            proven = borne(own[sets[0].cut], operation, length_mm, tool, count)[operation]
+            if name != TOOL_LIFE and (most := proven.max()) > _FAR_PAST_HANDBOOK:
+                detail = (
+                    f"the program runs {recipe.place} at up to {most:.1f} times the handbook's "
+                    f"{'chip' if name == feed else 'speed'}, and is believed. If it is unproven, "
+                    "use --keep-to-handbook"
+                )
+                first = self._rows[proven > _FAR_PAST_HANDBOOK][:1]
+                self._notices += by_line(self._found, first, "past_handbook", detail)
+            for each, its in zip(sets, ratios, strict=True):
+                shared = np.full(len(each.problems), np.inf)
+                np.minimum.at(shared, each.cut, proven * (name != "vc_m_min"))
+                each.leeway[name] = (np.maximum(its[name], shared) * _A_HAIR).clip(1)
+        if STRESS not in recipe.limits:
+            sets[0].leeway[STRESS] = np.full(len(sets[0].problems), FORCE_DOUBT)
+        return list(sets)
 
-    def _allow_idle_moves(self) -> None:
-        every, found = self._every, self._every.found
-        free = self._its[~every.is_fixed[self._its]]
-        kind, is_believed = found.kind[free], found.trust[free] >= Trust.LIGHTER
-        is_air, is_near = kind == Kind.AIR, kind == Kind.NEAR_STOCK
-        every.binding[free[(is_air | is_near) & ~is_believed]] = every.key("stock_in_doubt")
-        air = free[is_air & is_believed]
-        # A feed per revolution grows with the spindle, so it stays far from the top.
-        is_per_rev = found.program.moves["marks"][found.segments.move[air]] & Mark.PER_REV > 0
-        per_rev_mm_min = _MOST_AIR_PER_REV * every.programmed[air]
-        top_mm_min = self._mounted.recipe.limits.get("f_mm_min", self._machine.f_mm_min)[1]
-        every.allowed[air] = np.minimum(np.where(is_per_rev, per_rev_mm_min, np.inf), top_mm_min)
-        # What may graze the stock, away from any final wall, runs no faster than a real cut does.
-        rough, near = free[kind == Kind.CUT], free[is_near & is_believed]
-        fastest = np.zeros(every.operation.max() + 1)
-        np.maximum.at(fastest, every.operation[rough], every.allowed[rough])
-        every.allowed[near] = np.maximum(every.allowed[near], fastest[every.operation[near]])
+    def _choose_speeds(self, every: Allowances, work: Workload, search: Search) -> Iterator[Notice]:
+        is_feed, words = self._found.kind != Kind.RAPID, every.speed_line[self._rows]
+        lengths_mm = np.bincount(words, work.length_mm)
+        asked = {}
+        for line in np.argsort(-lengths_mm)[: min(np.count_nonzero(lengths_mm), _MOST_SPEED_WORDS)]:
+            rows = np.flatnonzero((every.speed_line == line) & is_feed)
+            if is_speed_free(every, rows, self._mounted):
+                its = work.take(np.flatnonzero(words == line))
+                top = top_rpm(every, rows, its.stated.problems, self._mounted, self._setup)
+                asked[int(line)] = its, top
+        choices = choose_speeds([*asked.values()], search)
+        for (line, (its, _)), (n_rpm, mends) in zip(asked.items(), choices, strict=True):
+            every.n_rpm[(every.speed_line == line) & (every.n_rpm > 0)] = n_rpm
+            if mends and n_rpm < (was_rpm := its.programmed_rpm[0]):
+                limit = limit_words(its.stated.problems[0], mends)
+                yield Notice(
+                    line, "slowed", f"S goes from {was_rpm:g} to {n_rpm:g}, to keep {limit}"
+                )
+
+
+def _over_limits(
+    problems: Sequence[Problem], names: Sequence[str], predict: Any
+) -> dict[str, Numbers]:
+    """How many times each cut passes these limits, as programmed."""
+    cuts = Cuts.of(problems, predict)
+    settings = cuts.running(cuts["current"])
+    lower, upper = cuts.limited(settings, cuts.forecast(settings))
+    low, high = cuts["limits"].transpose(2, 0, 1)
+    return {
+        name: (low / lower if name == TOOL_LIFE else upper / high)[
+            :, cuts.columns.limited.index(name)
+        ]
+        for name in names
+    }

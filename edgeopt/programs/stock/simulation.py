@@ -1,6 +1,7 @@
 """Takes a stock through a program's segments."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -43,22 +44,38 @@ def simulate(
     if not isinstance(device, StockDevice):
         with StockDevice(device) as opened:
             return simulate(stock, segments, tools, opened, clearance_mm, progress, cell_mm)
+    with _failing(device):
+        stock, grid = _load(stock, segments, tools, device, cell_mm)
+        engagement = _mill(stock, grid, segments, tools, device, clearance_mm, progress)
+        return engagement, _unload(stock, grid, device)
+
+
+def in_cells(
+    stock: Stock, segments: Segments, tools: Sequence[Tool], device: StockDevice
+) -> HeightMap | Profile:
+    """The uncut stock, as `simulate` would take it for these segments."""
+    if isinstance(stock, Profile):
+        return stock
+    with _failing(device):
+        return _unload(*_load(stock, segments, tools, device, None), device)
+
+
+@contextmanager
+def _failing(device: StockDevice) -> Iterator[None]:
     try:
-        return _mill(stock, segments, tools, device, clearance_mm, progress, cell_mm)
+        yield
     except DeviceError as error:
         device.close()
         raise type(error)(f"The stock could not be simulated: {error}") from error
 
 
-def _mill(
+def _load(
     stock: Solid | HeightMap,
     segments: Segments,
     tools: Sequence[Tool],
     device: StockDevice,
-    clearance_mm: float,
-    progress: Progress,
     cell_mm: float | None,
-) -> tuple[Engagement, HeightMap]:
+) -> tuple[Solid | HeightMap, Grid]:
     grid = grid_for(stock.bounds, _smallest_mill_mm(segments, tools), cell_mm)
     if isinstance(stock, HeightMap) and grid.cell_mm < 0.5 * stock.cell_mm:
         stock = as_solid(stock)
@@ -66,25 +83,40 @@ def _mill(
     if isinstance(stock, HeightMap):
         grid = Grid(stock.cell_mm, *stock.heights_mm.shape)
         process.call(StockWorker.begin_stock, grid, cutters, stock.heights_mm)
-    else:
-        process.call(StockWorker.begin_stock, grid, cutters, None)
-        triangles = in_grid_order(stock.triangles, stock.bounds)
-        for first in range(0, len(triangles), BATCH):
-            facets = facets_of(triangles[first : first + BATCH], stock.bounds)
-            process.call(StockWorker.add_facets, *facets)
+        return stock, grid
+    process.call(StockWorker.begin_stock, grid, cutters, None)
+    triangles = in_grid_order(stock.triangles, stock.bounds)
+    for first in range(0, len(triangles), BATCH):
+        facets = facets_of(triangles[first : first + BATCH], stock.bounds)
+        process.call(StockWorker.add_facets, *facets)
+    return stock, grid
 
+
+def _unload(stock: Solid | HeightMap, grid: Grid, device: StockDevice) -> HeightMap:
+    heights_mm = device.process.call(StockWorker.end_stock)
+    return HeightMap(stock.bounds, grid.cell_mm, heights_mm, stock.is_guess, stock.slack_mm)
+
+
+def _mill(
+    stock: Solid | HeightMap,
+    grid: Grid,
+    segments: Segments,
+    tools: Sequence[Tool],
+    device: StockDevice,
+    clearance_mm: float,
+    progress: Progress,
+) -> Engagement:
     total, alarm_mm = len(segments.tool), ALARM_MM + stock.slack_mm
-    cells_under_a_tool = min((2 * cutters["radius"].max() / grid.cell_mm) ** 2, np.prod(grid[1:]))
+    widest_mm = 2 * cutter_table(tools)["radius"].max()
+    cells_under_a_tool = min((widest_mm / grid.cell_mm) ** 2, np.prod(grid[1:]))
     timeout_s = _HANG_AFTER_S + min(total, BATCH) * float(cells_under_a_tool) * _SLOWEST_CELL_S
-    engagement = np.empty(total, ENGAGEMENT)
+    engagement, begin = np.empty(total, ENGAGEMENT), device.process.begin
     for first in range(0, total, BATCH):
         rows = slice(first, first + BATCH)
         packed = _packed(segments, rows, stock.bounds)
-        engagement[rows] = process.begin(StockWorker.cut, packed, clearance_mm, alarm_mm)(timeout_s)
+        engagement[rows] = begin(StockWorker.cut, packed, clearance_mm, alarm_mm)(timeout_s)
         progress(first + len(packed), total)
-    heights_mm = process.call(StockWorker.end_stock)
-    after = HeightMap(stock.bounds, grid.cell_mm, heights_mm, stock.is_guess, stock.slack_mm)
-    return engagement, after
+    return engagement
 
 
 def _smallest_mill_mm(segments: Segments, tools: Sequence[Tool]) -> float:

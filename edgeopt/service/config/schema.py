@@ -16,7 +16,7 @@ from edgeopt.connect.mqtt.section import MqttSection, SparkplugSection
 from edgeopt.connect.sources.section import SourceSection
 from edgeopt.cutting.materials import MaterialSection
 from edgeopt.cutting.section import RecipeSection
-from edgeopt.cutting.shop import MAX_BANDS, MAX_CURVE_POINTS
+from edgeopt.cutting.shop import MAX_BANDS, MAX_CURVE_POINTS, Spindle
 from edgeopt.cutting.tool_section import ToolSection
 from edgeopt.history.section import Shifts, TimeZone
 from edgeopt.history.store.section import StoreSection
@@ -54,6 +54,11 @@ def _from_standstill(curve: Curve) -> Curve:
     return curve
 
 
+HarmlessCodes = Annotated[
+    list[Annotated[str, Field(pattern=r"^[GgMm]\d{1,4}(\.\d)?$")]], Field(max_length=200)
+]
+
+
 class WebSection(Section):
     listen: Annotated[Name, AfterValidator(_listen_address)] | None = None
     users: Path = Path("users.json")
@@ -82,6 +87,9 @@ class MachineSection(Section):
     programs: Path | None = None
     line_numbers: Literal["file", "n"] = "file"
     lines_ahead: Annotated[int, Field(strict=True, ge=0, le=10_000)] = 0
+    spindle: Spindle | None = None
+    max_chip_percent: Annotated[float, Field(strict=True, ge=100, le=1000)] = 200
+    harmless_codes: HarmlessCodes = []
 
     @model_validator(mode="after")
     def _check_curve(self) -> Self:
