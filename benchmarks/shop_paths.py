@@ -1,0 +1,191 @@
+"""Ordinary milling paths. Each is drawn for a nominal box, and starts and ends above it."""
+
+import math
+from itertools import accumulate
+
+import numpy as np
+from shop_truth import Pen
+
+CLEARANCE_MM = 20.0
+
+
+class MillPen(Pen):
+    """A programmer's ways of getting to and from a cut."""
+
+    def __init__(self, case, dice, tolerance_mm):
+        super().__init__(case)
+        self.link_feed = dice.choice((3000, 4000, 5000)) if "G1 links" in case.habits else 0
+        self.above_mm = tolerance_mm + dice.choice((1, 2, 5))
+        # A tight margin may lie in the true stock, so the tool is then fed down.
+        is_tight = "tight margin" in case.habits
+        self.beside_mm = dice.choice((1, 2)) + (0 if is_tight else tolerance_mm)
+        self.feeds_down = is_tight or dice.random() < 0.4
+        self.plunge_share = dice.choice((0.25, 0.33, 0.5))
+        self.deepest_diameters = 0.6 if case.metal == "steel" else 1.1
+
+    @property
+    def diameter_mm(self):
+        return self.operation.cutter.mill.diameter_mm
+
+    @property
+    def plunge_feed(self):
+        return self.operation.feed * self.plunge_share
+
+    def depth_mm(self, dice):
+        return round(self.diameter_mm * self.deepest_diameters * dice.uniform(0.6, 1), 1)
+
+    def link(self, x=None, y=None, z=None):
+        if self.link_feed:
+            self.cut(x, y, z, self.link_feed)
+        else:
+            self.rapid(x, y, z)
+
+    def over(self, box, x, y):
+        if self.at is None:
+            self.rapid(x, y, CLEARANCE_MM)
+        elif self.at[2] < box.z1 + self.above_mm - 0.01:
+            self.link(z=box.z1 + self.above_mm)
+        self.link(x, y)
+        self.link(z=box.z1 + self.above_mm)
+
+    def plunge(self, z):
+        self.cut(z=z, feed=self.plunge_feed)
+
+    def down_beside(self, z):
+        if self.feeds_down:
+            self.plunge(z)
+        else:
+            self.link(z=z)
+
+    def leave(self):
+        self.rapid(z=CLEARANCE_MM)
+
+
+def passes(pen, dice, box, rows):
+    """Right across the box in X, at each y and z of `rows`."""
+    style = dice.choice(("zigzag", "zigzag", "retract", "back in the cut"))
+    reach_mm = pen.diameter_mm / 2 + pen.beside_mm
+    near, far = box.x0 - reach_mm, box.x1 + reach_mm
+    for place, (y, z) in enumerate(rows):
+        if place == 0 or style == "retract":
+            pen.over(box, near, y)
+        elif style == "back in the cut":
+            pen.cut(x=near, feed=pen.link_feed)
+        pen.cut(y=y)
+        pen.down_beside(z)
+        pen.cut(x=far)
+        if style == "zigzag":
+            near, far = far, near
+    pen.leave()
+    return rows[-1]
+
+
+def face(pen, dice, box, z):
+    count = math.ceil((box.y1 - box.y0) / (pen.diameter_mm * dice.uniform(0.6, 0.8)))
+    ys = np.linspace(box.y0, box.y1, 2 * count + 1)[1::2].tolist()
+    return passes(pen, dice, box, [(y, z) for y in ys[:6]])
+
+
+def _stepovers_mm(pen, dice, count):
+    shares = [dice.choice((0.12, 0.15, 0.2, 0.3, 0.45, 0.7)) for _ in range(count)]
+    return [round(share * pen.diameter_mm, 1) for share in shares]
+
+
+def slot(pen, dice, box):
+    y, step_mm = dice.uniform(box.y0 + 6, box.y1 - 6), pen.depth_mm(dice) * dice.choice((0.4, 0.7))
+    depths = accumulate(step_mm * dice.choice((1, 1, 0.5)) for _ in range(dice.randint(1, 3)))
+    return passes(pen, dice, box, [(y, box.z1 - depth_mm) for depth_mm in depths])
+
+
+def widened_slot(pen, dice, box):
+    first = box.y0 + pen.diameter_mm / 2 + dice.uniform(3, 6)
+    ys = list(accumulate(_stepovers_mm(pen, dice, dice.randint(2, 4)), initial=first))
+    depth_mm, levels = pen.depth_mm(dice), dice.choice((1, 1, 2))
+    zs = [box.z1 - depth_mm * (level + 1) / levels**0.5 for level in range(levels)]
+    return passes(pen, dice, box, [(y, z) for z in zs for y in ys])
+
+
+def shoulder(pen, dice, box):
+    steps, z = _stepovers_mm(pen, dice, dice.randint(3, 6)), box.z1 - 1.3 * pen.depth_mm(dice)
+    ys = [box.y0 - pen.diameter_mm / 2 + width_mm for width_mm in accumulate(steps)]
+    return passes(pen, dice, box, [(y, z) for y in ys])
+
+
+def _loop(pen, box, offset_mm, is_round, turn):
+    """Round the box at an offset, from the start of its lower or, clockwise, its upper side."""
+    corners = [(box.x1, box.y0), (box.x1, box.y1), (box.x0, box.y1), (box.x0, box.y0)]
+    if turn < 0:
+        corners = [(x, box.y0 + box.y1 - y) for x, y in corners]
+    outward = -1j * turn * offset_mm
+    pen.cut(corners[-1][0], corners[-1][1] + outward.imag)
+    for corner in (complex(*each) for each in corners):
+        point = corner + outward * (1 if is_round else 1 + 1j * turn)
+        pen.cut(point.real, point.imag)
+        if is_round:
+            pen.arc(corner, turn * math.pi / 2)
+        outward *= 1j * turn
+    pen.cut(corners[-1][0], corners[-1][1] + outward.imag)
+
+
+def _enter(pen, how, z):
+    (x, y, top), size_mm = pen.at, pen.diameter_mm
+    count = 2 * math.ceil((top - z) / (0.4 * size_mm))
+    for half, level in enumerate(np.linspace(top, z, count + 1)[1:].tolist()):
+        if how == "helix":
+            pen.arc(complex(x + 0.4 * size_mm, y), math.pi, level, 1.5 * pen.plunge_feed)
+        elif how == "ramp":
+            pen.cut(x if half % 2 else x + 1.5 * size_mm, y, level, 1.5 * pen.plunge_feed)
+    pen.plunge(z)
+
+
+def pocket(pen, dice, box):
+    x, y = (box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2
+    half_mm = dice.uniform(0.8, 1.3) * pen.diameter_mm
+    spine = box._replace(x0=x - half_mm, x1=x + half_mm, y0=y, y1=y)
+    offsets = list(accumulate(_stepovers_mm(pen, dice, dice.randint(2, 3))))
+    how, is_round = dice.choice(("helix", "ramp", "plunge")), dice.random() < 0.6
+    step_mm, stays_down = 0.7 * pen.depth_mm(dice), dice.random() < 0.5
+    for level in range(dice.choice((1, 2, 2, 3) if step_mm < 0.6 * pen.diameter_mm else (1, 2))):
+        floor = box.z1 - level * step_mm
+        if level and stays_down:
+            pen.cut(spine.x0, y)
+        else:
+            pen.over(box, spine.x0, y)
+            (pen.link if level else pen.plunge)(z=floor + 0.5)
+        _enter(pen, how, floor - step_mm)
+        pen.cut(x=spine.x1)
+        pen.cut(x=spine.x0)
+        for offset_mm in offsets:
+            _loop(pen, spine, offset_mm, is_round, 1)
+    pen.leave()
+
+
+def inset(box, by_mm):
+    x0, y0, z0, x1, y1, z1 = box
+    return type(box)(x0 + by_mm, y0 + by_mm, z0, x1 - by_mm, y1 - by_mm, z1)
+
+
+def contour(pen, dice, box, insets_mm, zs):
+    radius_mm, is_round = pen.diameter_mm / 2, dice.random() < 0.7
+    for z in zs:
+        pen.over(box, box.x0 - radius_mm - pen.beside_mm, box.y1 - insets_mm[0] + radius_mm)
+        pen.down_beside(z)
+        for inset_mm in insets_mm:
+            _loop(pen, inset(box, inset_mm), radius_mm, is_round, -1)
+    pen.leave()
+
+
+def cut_out(pen, box, path, z, tab_z=None):
+    """Once round `path`, over a tab on each long side."""
+    pen.over(box, path.x0, path.y0)
+    pen.plunge(z)
+    middle, half_mm = (path.x0 + path.x1) / 2, pen.diameter_mm / 2 + 2
+    for way, x, y in ((1, path.x1, path.y1), (-1, path.x0, path.y0)):
+        if tab_z is not None:
+            pen.cut(x=middle - way * half_mm)
+            pen.cut(z=tab_z)
+            pen.cut(x=middle + way * half_mm)
+            pen.plunge(z)
+        pen.cut(x=x)
+        pen.cut(y=y)
+    pen.leave()
