@@ -140,6 +140,13 @@ def _add_tools_rules(table: Any, problems: Sequence[Problem], limited: Sequence[
                 bands[row, : len(merged)] = merged
 
 
+def _pin_speeds(table: Any, rows: Rows) -> None:
+    """A spindle that is set by hand stays where it is."""
+    tick = table["tick_percent"][rows]
+    percents = 100 * table["current"][rows, 0] / table["programmed"][rows, 0]
+    table["spindle_percent"][rows] = (np.round(percents / tick) * tick)[:, None]
+
+
 def fewest_bands(bands: Sequence[Range]) -> Numbers:
     """At most `MAX_BANDS` that cover these: the narrowest gaps between them are given up."""
     lows, highs = np.transpose(sorted(bands))
@@ -187,6 +194,8 @@ class Cuts:
         table = np.concatenate(parts, axis=1).view(columns.dtype).ravel()
         if any(recipe.cutter for recipe in recipes) or any(each.heard for each in problems):
             _add_tools_rules(table, problems, columns.limited)
+        if any(is_manual := [problem.machine.spindle == "manual" for problem in problems]):
+            _pin_speeds(table, np.flatnonzero(is_manual))
         self = cls(columns, table, problems, predict)
         given = dict(zip(columns.given, table["given"].T, strict=True))
         factors = quantities(process, given, 1.0, 1.0)

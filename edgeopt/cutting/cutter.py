@@ -128,6 +128,8 @@ class Cutter:
             aim_mm, last_mm = (share * size_mm for share in _LONG_TOOL_DEFLECTION)
             cutting_mm = cut.upper("deflection_mm", 1.5 * least, wear_mm)
             most["deflection_mm"] = min(max(aim_mm, cutting_mm), last_mm)
+        if problem.motion and self._is_proven(problem):
+            self._believe(problem, cut, most)
         bearable = {name: cut.feed_for(name, most[name], wear_mm) for name in _FORCES}
         unstable: Sequence[Range] = ()
         if tool.modes:  # a thinner chip chatters sooner, so the lobes hold only above some feed
@@ -176,7 +178,7 @@ class Cutter:
         highest = min(written.get(name, _OPEN)[1] * per_unit[name] for name in _FEEDS)
         if highest == math.inf:
             highest = cut.f_mm_rev * (1.0 if motion else self._taper(cut))
-            if motion and self._is_proven(problem, cut):
+            if motion and self._is_proven(problem):
                 highest = max(highest, motion.programmed_f_mm_rev * _A_HAIR)
         reachable = [highest / 2, machine.f_mm_min[1] / max(machine.n_rpm[0], 1) / 2]
         if motion:
@@ -185,14 +187,19 @@ class Cutter:
             reachable.append(motion.programmed_f_mm_rev * 0.999 * left * self._taper(cut) ** 2)
         return min(cut.least_f_mm_rev, *reachable), highest
 
-    def _is_proven(self, problem: Problem, cut: ToolCut) -> bool:
-        """A program that we follow is not slowed merely for going somewhat past the handbook."""
-        is_followed = problem.ahead and problem.ahead.least_spindle_percent
-        if not (is_followed and (motion := problem.motion)) or self.tool.maker:
-            return False
-        chip, speed = laws.believed(self.tool, cut.material)
-        is_chip_near = motion.programmed_f_mm_rev <= chip * cut.f_mm_rev
-        return is_chip_near and motion.programmed_n_rpm <= speed * cut.most_rpm
+    def _is_proven(self, problem: Problem) -> bool:
+        """A program that we follow is believed over the handbook, but not over a maker."""
+        return bool(problem.ahead and problem.ahead.least_spindle_percent and not self.tool.maker)
+
+    def _believe(self, problem: Problem, cut: ToolCut, most: dict[str, float]) -> None:
+        """A load limit that rests on a guess slows no program that we follow."""
+        assert problem.motion
+        f_mm_rev, wear_mm = problem.motion.programmed_f_mm_rev, problem.given.get("wear_mm", 0.0)
+        for name in {STRESS, "deflection_mm"}.difference(problem.recipe.limits):
+            borne = cut.upper(name, f_mm_rev, wear_mm) * _A_HAIR
+            if name == STRESS and self.tool.has_known_strength:
+                borne = min(borne, most[name] * laws.FORCE_DOUBT)
+            most[name] = max(most[name], borne)
 
     def _taper(self, cut: ToolCut) -> float:
         """Near the centre the speed is gone, and the part breaks off under a full feed."""
@@ -214,7 +221,7 @@ class Cutter:
         if lobe_rpm := chatter.lobe_above(unstable, cut, machine.n_rpm[1]):
             life_min *= (cut.n_rpm / lobe_rpm) ** cut.terms.life_exponent
             most_rpm = max(most_rpm, lobe_rpm)
-        if motion and self._is_proven(problem, cut):
+        if motion and self._is_proven(problem):
             n_rpm, f_mm_rev = (
                 motion.programmed_n_rpm * _A_HAIR,
                 motion.programmed_f_mm_rev * _A_HAIR,

@@ -19,7 +19,6 @@ WEAR_PER_MM = 1.0  # a flank wear of 0.3 mm adds a third to every force
 LONG_OVERHANG = 5.0  # diameters
 _MOST_THINNING, _MOST_SPEED_UP, _SPEED_ROOM = 2.5, 1.6, 1.15
 _FINEST_SHARE = 0.4
-_BELIEVED, _BELIEVED_WHEN_SOFT, _SOFT = (2.0, 1.6), (3.5, 4.0), ("N", "wood", "plastic")
 
 
 class Terms(NamedTuple):
@@ -73,15 +72,6 @@ def overhang(tool: Tool) -> float:
         return tool.stickout_mm / tool.shank_mm
     fluted = tool.flute_length_mm / tool.diameter_mm
     return max(fluted, tool.stickout_mm / (tool.shank_mm or tool.diameter_mm))
-
-
-def believed(tool: Tool, material: Material) -> tuple[float, float]:
-    """How many times the handbook's chip and speed a program may have, and be taken as proven.
-
-    Further past than that, it is wrong, or is meant for another material.
-    """
-    chip, speed = _BELIEVED_WHEN_SOFT if material.group in _SOFT else _BELIEVED
-    return chip * (2 if tool.is_mill and "teeth" in tool.assumed else 1), speed
 
 
 def may_chatter_unseen(tool: Tool) -> bool:

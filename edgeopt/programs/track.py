@@ -41,6 +41,18 @@ class Block(NamedTuple):
         return not self.tool or self.tool == tool or is_same_tool(self.tool, tool)
 
 
+class Room(NamedTuple):
+    """By piece."""
+
+    chip: NDArray[np.float32]  # the most, over the programmed one
+    shares: NDArray[np.float32]  # as those of the track, in the largest stock that fits
+    # The material was lately weighed in cuts that may be lighter than they seem.
+    may_seem_soft: NDArray[np.bool_]
+
+    def of(self, pieces: slice) -> "Room":
+        return Room(self.chip[pieces], self.shares[pieces], self.may_seem_soft[pieces])
+
+
 @dataclass(frozen=True, eq=False)
 class Track:
     """The arrays have a row for each piece, in running order."""
@@ -57,6 +69,7 @@ class Track:
     fill: NDArray[np.float64] | None = None
     # Its highest peak and mean force, likewise. None where they are all 1.
     shares: NDArray[np.float32] | None = None
+    room: "Room | None" = None  # what a program's evidence leaves
 
     @cached_property
     def from_s(self) -> NDArray[np.float64]:

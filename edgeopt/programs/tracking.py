@@ -13,14 +13,16 @@ from edgeopt.programs.cut_shapes import load_shares
 from edgeopt.programs.doubts import Trust
 from edgeopt.programs.moves import Mark, Motion
 from edgeopt.programs.reading import Program
+from edgeopt.programs.room import room_of
 from edgeopt.programs.segments import distinct, starts_of, stretches
 from edgeopt.programs.setup import Mounted, Setup
 from edgeopt.programs.survey import Survey
-from edgeopt.programs.track import Block, Kind, Track
+from edgeopt.programs.track import Block, Kind, Room, Track
 
 _MOST_CUTS, _MOST_FEEDS = 600, 64
 _RARE_S, _RARE_WIDTHS = 0.5, 4
 _FEED_STEP, _DIAMETER_STEP, _FILL_STEP, _SHARE_STEP = 0.01, 0.02, 0.16, 0.03
+_ROOM_STEP, _MOST_CHIP = 0.05, 100
 _FILL_EXPONENT = 0.88  # a narrower cut has a thinner chip, which takes more work for its volume
 _SQUARE = "flat", "bull"
 _SIZES = "ap_mm", "ae_mm", "ae_offset_mm"
@@ -56,7 +58,9 @@ def track_of(
     # The way out of a slot is as wide as the slot, but takes far less work.
     fullness = np.nan_to_num(np.minimum(fills // _FILL_STEP, 1 // _FILL_STEP - 1), nan=-1)
     heft = np.log(shares).T // _SHARE_STEP
-    first = starts_of(stretches(segments.move, block, chord, fullness, *heft))
+    room = room_of(found, setup, shares)
+    steps = np.log([room.chip.clip(1, _MOST_CHIP), room.shares[:, 0]]) // _ROOM_STEP
+    first = starts_of(stretches(segments.move, block, chord, fullness, *heft, *steps))
     last, move = np.append(first[1:], len(block)) - 1, segments.move[first]
     shown = np.ones((len(first), 3), np.float32)
     shown[found.program.words["is_diameter"][move], 0] = 2
@@ -73,7 +77,9 @@ def track_of(
     length_mm = segments.length_mm.clip(1e-9)
     fill = np.add.reduceat(fills * length_mm, first) / np.add.reduceat(length_mm, first)
     pieces = block[first], line, until_s[last], start, end
-    return Track(blocks, *pieces, last_line, material, fill, np.maximum.reduceat(shares, first))
+    highest = (np.maximum.reduceat(each, first) for each in room[1:])
+    room = Room(np.minimum.reduceat(room.chip, first), *highest)
+    return Track(blocks, *pieces, last_line, material, fill, np.maximum.reduceat(shares, first), room)
 
 
 def _has_shape(found: Survey, setup: Setup) -> Mask:
@@ -110,7 +116,9 @@ def _fills(found: Survey, setup: Setup, blocks: list[Block], block: Any) -> Any:
     widths = np.where(np.array(["ae_mm" in cut for cut in cuts])[block], met["ae_mm"], 1.0)
     by_sizes = met["ap_mm"] * widths * length_mm
     removed = np.where(np.array(is_square)[found.column("tool")], met["volume_mm3"], by_sizes)
-    is_empty = np.isin(found.kind, (survey.Kind.RAPID, survey.Kind.AIR, survey.Kind.NEAR_STOCK))
+    is_empty = (found.kind == survey.Kind.RAPID) | (
+        (found.kind > survey.Kind.PLUNGE) & (met["ap_mm"] == 0)
+    )
     fills = np.where(is_empty, 0.0, removed / judged / length_mm)
     # The model is of a cut by the tool's side, and would make a ramp's material seem soft.
     is_sinking = np.isin(found.kind, (survey.Kind.PLUNGE, survey.Kind.RAMP))
@@ -157,6 +165,7 @@ def _blocks(
         # The mechanics know a drill's plunge, and not a mill's.
         least = survey.Kind.FINISH if mounted.tool.is_mill else survey.Kind.PLUNGE
         has_cut = (found.kind[rows] >= least) & (found.engagement["ap_mm"][rows] > 0)
+        has_cut &= found.trust[rows] > Trust.GUESS  # a guess slows nothing
         has_cut = (has_cut & (kind[rows] == Kind.KEEP)) | (kind[rows] == Kind.CUT)
     for some, cutter in ((rows[~has_cut], None), (rows[has_cut], mounted)):
         if not len(some):
@@ -225,7 +234,7 @@ def _programmed(
 def rounded_sizes(
     found: Survey, rows: Rows, mounted: Mounted, coarseness: int, g96_mm: Numbers
 ) -> dict[str, Numbers]:
-    sizes = tool_cuts.rounded_sizes(found, rows, mounted, coarseness)
+    sizes = tool_cuts.rounded_sizes(found, found.engagement[rows], rows, mounted, coarseness)
     if mounted.tool.is_on_lathe:
         tip_mm = abs(found.segments.start[rows, 0] + found.segments.end[rows, 0]).clip(0.1)
         is_met = found.engagement["ap_mm"][rows] > 0

@@ -25,7 +25,7 @@ from edgeopt.machines.ahead.inference import (
     is_judged,
     within_ranges,
 )
-from edgeopt.programs.track import Block, Kind
+from edgeopt.programs.track import Block, Kind, Room
 
 _RUNGS, _FINE = 12, 24
 # In a thick chip the edge's own ploughing hardly counts, so the force may rise faster than by
@@ -144,17 +144,24 @@ class Allowances:
         places: Any,
         shares: Any,
         level: Level,
+        room: Room | None = None,
     ) -> tuple[Numbers, Any, Any]:
-        """For each of `places` in `blocks`: the feed, whether its last cut binds, and soundness."""
+        """For each of `places` in `blocks`: the feed, whether its last cut binds, and soundness.
+
+        With `room`, the last cut is the one in the largest stock.
+        """
         table = np.array([self.judged[block].table for block in blocks])[places]
         corrections, chips_mm = level.corrections, table[..., _CHIP, None]
-        peak, mean = np.ones((2, len(table))) if shares is None else shares.T
+        shares = np.ones((len(table), 2)) if shares is None else shares
+        peak, mean = np.stack([shares.T, (room.shares if room else shares).T], axis=1)
+        least = np.outer([0, 1], room.may_seem_soft) if room else 0
+        uppers = [corrections[name].upper if name in corrections else 1 for name in self._loads]
         factors = [
-            share_of(name, peak, mean) * (corrections[name].upper if name in corrections else 1)
-            for name in self._loads
+            share_of(name, peak, mean) * np.maximum(upper, least)
+            for name, upper in zip(self._loads, uppers, strict=True)
         ]
         usage = table[..., _USAGE].reshape(len(table), 2, -1, _RUNGS)
-        usage = (usage + np.log(factors).T[:, None, :, None]).max(axis=2)
+        usage = (usage + np.log(factors).T[..., None]).max(axis=2)
         vouched_mm = level.chip_mm or np.maximum(MEAN_CHIP * chips_mm, THICK_MM)
         thicker = chips_mm * self._rungs / self.spindle_percent / vouched_mm
         usage += _DOUBT_EXPONENT * np.log(thicker.clip(1))
@@ -168,8 +175,11 @@ class Allowances:
         both = np.minimum(np.maximum(np.floor(bearable + 1e-6), low), table[..., _MOST])
         is_sound = (usage[..., 0] <= 0) & (bearable * 1.0001 >= table[..., _LEAST])
         # A feed rises only if it suits every cut that it could be, and falls only if it must.
-        percents = np.clip(100.0, both.min(axis=1), both.max(axis=1))
-        is_last = (both[:, 1] < both[:, 0]) == (both.min(axis=1) >= 100)
+        kept = np.array([as_programmed(self.spindle_percent, block) for block in blocks])[places]
+        percents = np.clip(kept, both.min(axis=1), both.max(axis=1))
+        is_last = (both[:, 1] < both[:, 0]) == (both.min(axis=1) >= kept)
+        if room:
+            percents = np.minimum(percents, np.maximum(np.floor(kept * room.chip + 1e-3), low))
         return percents, is_last, np.where(is_last, is_sound[:, 1], is_sound[:, 0])
 
     def allowed(self, blocks: Sequence[Block], level: Level) -> list[Allowed]:

@@ -49,7 +49,7 @@ class Foresight:
         inference.base = at_its_level(base, ahead, last, is_weighed=bool(hardness), leads=leads)
         inference.hardness = hardness or 1.0
         spindle = known.spindle_percent(place, tool) if ahead.source == "program" else 100.0
-        if isinstance(posed, Problem) and posed.heard and motion:
+        if isinstance(posed, Problem) and posed.heard and motion and machine.spindle != "manual":
             spindle = stable_percent(posed.heard, motion.programmed_n_rpm, spindle)
         known.show(ahead, tool, spindle)
         if ahead.source == "load" or place is None:

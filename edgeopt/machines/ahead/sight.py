@@ -56,7 +56,8 @@ class Sight:
             numbers, places = np.unique(track.block[part], return_inverse=True)
             blocks = [track.blocks[number] for number in numbers.tolist()]
             shares = None if track.shares is None else track.shares[part]
-            found = self.allowances.percents(blocks, places, shares, self.level)
+            room = track.room and track.room.of(part)
+            found = self.allowances.percents(blocks, places, shares, self.level, room)
             self.percents[part], self._flags[part, 0], self._flags[part, 1] = found
             loads = np.array([*map(self._loads_of, blocks)])[places].T
             if shares is not None and track.fill is not None:

@@ -14,7 +14,7 @@ _SAMPLED_BLOCKS = 24
 
 
 def best_spindle_percent(track: Track, tool: str, n_rpm: float, inference: Inference) -> float:
-    """The program's, unless a slower one mends a cut or saves time."""
+    """The program's, unless the spindle obeys, and a slower one mends a cut or saves time."""
     times_s: dict[Block, float] = defaultdict(float)
     for block, total_s in zip(track.blocks, track.totals_s, strict=True):
         if block.n_rpm == n_rpm and block.is_of(tool) and block.kind != Kind.RAPID:
@@ -23,7 +23,7 @@ def best_spindle_percent(track: Track, tool: str, n_rpm: float, inference: Infer
         return 100.0
     low, high = inference.base.machine.spindle_override_percent
     best, least_s = min(100.0, high), math.inf
-    if best - low < _STEP_PERCENT:
+    if best - low < _STEP_PERCENT or inference.base.machine.spindle != "controlled":
         return best
     longest = [block for block, _ in Counter(times_s).most_common(_SAMPLED_BLOCKS)]
     heaviest = sorted(times_s, key=lambda b: math.prod(v for n, v in b.cut if n[:3] != "ae_o"))

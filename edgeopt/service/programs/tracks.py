@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgeopt.errors import DeviceError, InputError
-from edgeopt.programs.reading import read_program
 from edgeopt.programs.reading.source import MAX_BYTES
 from edgeopt.programs.stock import StockDevice
 from edgeopt.programs.survey import survey
 from edgeopt.programs.track import Track
 from edgeopt.programs.tracking import track_of
 from edgeopt.service.config.loader import Config
-from edgeopt.service.jobs import job_file_of, read_job, set_up
+from edgeopt.service.jobs import job_file_of, read_for, read_job, set_up
 from edgeopt.service.programs.folder import Stamp, ascii_if_odd, stamp_of
 
 _SEGMENTS_A_DIAMETER = 16  # finer than for a file, where each would be another line
@@ -54,12 +53,11 @@ def read_track(
     """With the job file beside it. To read many, open one `device` for all of them."""
     machine, job = config.machines[machine_name], read_job(path)
     by_n_words = config.file.machines[machine_name].line_numbers == "n"
-    is_lathe = {recipe.process for recipe in machine.tools.values()} == {"turning"} or None
     with ExitStack() as held:
         device = device or held.enter_context(StockDevice(config.file.optimizer.device[0]))
         with path.open("rb") as opened:
             data = opened.read(MAX_BYTES + 1)
-        program = read_program(data, lathe=is_lathe, inch=config.file.units == "inch")
+        program = read_for(data, job, config, machine)
         setup = set_up(program, job, config, machine)[0]
         found = survey(program, setup, device, segments_a_diameter=_SEGMENTS_A_DIAMETER)
     track = track_of(found, setup, by_n_words=by_n_words, material=job.material)

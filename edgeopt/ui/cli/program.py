@@ -2,10 +2,11 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -49,6 +50,20 @@ def program(
     tools: Annotated[
         list[str] | None, typer.Option("--tool", metavar="N=NAME", help="What T number N is.")
     ] = None,
+    stock_tolerance_mm: Annotated[
+        float | None, typer.Option(help="How far each face of the stock may be off. Default: 3.")
+    ] = None,
+    units: Annotated[
+        Literal["mm", "inch"] | None, typer.Option(help="Of a program that states none.")
+    ] = None,
+    spindle: Annotated[
+        Literal["controlled", "manual"] | None,
+        typer.Option(help="Whether it obeys S, in place of the machine's key."),
+    ] = None,
+    harmless_codes: Annotated[
+        list[str] | None,
+        typer.Option("--harmless", metavar="CODE", help="A code, such as M0, that changes nothing."),
+    ] = None,
     blocks: Annotated[Path | None, _file(help="A CSV table with a row for each block.")] = None,
     report: Annotated[Path | None, _file(help="An HTML report with pictures.")] = None,
     save_stock: Annotated[Path | None, _file(help="The stock that is left, as STL.")] = None,
@@ -90,22 +105,23 @@ def program(
     from edgeopt.programs.stock.shapes import Solid
     from edgeopt.programs.survey import survey
     from edgeopt.service.config.loader import load_config
-    from edgeopt.service.jobs import checked_job, job_file_of, read_job, set_up
+    from edgeopt.service.jobs import checked_job, job_file_of, read_for, read_job, set_up
     from edgeopt.ui.programs import reading, summary, table
     from edgeopt.ui.views.units import units_named
 
     options = {"stock": _stock_option(stock), "bar": bar and _numbers("--bar", bar)}
-    given = {"material": material, "tools": parse_pairs(tools, "--tool")}
+    given = {"material": material, "tools": parse_pairs(tools, "--tool"), "units": units}
+    given |= {"stock_tolerance_mm": stock_tolerance_mm, "harmless_codes": harmless_codes or []}
     job = read_job(file).under(checked_job(options | given, "--"))
     models = [job.stock] if isinstance(job.stock, Path) else []
     _check_outputs(outputs, config, [file, job_file_of(file), *models])
     loaded = load_config(config)
-    chosen, units = _machine_of(loaded, machine), units_named(loaded.file.units)
+    chosen, shown = _machine_of(loaded, machine), units_named(loaded.file.units)
+    chosen = replace(chosen, spindle=spindle or chosen.spindle)
     device = context.with_resource(StockDevice(loaded.file.optimizer.device[0]))
     timing_s: dict[str, float] = {}
     with _stage(timing_s, "read", f"Reading {file}"):
-        is_lathe = {recipe.process for recipe in chosen.tools.values()} == {"turning"} or None
-        parsed = _read(file, lathe=is_lathe, block_skip=block_skip, inch=units.is_inch)
+        parsed = _read(file, lambda data: read_for(data, job, loaded, chosen, block_skip))
         setup, notices = set_up(parsed, job, loaded, chosen)
         if learned:
             from edgeopt.service.programs.learned import with_learned
@@ -130,37 +146,37 @@ def program(
         if report:
             from edgeopt.ui.programs.report import render_report
 
-            report.write_text(render_report(file.name, outcome, setup, notices, units), "utf-8")
+            report.write_text(render_report(file.name, outcome, setup, notices, shown), "utf-8")
         if save_stock and found.left:
             if isinstance(found.left, Solid):
                 raise InputError(f"Nothing was cut, so {save_stock} is not written.")
             save_stl(found.left, save_stock, INCH_MM if parsed.is_inch else 1.0)
     if as_json:
-        print_json(summary.document(outcome, notices) | {"timing_s": timing_s})
+        print_json(summary.document(outcome, setup, notices) | {"timing_s": timing_s})
         return
-    reading.print_warnings(notices, units)
-    summary.print_outcome(outcome, setup, units)
+    reading.print_warnings(notices, shown)
+    summary.print_outcome(outcome, setup, shown)
     say(f"Wrote {', '.join(map(str, outputs))}." if outputs else "Nothing is written without -o.")
 
 
 def _only_read(file: Path, block_skip: bool | None, as_json: bool) -> None:
+    from edgeopt.programs.reading import read_program
     from edgeopt.ui.programs import reading
 
-    parsed = _read(file, block_skip=block_skip)
+    parsed = _read(file, lambda data: read_program(data, block_skip=block_skip))
     if as_json:
         print_json(reading.document(parsed, parsed.notices))
     else:
         reading.describe(parsed)
 
 
-def _read(file: Path, **options: Any) -> "Program":
-    from edgeopt.programs.reading import read_program
+def _read(file: Path, read: Callable[[bytes], "Program"]) -> "Program":
     from edgeopt.programs.reading.source import MAX_BYTES
 
     with file.open("rb") as opened:
         data = opened.read(MAX_BYTES + 1)
     try:
-        return read_program(data, **options)
+        return read(data)
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
 

@@ -58,7 +58,7 @@ def toolpath(outcome: Outcome, place: int, units: Units) -> Toolpath | None:
     """None for a tool that only plunges, or whose cuts are not known."""
     found, states = outcome.found, (outcome.before, outcome.after)
     is_its = found.column("tool") == place
-    rows = np.flatnonzero(is_its & (found.kind >= Kind.AIR))
+    rows = np.flatnonzero(is_its & (found.kind > Kind.PLUNGE))
     if not outcome.before.peak_force_n[rows].any():
         return None
     # Of a long program, each line that is drawn stands for the heaviest of a few segments.

@@ -1,6 +1,6 @@
 """A program's outcome in a few lines, as JSON, and in words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from edgeopt.programs.blocks import ToolTotal, binds, tool_totals
@@ -19,18 +19,28 @@ BINDINGS = {
     "unknown": "blocks that cannot be followed",
     "synchronized": "tapping, threading or probing",
     "unknown_tool": "a tool of unknown size",
-    "work_offset": "another work offset",
+    "work_offset": "a set-up whose stock is not known",
     "compensation": "cutter compensation",
     "spindle_off": "no spindle speed",
     "no_stock": "a tool that does not meet the stock",
+    "fenced": "blocks under EDGEOPT OFF",
+    "odd_feed": "an F that may be scaled",
+    "odd_speed": "an S that may be no speed",
     "plunge": "plunges and drilling",
-    "air": "air, at the machine's top feed",
+    "empty_pass": "passes that meet nothing",
+    "outside": "moves beside the stock, where anything may stand",
+    "air": "links, at the machine's top feed",
     "near_stock": "moves that may graze the stock",
     "finish": "finishing passes",
     "ramp": "ramps and helices",
     "fixed_feed": "an F that cannot be rewritten",
     "out_of_range": "cuts that the model does not cover",
-    "original_force": "the original's peak force",
+    "original_force": "the operation's own peak force",
+    "max_chip_percent": "the most that a chip may grow",
+    "fragile": "a thin wall or floor, a tab or a slender shaft",
+    "set_lower": "a feed that was set lower",
+    "spin_up": "the spindle's time to start",
+    "rewritten": "a program that is rewritten already",
     "stock_in_doubt": "doubt about the stock",
     "neighbour": "a slower cut close by",
     "objective": "the objective: faster would cost more",
@@ -49,10 +59,13 @@ def binding_words(key: str) -> str:
     return BINDINGS.get(key) or f"the {whose} of {word_for(name or group)}"
 
 
-def document(outcome: Outcome, notices: Sequence[Notice]) -> dict[str, Any]:
+def document(outcome: Outcome, setup: Setup, notices: Sequence[Notice]) -> dict[str, Any]:
     totals, kind = tool_totals(outcome), outcome.found.kind
-    is_roughing = (kind >= Kind.AIR) & (kind != Kind.FINISH)
+    is_roughing = (kind > Kind.PLUNGE) & (kind != Kind.FINISH)
     return reading.document(outcome.found.program, notices) | {
+        "material": setup.workpiece and setup.workpiece.material,
+        "material_source": setup.workpiece and setup.workpiece.source,
+        "time_if_controlled_s": outcome.controlled_s,
         "volume_mm3": sum(total.volume_mm3 for total in totals),
         "time_before_s": float(outcome.before.time_s.sum()),
         "time_after_s": float(outcome.after.time_s.sum()),
@@ -77,7 +90,7 @@ def print_outcome(outcome: Outcome, setup: Setup, units: Units) -> None:
         for total in tool_totals(outcome)
     ]
     print_table([*header, "most time goes to"], rows)
-    print(verdict(outcome))
+    print(verdict(outcome), *map(printable, grounds(outcome, setup)), sep="\n")
 
 
 def verdict(outcome: Outcome) -> str:
@@ -87,6 +100,18 @@ def verdict(outcome: Outcome) -> str:
     if abs(change) < 0.5:
         return f"The cycle stays at {minutes(after_s)}."
     return f"The cycle goes from {minutes(before_s)} to {minutes(after_s)}: {how}."
+
+
+def grounds(outcome: Outcome, setup: Setup) -> Iterator[str]:
+    """What the result rests on, and what another fact would gain."""
+    if workpiece := setup.workpiece:
+        yield f"The material is {workpiece.material}, from {workpiece.source}."
+    if outcome.controlled_s is not None:
+        gain = minutes(outcome.after.time_s.sum() - outcome.controlled_s)
+        yield (
+            f"S stays, as the spindle is not known to obey it. If it does, {gain} more can be "
+            f'saved: set spindle = "controlled" in [machines.{setup.machine.name}].'
+        )
 
 
 def tool_label(total: ToolTotal, setup: Setup) -> str:
