@@ -21,7 +21,7 @@ class Mark(IntFlag):
     PER_REV = 16  # G95
     SURFACE_SPEED = 32  # G96
     STOPS = 64  # the machine comes to rest before it
-    FENCED = 128
+    FENCED = 128  # between the comments EDGEOPT OFF and EDGEOPT ON
 
 
 # Millimetres, in work coordinates, of the tool's tip. On a lathe, x is a radius. NaN is not known.
@@ -31,7 +31,7 @@ MOVE = np.dtype(
         ("motion", np.uint8),
         ("marks", np.uint8),
         ("normal", np.uint8),  # the axis that an arc turns about: 0, 1 or 2
-        ("frame", np.uint8),  # counts the work offsets, in order of first use
+        ("frame", np.uint8),  # the set-up, in order of first cut. The stated stock lies in 0
         ("tool", np.int32),  # a place in `Program.tools`, or -1
         ("start", float, 3),
         ("end", float, 3),

@@ -1,41 +1,72 @@
 """Reads an NC program into moves. What cannot be known is marked, and never guessed."""
 
 import re
+from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
-from edgeopt.programs.moves import Motion
+from edgeopt.programs.moves import Motion, Notice, ToolNote
 from edgeopt.programs.reading.columns import Columns
 from edgeopt.programs.reading.header import compensation_offsets, stated_stock
 from edgeopt.programs.reading.interpreter import Interpreter
 from edgeopt.programs.reading.notices import Notices
-from edgeopt.programs.reading.program import FIXED, Options, Program, StatedBar, StatedBox
+from edgeopt.programs.reading.program import FIXED, Options, Program, StatedBar, StatedBox, Units
 from edgeopt.programs.reading.source import HEAD_BYTES, Source
 from edgeopt.programs.reading.state import UNKNOWN, Column, Floats
 from edgeopt.programs.reading.tool_comments import tool_notes
+from edgeopt.programs.reading.units import NAMES, UnitHints, weigh_units
+from edgeopt.programs.reading.unknowns import code_names
 
-__all__ = ["FIXED", "Program", "StatedBar", "StatedBox", "read_program"]
+__all__ = ["FIXED", "Program", "StatedBar", "StatedBox", "UnitHints", "read_program"]
 _GAPS = ("missing_call", "branch", "not_reached")
 _THOUSANDTHS_FROM = 2000
+_NO_HINTS = UnitHints()
 
 
 def read_program(
-    data: bytes, *, lathe: bool | None = None, block_skip: bool | None = None, inch: bool = False
+    data: bytes,
+    *,
+    lathe: bool | None = None,
+    block_skip: bool | None = None,
+    inch: bool = False,
+    units: Units | None = None,
+    hints: UnitHints = _NO_HINTS,
+    harmless: Collection[str] = (),
 ) -> Program:
-    """`block_skip` is the machine's switch, if known. `inch` holds until the program says."""
-    source, options, notices = Source(data), Options(lathe, block_skip, inch), Notices()
-    interpreter = Interpreter(source, options, notices)
+    """`block_skip` is the machine's switch, if known. `harmless` codes change nothing at all.
+
+    A program that states no units is in `units`. Without that, the evidence and the `hints` are
+    weighed against `inch`, the shop's usual unit.
+    """
+    source, options = Source(data), Options(lathe, block_skip, inch, units, code_names(harmless))
+    interpreter = Interpreter(source, options, Notices())
+    program = _read(source, options, interpreter)
+    if units or interpreter.control.stated_unit_mm or "unit_mm" in interpreter.state.doubts:
+        return program
+    notes = {each: _tools(source, interpreter, each == "inch") for each in NAMES}
+    units, why = weigh_units(program, notes, hints)
+    options = options._replace(units=units)
+    if (units == "inch") != inch:
+        program = _read(source, options, Interpreter(source, options, Notices()))
+    notice = Notice(int(program.moves["line"][0]), "units", why)
+    return replace(program, options=options, notices=sorted([*program.notices, notice]))
+
+
+def _tools(source: Source, interpreter: Interpreter, is_inch: bool) -> list[ToolNote]:
+    names, is_lathe = list(interpreter.control.spindle.tools), interpreter.survey.is_lathe
+    return tool_notes(source, names, interpreter.remarks, is_inch, is_lathe)
+
+
+def _read(source: Source, options: Options, interpreter: Interpreter) -> Program:
     trace = interpreter.trace()
-    state, control = interpreter.state, interpreter.control
+    state, stated_mm = interpreter.state, interpreter.control.stated_unit_mm
+    notices = state.notices
     _check_points(source, trace, notices)
-    has_fractions = re.search(rb"F *\d*\.\d*[1-9]", source.code[:HEAD_BYTES]) is not None
-    columns = Columns(trace, state, has_fractions and source.dialect != "heidenhain")
+    columns = Columns(trace, state, source)
     moves = columns.moves
-    is_inch = inch if control.stated_unit_mm is None else control.stated_unit_mm > 1
-    if control.stated_unit_mm is None:
-        units = "inches" if inch else "millimetres"
-        notices.add(moves["line"][0] - 1, "units", f"no units are stated, so {units} are taken")
-    tools = tool_notes(source, list(control.spindle.tools), is_inch, interpreter.survey.is_lathe)
+    is_inch = stated_mm > 1 if stated_mm else options.begins_in_inches
+    tools = _tools(source, interpreter, is_inch)
     is_feed = moves["motion"] != Motion.RAPID
     lengths_mm, feeds = moves["length_mm"][is_feed], moves["f_mm_min"][is_feed]
     folded = notices.folded()

@@ -1,9 +1,28 @@
 """One line as ISO words. Each dialect is translated into these."""
 
+import math
+import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
 MAX_NUMBER = 1e9
+
+
+class Unknown(NamedTuple):
+    """Something that may do anything, unless the shop says that it is harmless."""
+
+    kind: str  # of its warning
+    code: str  # its name in harmless_codes, if it has one
+    cause: str
+
+
+def unknown_code(code: str) -> Unknown:
+    return Unknown("unknown_code", code, f"{code} is not known")
+
+
+def written_variable(name: str) -> Unknown:
+    return Unknown("offset", name, f"{name} may hold an offset or a tool's length")
 
 
 @dataclass(slots=True)
@@ -15,7 +34,12 @@ class Block:
     incremental: str = ""  # axes that are so whatever the mode
     absolute: str = ""
     tool: str | None = None
-    # The kind and the cause, where what the block does cannot be known.
+    next_tool: str | None = None  # a second T, which is readied after the change
+    is_tool_in_spindle: bool = False  # M61: `tool` is there already
+    length: str | None = None  # a name for the tool's length offset
+    plunge_share: float | None = None  # of F, for moves down the tool's axis: Heidenhain's M103
+    unknowns: tuple[Unknown, ...] = ()
+    # The kind and the cause, where the block's moves cannot be followed.
     problem: tuple[str, str] | None = None
     is_optional: bool = False  # it has the slash of block skip
     has_variable: bool = False
@@ -28,4 +52,11 @@ class Block:
 
 def unreadable(text: str) -> Block:
     shown = "".join(char if char.isprintable() else "?" for char in text.strip()[:40])
-    return Block(problem=("unreadable", f'"{shown}" is not a block that edgeopt can read'))
+    block = Block(problem=("unreadable", f'"{shown}" is not a block that edgeopt can read'))
+    if re.search(r"(?<![A-Z])(?:T *[\d=#\[]|TOOL CALL)", text):
+        block.tool = "nan"
+    if re.search(r"(?<![A-Z])M *0?6(?!\d)", text):
+        block.m.append(6)
+    if re.search(r"(?<![A-Z])S *[\d=#\[]", text):
+        block.words["S"] = math.nan
+    return block

@@ -66,6 +66,8 @@ DRILLING = {73, 74, 76, 81, 82, 83, 84, 84.2, 84.3, 85, 86, 89}
 TAPPING = {74, 84, 84.2, 84.3}
 BOX_CYCLES = {90, 92, 94}
 LATHE_CYCLES = {70, 71, 72, 73, 74, 75, 76}
+# Drilling, tapping, pocket and turning cycles that are not followed. They move no zero.
+OTHER_CYCLES = {12, 13, 47, 70, 71, 72, 77, 78, 79, 150, *range(81, 90)}
 # Each takes the block's axis words for itself.
 ACTIONS = {4, 10, 52, 92, 92.1, 92.2, RIGID_TAP}.union(
     SETTINGS, HOMING, PROBING, BEGINS, ENDS, LENGTH_OFFSETS
@@ -74,3 +76,19 @@ ACTIONS = {4, 10, 52, 92, 92.1, 92.2, RIGID_TAP}.union(
 SPINDLE_ON, SPINDLE_OFF = {3, 4, 13, 14}, {5, 19}
 PAUSES = {0, 1, 3, 4, 5, 6, 13, 14, 19, 60}
 CALLS = {97, 98, 198}
+PROGRAM_STOPS: set[float] = {0, 1}
+GEARS = set(range(40, 46))
+PALLET_CHANGE, RESTORE_MODES = 60, 72
+
+# The M codes that are known. Any other is the machine maker's own, and may do anything.
+_COOLANT, _ENDS = {7, 8, 9}, {2, 30}
+_EVERYWHERE = {6}.union(PROGRAM_STOPS, SPINDLE_ON, SPINDLE_OFF, GEARS, _COOLANT, _ENDS)
+M_CODES = {
+    "iso": _EVERYWHERE | CALLS | {29, 47, 48, 49, 96, 99},
+    "siemens": _EVERYWHERE | {17},
+    "heidenhain": _EVERYWHERE
+    | {89, 90, 91, 92, 94, 99, 103, 107, 108, 109, 110, 111, 116, 117, 120}
+    | {126, 127, 128, 129, 136, 137, 140, 148, 149},
+}
+THREAD_CHAMFER = {23, 24}  # of a lathe
+ROTARY_BRAKE = {10, 11}  # of a mill with a fourth axis. Elsewhere they work a chuck or a vice

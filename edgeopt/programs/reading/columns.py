@@ -1,15 +1,20 @@
 """Turns the interpreter's trace into the columns that the rest of edgeopt works on."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeopt.programs.moves import MOVE, Mark, Motion, Moves
 from edgeopt.programs.reading.arcs import solve_arcs
+from edgeopt.programs.reading.frames import Flags, frame_numbers, length_changes
 from edgeopt.programs.reading.notices import Notices
 from edgeopt.programs.reading.program import FIXED, WORDS, Words
+from edgeopt.programs.reading.source import HEAD_BYTES, SHORT_LINE, Source
 from edgeopt.programs.reading.state import (
     INVERSE_TIME,
     PER_REV,
+    RESTART,
     Column,
     Floats,
     Setting,
@@ -21,26 +26,30 @@ _MAX_FRAME = 255
 _MOST_MM_REV = 20.0
 _FOOT_MM = 304.8
 _LEAST_DIAMETER_MM = 1.0
-Flags = NDArray[np.bool_]
+_BARE_FEED = re.compile(rb"F *\+? *\d[\d ]*+(?!\.)")
+_ROOM_FOR_A_SPLIT, _ROOM_FOR_A_SPEED = 24, 2  # characters that a line may need to grow by
 
 
 class Columns:
     """Lengths and feeds are filled in for unknown moves too, where the words give them."""
 
-    def __init__(self, trace: Floats, state: State, has_feed_fractions: bool) -> None:
-        self._trace, self._notices = trace, state.notices
+    def __init__(self, trace: Floats, state: State, source: Source) -> None:
+        self._trace, self._notices, self._source = trace, state.notices, source
         self._settings = dict(zip(Setting._fields, np.array(state.settings, float).T, strict=True))
         self._places = trace[:, Column.SETTING].astype(np.intp)
         self.moves: Moves = np.zeros(len(trace), MOVE)
         self.words: Words = np.zeros(len(trace), WORDS)
-        self._marks = trace[:, Column.MARKS].astype(np.uint8)
+        marks = trace[:, Column.MARKS].astype(np.uint16)
+        self._marks = marks.astype(np.uint8)
         self._lines = trace[:, Column.INDEX].astype(np.int32) + 1
         self._motions = _MOTIONS[trace[:, Column.KIND].astype(np.intp)]
         self._is_feed = self._motions != Motion.RAPID
         self._fill_path()
         self._fill_speeds()
-        self._fill_feeds(has_feed_fractions)
-        self._number_frames()
+        self._fill_feeds()
+        self._slow_plunges()
+        self._find_restarts(marks & RESTART > 0)
+        self._number_frames(state.first_lost_frame)
         self._bind_repeats()
         self._free_speeds(state.fixed_speed_lines)
         self.moves["marks"] = self._marks
@@ -80,7 +89,12 @@ class Columns:
         is_compensated = moves["side"] != 0
         is_compensated[1:] |= is_compensated[:-1].copy()  # the move that ends it, too
         self._mark(is_compensated | (self._motions != Motion.LINE), Mark.KEEP_WHOLE)
-        self._mark(self._mode("is_exact_stop") > 0, Mark.STOPS)
+        self._mark(self._mode("is_exact_stop") > 0, Mark.STOPS | Mark.KEEP_WHOLE)
+        self._mark(self._mode("is_fenced") > 0, Mark.FENCED | Mark.KEEP_FEED)
+        is_long = (np.diff(self._source.starts) > SHORT_LINE)[self._lines - 1]
+        for row in np.flatnonzero(is_long & (self._motions == Motion.LINE)).tolist():
+            if self._source.room(self._lines[row] - 1) < _ROOM_FOR_A_SPLIT:
+                self._marks[row] |= np.uint8(Mark.KEEP_WHOLE)
         for name in ("unit_mm", "is_diameter", "is_incremental"):
             self.words[name] = self._mode(name)
 
@@ -105,26 +119,32 @@ class Columns:
         is_turning, is_surface = self._mode("is_turning") > 0, self._mode("is_surface_speed") > 0
         words["speed"] = speed = self._mode("speed")
         words["speed_line"] = self._mode("speed_line") * is_turning
-        rpm, top_rpm = np.where(is_turning, speed, 0), np.full(len(speed), np.inf)
+        rpm, top_rpm = np.where(is_turning, speed, 0), self._mode("top_rpm")
+        words["spindle_serial"] = self._mode("spindle_serial")
         if is_surface.any():
             across = self._trace[:, Column.START.start] + self._trace[:, Column.END.start]
             circumference_mm = np.pi * np.maximum(np.abs(across), _LEAST_DIAMETER_MM)
             unit_mm = np.where(self._mode("feed_unit_mm") > 1, _FOOT_MM, 1000)
             rpm = np.where(is_surface & is_turning, rpm * unit_mm / circumference_mm, rpm)
-            top_rpm = np.where(is_surface, self._mode("top_rpm"), np.inf)
             self._mark(is_surface, Mark.SURFACE_SPEED)
             unclamped = self._lines[is_surface & self._is_feed & np.isinf(top_rpm)]
             _warn(self._notices, unclamped[:1], "no_clamp", "G96 has no highest speed, as by G50")
         words["unclamped_rpm"], words["top_rpm"] = rpm, top_rpm
         moves["n_rpm"] = np.minimum(rpm, top_rpm)
 
-    def _fill_feeds(self, has_fractions: bool) -> None:
+    def _fill_feeds(self) -> None:
         moves, words = self.moves, self.words
         mode, unit_mm = self._mode("feed_mode"), self._mode("feed_unit_mm")
         is_per_rev, is_inverse, is_inch = mode == PER_REV, mode == INVERSE_TIME, unit_mm > 3
         words["feed"], words["feed_unit_mm"] = self._trace[:, Column.FEED], unit_mm
         words["feed_serial"] = self._trace[:, Column.SERIAL]
+        has_fractions = self._source.dialect != "heidenhain" and bool(
+            re.search(rb"F *\d*\.\d*[1-9]", self._source.code[:HEAD_BYTES])
+        )
         decimals = np.where(is_per_rev, 3 + (unit_mm > 1), is_inch | has_fractions)
+        if self._source.dialect == "iso" and (may_scale := is_per_rev | is_inch).any():
+            words["is_feed_bare"] = may_scale & self._has_bare_feed()
+            decimals[words["is_feed_bare"]] = 0
         words["feed_decimals"] = decimals
         rate = np.where(is_per_rev, unit_mm * moves["n_rpm"], unit_mm)
         words["feed_step_mm_min"] = rate * (0.1 ** np.arange(5))[decimals]
@@ -141,14 +161,39 @@ class Columns:
         coarse = np.flatnonzero(is_cut & is_per_rev & (words["feed"] * unit_mm > _MOST_MM_REV))
         self._reject(coarse, "unknown_feed", "this F is too large to be a feed per revolution")
 
-    def _number_frames(self) -> None:
-        """Frames in which something is cut come first, so that the stock's frame is 0."""
-        frames = self._mode("frame").astype(np.intp)
+    def _has_bare_feed(self) -> Flags:
+        offsets = [word.start() for word in _BARE_FEED.finditer(self._source.code)]
+        is_bare = np.zeros(self._source.line_count, bool)
+        is_bare[self._source.starts.searchsorted(offsets, "right") - 1] = True
+        return is_bare[self._trace[:, Column.FEED_INDEX].astype(np.intp)]
+
+    def _slow_plunges(self) -> None:
+        """Under M103, the feed down the tool's axis is at most a share of F."""
+        if (self._settings["plunge_share"] == 1).all():
+            return
+        moves, share = self.moves, self._mode("plunge_share")
+        drop_mm = moves["start"][:, 2] - moves["end"][:, 2]
+        rows = np.flatnonzero(self._is_feed & (drop_mm > 0) & (share > 0) & (share < 1))
+        ratios = share[rows] * moves["length_mm"][rows] / drop_mm[rows]
+        moves["f_mm_min"][rows] *= np.minimum(ratios, 1)
+        self._mark(rows[ratios < 1], Mark.KEEP_FEED)
+
+    def _find_restarts(self, follows_entry: Flags) -> None:
+        entries = follows_entry.cumsum()[self._is_feed]
+        self.words["is_restart"][self._is_feed] = np.diff(entries, prepend=0) > 0
+
+    def _number_frames(self, first_lost: float) -> None:
+        if not (self._settings["frame"].any() or self._settings["length"].any()):
+            return
+        frames, is_cut = self._mode("frame").astype(np.intp), self._is_feed & self._is_known()
+        if rows := length_changes(self._mode("tool"), self._mode("length"), is_cut):
+            lines = self._mode("length_index")[rows].astype(np.int32) + 1
+            detail = "a tool that has cut is given another length, which moves the work coordinates"
+            _warn(self._notices, lines, "offset", detail)
+            frames += (frames.max() + 1) * np.bincount(rows, minlength=len(frames)).cumsum()
         if not frames.any():
             return
-        used = np.concatenate([frames[self._is_feed & self._is_known()], frames])
-        found, firsts = np.unique(used, return_index=True)
-        numbers = firsts.argsort().argsort()[found.searchsorted(frames)]
+        numbers = frame_numbers(frames, self._is_feed, is_cut, first_lost)
         self.moves["frame"] = np.minimum(numbers, _MAX_FRAME)
         beyond = np.flatnonzero(numbers >= _MAX_FRAME)
         self._reject(beyond, "offset", f"there are more than {_MAX_FRAME} work offsets")
@@ -163,7 +208,8 @@ class Columns:
             last = np.zeros(self._lines.max() + 1, np.intp)
             last[lines] = np.arange(len(rows))
             is_odd = marks & np.uint8(FIXED) != 0
-            for value in (self.words["feed"], self.words["feed_unit_mm"], self._mode("feed_mode")):
+            names = ("feed", "feed_unit_mm", "is_feed_bare")
+            for value in (*(self.words[name] for name in names), self._mode("feed_mode")):
                 is_odd |= value[rows] != value[rows][last[lines]]
             is_bound = np.isin(lines, lines[is_odd]) & (marks & np.uint8(FIXED) == 0)
             self._mark(rows[is_bound], Mark.KEEP_FEED)
@@ -171,8 +217,14 @@ class Columns:
 
     def _free_speeds(self, fixed_lines: set[int]) -> None:
         lines = self.words["speed_line"]
-        is_fixed = self._is_feed & (self._marks & np.uint8(FIXED) != 0)
-        fixed = [0, *fixed_lines, *np.unique(lines[is_fixed]).tolist()]
+        is_fixed = (self._marks & np.uint8(FIXED) != 0) | (self._mode("has_gear") > 0)
+        # Controls differ in whether a clamp holds under G97.
+        is_clamped = self.words["unclamped_rpm"] > self.words["top_rpm"]
+        is_fixed |= is_clamped & (self._marks & np.uint8(Mark.SURFACE_SPEED) == 0)
+        speed_lines = np.unique(self._settings["speed_line"]).astype(int)
+        long = speed_lines[np.diff(self._source.starts)[speed_lines - 1] > SHORT_LINE].tolist()
+        full = [line for line in long if line and self._source.room(line - 1) < _ROOM_FOR_A_SPEED]
+        fixed = [0, *fixed_lines, *full, *np.unique(lines[is_fixed & self._is_feed]).tolist()]
         self.words["is_speed_free"] = ~np.isin(lines, fixed)
 
 

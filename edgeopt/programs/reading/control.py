@@ -3,13 +3,15 @@
 import math
 
 from edgeopt.programs.reading import codes
-from edgeopt.programs.reading.block import Block
+from edgeopt.programs.reading.block import Block, Unknown, unknown_code
 from edgeopt.programs.reading.drilling import Drilling, seconds_of
 from edgeopt.programs.reading.motion import Mover
 from edgeopt.programs.reading.offsets import Offsets
+from edgeopt.programs.reading.source import Dialect
 from edgeopt.programs.reading.spindle import Spindle
 from edgeopt.programs.reading.state import (
     INCH_MM,
+    KEEP_FEED,
     KEEP_WHOLE,
     PER_REV,
     STOPS,
@@ -18,34 +20,48 @@ from edgeopt.programs.reading.state import (
 )
 from edgeopt.programs.reading.survey import Survey
 from edgeopt.programs.reading.turning import Turning
+from edgeopt.programs.reading.unknowns import Unknowns
 
 _OF_A_MOVE = frozenset("XYZUWIJKRF")
+_TAKE_ARGUMENTS = {8, 25, 26, 41, 41.1, 42, 42.1, 61.1, 62, 64, 96, 97, 103}
 
 
 class Control:
-    def __init__(self, state: State, survey: Survey, turning: Turning, mover: Mover) -> None:
-        self.state, self._survey, self._turning, self._mover = state, survey, turning, mover
-        self._drilling, self._offsets = Drilling(state, mover), Offsets(state, mover)
+    def __init__(
+        self,
+        state: State,
+        survey: Survey,
+        dialect: Dialect,
+        turning: Turning,
+        mover: Mover,
+        harmless: frozenset[str],
+    ) -> None:
+        self.state, self.survey, self._turning, self._mover = state, survey, turning, mover
+        self._is_iso = dialect == "iso"
+        self._drilling, self.offsets = Drilling(state, mover), Offsets(state, mover)
         self.spindle = Spindle(state, survey)
+        self.unknowns = Unknowns(state, self.offsets, self.spindle, harmless)
+        self._m_codes = codes.M_CODES[dialect].union(
+            codes.THREAD_CHAMFER if survey.is_lathe else (),
+            codes.ROTARY_BRAKE if survey.has_rotary else (),
+        )
+        self._rotaries = frozenset("B" if survey.is_lathe else "ABCUVW")
+        self._homed: frozenset[str] = frozenset()  # rotary axes at an angle that is not known
         self.stated_unit_mm: float | None = None
         self._modes = codes.LATHE_MODES if survey.is_lathe else codes.MODES
         if survey.has_g99_feeds:
             self._modes = self._modes | codes.G99_FEEDS
-        self._motions: set[float] = {0, 1, 2, 3, *codes.THREADING}
+        self.motions: set[float] = {0, 1, 2, 3, *codes.THREADING}
         if survey.is_system_a:
-            self._motions |= codes.BOX_CYCLES
+            self.motions |= codes.BOX_CYCLES
         if not survey.is_lathe:
-            self._motions |= codes.DRILLING
+            self.motions |= codes.DRILLING
 
     def execute(self, block: Block) -> None:
         state, words = self.state, block.words
         if block.has_variable:
             state.warn("macro", "variables are not evaluated; what rests on them is left as it is")
-        if 65 in block.g or 66 in block.g or 66.1 in block.g:  # all other words are its arguments
-            self.call_unknown("macro", "this calls a macro, whose moves are not known")
-            if 65 not in block.g:
-                self._offsets.transform(codes.MODAL_CALL, True)
-            return
+        feed_unit_mm = state.modes.feed_unit_mm
         if (
             block.m
             or block.tool
@@ -56,50 +72,117 @@ class Control:
             state.block_marks |= KEEP_WHOLE
         action = self._set_modes(block) if block.g else None
         if block.transform:
-            self._offsets.transform(*block.transform)
+            self.offsets.transform(*block.transform)
+        if block.plunge_share is not None:  # a second F on this line must not be taken for its feed
+            state.block_marks |= KEEP_FEED
+            state.set("plunge_share", block.plunge_share)
         if block.frame:
-            self._offsets.select(block.frame)
-        if "F" in words and action != 4 and not block.problem:
-            state.set_feed(words["F"])
+            self.offsets.select(block.frame)
+        if not _OF_A_MOVE.issuperset(words) or block.tool or block.length is not None:
+            self._take_other_words(block, action)
+        unknown = self._first_unknown(block) if block.unknowns else None
+        if "F" in words and action != 4:
+            self._set_feed(math.nan if block.problem or unknown else words["F"], feed_unit_mm)
         if "S" in words or "LIMS" in words or "D" in words:
-            self.spindle.set_speed(block, is_clamp=self._survey.is_lathe and action in (50, 92))
+            if unknown and "S" in words:
+                words["S"] = math.nan
+            self.spindle.set_speed(block)
         if block.tool or block.m:
             self.spindle.before_move(block)
-        if block.problem:
-            self._give_up(block, *block.problem)
+            self._meet_m_codes(block)
+        if unknown:
+            self.unknowns.meet(unknown)
+        elif block.problem:
+            self._give_up(*block.problem)
         elif block.offset_values:
-            self._offsets.write(block)
+            self.offsets.write(block)
         elif action is None:
             self._move(block)
         else:
             self._act(action, block)
         if block.m:
             self.spindle.after_move(block)
-            if 60 in block.m:
-                self._offsets.renew("a pallet change")
-            if 72 in block.m or any(map(math.isnan, block.m)):
-                self.call_unknown("unknown_code", "this M code may change any mode")
 
-    def call_unknown(self, kind: str, detail: str) -> None:
-        self.state.give_up(kind, detail)
-        self.state.set("motion", -1.0)
-        self.state.doubts.update(("feed", "speed"))
-
-    def _give_up(self, block: Block, kind: str, detail: str) -> None:
+    def _set_feed(self, feed: float, unit_before_mm: float) -> None:
         state = self.state
-        (self.call_unknown if kind == "missing_call" else state.give_up)(kind, detail)
-        if kind == "unreadable" and not math.isnan(state.modes.feed):
+        state.set_feed(feed)
+        if self._is_iso and state.modes.feed_unit_mm != unit_before_mm:
+            state.warn("unknown_feed", "controls differ in the unit of an F beside G20 or G21")
             state.doubts.add("feed")
-        if kind in ("unreadable", "unknown_code"):
+
+    def _take_other_words(self, block: Block, action: float | None) -> None:
+        """Those that choose a tool's length, turn a homed axis, or belong to no code."""
+        words, is_lathe = block.words, self.survey.is_lathe
+        if block.length is not None:
+            self.offsets.set_length(block.length)
+        elif is_lathe and self._is_iso and block.tool and len(block.tool) > 2:
+            self.offsets.set_length(block.tool if block.tool == "nan" else block.tool[-2:])
+        if action is not None or block.problem or block.unknowns:
+            return
+        if turned := self._homed.intersection(words):
+            self._homed -= turned
+            self._turn_part()
+        if "H" in words and not is_lathe and not {41, 42, *codes.LENGTH_OFFSETS} & {*block.g}:
+            if 15 in block.g:  # an Okuma's work offset
+                self.offsets.select(f"H{words['H']:g}")
+            else:
+                self.offsets.set_length_code(None, words)
+        if self.state.modes.motion < 2 and not block.m and _TAKE_ARGUMENTS.isdisjoint(block.g):
+            strays = words.keys() & set("PQLE" if is_lathe else "PQL")
+            block.unknowns = tuple(
+                Unknown("unknown_code", letter, f"this {letter} word belongs to no known code")
+                for letter in sorted(strays)
+            )
+
+    def _turn_part(self) -> None:
+        if self.state.cuts:
+            self.offsets.renew("a rotary axis in machine coordinates")
+
+    def _first_unknown(self, block: Block) -> Unknown | None:
+        """A call before all else, as it can change the most."""
+        unknowns = [each for each in block.unknowns if not self.unknowns.is_harmless(each.code)]
+        if not unknowns:
+            self._drop_arguments(block)
+        return min(unknowns, key=lambda each: each.kind != "missing_call", default=None)
+
+    @staticmethod
+    def _drop_arguments(block: Block) -> None:
+        """Those of a harmless code, which would else be taken for a cycle's or for an axis."""
+        for letter in "PQLE":
+            block.words.pop(letter, None)
+
+    def _meet_m_codes(self, block: Block) -> None:
+        for code in block.m:
+            name = "" if math.isnan(code) else f"M{code:g}"
+            if code in self._m_codes:
+                continue
+            if self.unknowns.is_harmless(name):
+                self._drop_arguments(block)
+            elif code == codes.PALLET_CHANGE:
+                self.offsets.renew("a pallet change")
+            elif code == codes.RESTORE_MODES or not name:
+                self.unknowns.meet(Unknown("macro", name, "this M code may change any mode"))
+            else:
+                self.unknowns.meet_m_code(name)
+                # Its axis words may be arguments, so they put the tool nowhere that is known.
+                block.words.update(dict.fromkeys(block.words.keys() & {*"XYZ"}, math.nan))
+
+    def _give_up(self, kind: str, detail: str) -> None:
+        state = self.state
+        if kind == "unreadable":
+            self.unknowns.meet(Unknown(kind, "", detail))
+            if not math.isnan(state.modes.feed):
+                state.doubts.add("feed")
+            return
+        state.give_up(kind, detail)
+        if kind == "unknown_code":
             state.set("motion", -1.0)
-        if "F" in block.words:
-            state.set_feed(math.nan)
 
     def _set_modes(self, block: Block) -> float | None:
         """Returns the code that takes the block's axis words for itself, if there is one."""
         state, action = self.state, None
         for code in block.g:
-            if code in self._motions:
+            if code in self.motions:
                 if code in codes.DRILLING and state.modes.motion not in codes.DRILLING:
                     self._drilling.begin()
                 state.set("motion", code)
@@ -107,15 +190,23 @@ class Control:
                 self._set_mode(*self._modes[code], has_speed="S" in block.words)
             else:
                 state.block_marks |= KEEP_WHOLE
-                if not self._set_other(code, block):
+                if self._set_other(code, block):
+                    continue
+                if self._is_action(code):
                     action = code
-        if action is not None and not self._is_action(action):
-            name = "a G code in a variable" if math.isnan(action) else f"G{action:g}"
-            block.problem = "unknown_code", f"{name} is not known, so its moves are left alone"
+                elif code in codes.OTHER_CYCLES:
+                    detail = f"G{code:g} is not followed, so its moves are left alone"
+                    block.problem = "unknown_code", detail
+                elif math.isnan(code):
+                    block.unknowns += (Unknown("macro", "", "a G code is in a variable"),)
+                else:
+                    block.unknowns += (unknown_code(f"G{code:g}"),)
         return action
 
     def _set_mode(self, name: str, value: object, has_speed: bool) -> None:
         state = self.state
+        if name == "is_exact_stop" and state.is_unsure and not value:
+            return
         if not state.set(name, value) or name == "normal":
             return
         state.block_marks |= KEEP_WHOLE
@@ -137,27 +228,27 @@ class Control:
             unit_mm = INCH_MM if code < 21 else 1.0
             self.stated_unit_mm = self.stated_unit_mm or unit_mm
             state.set("unit_mm", unit_mm)
-            feed_unit_mm = unit_mm / 10 if self._survey.has_tenths and code == 20 else unit_mm
+            feed_unit_mm = unit_mm / 10 if self.survey.has_tenths and code == 20 else unit_mm
             if code in (20, 21) and state.set("feed_unit_mm", feed_unit_mm):
                 self._forget_feed()
         elif code == 80:
             if not 0 <= state.modes.motion <= 3:
                 state.set("motion", self._drilling.motion_before)
         elif code in codes.WORK_OFFSETS:
-            number = block.words.pop("P", 0) if code in (54, 54.1, 154) else 0
-            self._offsets.select(f"{code:g} {number:g}" if number else f"{code:g}")
+            number = block.words.pop("P", 0) if code in (54, 54.1, 59, 154) else 0
+            self.offsets.select(f"{code:g} {number:g}" if number else f"{code:g}")
         elif code in codes.LENGTH_OFFSETS:
-            self._offsets.set_length(code, block.words)
+            self.offsets.set_length_code(code, block.words)
             return code not in (43.1, 43.2)
-        elif code == 50 and self._survey.is_lathe:
+        elif code == 50 and self.survey.is_lathe:
             return False
         elif code in codes.BEGINS or code in codes.ENDS:
             is_on = code in codes.BEGINS
-            self._offsets.transform((codes.BEGINS if is_on else codes.ENDS)[code], is_on)
+            self.offsets.transform((codes.BEGINS if is_on else codes.ENDS)[code], is_on)
             return not is_on and code not in (50.1, 100)
         elif code in (5, 5.1) and block.words.keys() & {"I", "J"}:  # a spline of LinuxCNC
             block.problem = "unknown_code", "a spline is left as it is"
-        elif code in (70, 71) and not (self._survey.is_lathe or block.words.keys() & {*"DIJPQR"}):
+        elif code in (70, 71) and not (self.survey.is_lathe or block.words.keys() & {*"DIJPQR"}):
             if code == 71:
                 return self._set_other(21, block)
             state.warn("units", "G70 gives inches, but controls differ in whether it does so for F")
@@ -167,20 +258,27 @@ class Control:
         return True
 
     def _is_action(self, code: float) -> bool:
-        return code in codes.ACTIONS or (self._survey.is_lathe and code in codes.LATHE_CYCLES)
+        return code in codes.ACTIONS or (self.survey.is_lathe and code in codes.LATHE_CYCLES)
 
     def _act(self, code: float, block: Block) -> None:
         if code == 4:
             self._dwell(block.words)
         elif code in codes.HOMING:
+            turned = self._rotaries.intersection(block.words)
+            if self.survey.has_rotary and code != 53 and not block.words:
+                turned = self._rotaries
             self._mover.home(block, code)
+            if turned:
+                self._homed |= turned
+                self._turn_part()
         elif code in codes.PROBING or code == codes.RIGID_TAP:
-            self.state.give_up("synchronized", f"G{code:g} is left as it is", SYNCHRONIZED)
+            detail, may_cut = f"G{code:g} is left as it is", code == codes.RIGID_TAP
+            self.state.give_up("synchronized", detail, SYNCHRONIZED, may_cut)
             self.state.set("motion", -1.0)
         elif code == 52:
-            self._offsets.shift(block)
-        elif code in (92, 92.1, 92.2) or (code == 50 and self._survey.is_lathe):
-            self._offsets.preset(block, is_cancel=code in (92.1, 92.2))
+            self.offsets.shift(block)
+        elif code in (92, 92.1, 92.2) or (code == 50 and self.survey.is_lathe):
+            self.offsets.preset(block, is_cancel=code in (92.1, 92.2))
         elif code in codes.LATHE_CYCLES:
             self._turning.cycle(code, block)
 
@@ -199,14 +297,15 @@ class Control:
         seconds = words.get("X", words.get("U", seconds_of(words.get("P", 0.0))))
         self.state.wait_s += seconds if seconds > 0 else 0.0
         self.state.next_marks |= STOPS
+        self.spindle.dwell()
         if "F" in words:  # a dwell on some controls, and a feed on others
             self.state.set_feed(math.nan)
 
-    def begin(self, is_inch: bool) -> None:
-        state, survey = self.state, self._survey
+    def begin(self, is_inch: bool, names_tools: bool) -> None:
+        state, survey = self.state, self.survey
         modes = state.modes
         modes.unit_mm = modes.feed_unit_mm = INCH_MM if is_inch else 1.0
-        modes.tool = -1 if survey.has_tools else 0
+        modes.tool = -1 if survey.has_tools or names_tools else 0
         if survey.is_lathe:
             modes.normal, modes.is_diameter = 1, survey.starts_in_diameter
             state.doubts.discard("Y")

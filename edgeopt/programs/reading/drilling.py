@@ -89,5 +89,5 @@ class Drilling:
 
 
 def seconds_of(pause: float) -> float:
-    """A P word is in milliseconds on a Fanuc, and in seconds in LinuxCNC and GRBL."""
+    """A P word, or an X with no point: milliseconds on a Fanuc, and seconds elsewhere."""
     return pause / 1000 if pause >= 50 else pause

@@ -32,6 +32,7 @@ class Jump(NamedTuple):
     times: int = 1
     until: int = 0
     name: str = ""
+    code: str = ""  # of a missing program, as harmless_codes would list it
 
 
 class Span(NamedTuple):
@@ -64,7 +65,7 @@ class Route:
         self._walked: dict[tuple[int, int, bool], tuple[list[Span], int]] = {}
         self._limit = min(MAX_BLOCKS, flow.line_count + MAX_REPEATED_BLOCKS)
         self.returns_to_caller = False
-        self.missing = {at: j.name for at, j in self._jumps.items() if j.go is Go.MISSING}
+        self.missing = {at: j for at, j in self._jumps.items() if j.go is Go.MISSING}
         self._find_branches(flow)
         self._jump_lines = sorted(self._jumps)
         self.exits = {at for at, jump in flow.jumps.items() if jump.go is not Go.END}

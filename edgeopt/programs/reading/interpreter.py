@@ -2,28 +2,33 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from edgeopt.errors import InputError
-from edgeopt.programs.reading.block import Block
+from edgeopt.programs.reading.block import Block, Unknown
 from edgeopt.programs.reading.control import Control
+from edgeopt.programs.reading.fences import Fences
 from edgeopt.programs.reading.flow import Route, Span
 from edgeopt.programs.reading.iso import IsoParser
 from edgeopt.programs.reading.iso_flow import Labels, iso_flow
 from edgeopt.programs.reading.klartext import KlartextParser, klartext_flow
 from edgeopt.programs.reading.motion import Mover
 from edgeopt.programs.reading.notices import Notices
+from edgeopt.programs.reading.pauses import Pauses
 from edgeopt.programs.reading.plain import MAX_RUN, MIN_RUN, PlainLines, X, Y, Z, can_run
 from edgeopt.programs.reading.program import Options
+from edgeopt.programs.reading.remarks import remarks_of
 from edgeopt.programs.reading.siemens import parse_siemens, siemens_flow
 from edgeopt.programs.reading.source import Source
-from edgeopt.programs.reading.state import KEEP_FEED, KEEP_WHOLE, Floats, State
+from edgeopt.programs.reading.state import KEEP_FEED, KEEP_WHOLE, RESTART, Floats, State
 from edgeopt.programs.reading.survey import survey_of
 from edgeopt.programs.reading.turning import Turning
 
 _SLASH = re.compile(r" *(?:N? *\d+ *)?/")
+_NUMBERED = re.compile(r"[ /]*(?:[N:] *\d|[A-Z_]{2}\w*:)")
+_NOTHING = Block()
 _SAMPLE_LINES = 200
 
 
@@ -37,32 +42,57 @@ class Interpreter:
         self.survey = survey_of(source, plain, lines, options.lathe)
         self.state = State(notices)
         labels = Labels(source)
-        self._parse: Callable[[str, int], Block]
+        # A parser has a memory, so looking ahead needs one of its own.
+        self._parse, self._preview = self._parser(), self._parser()
         if source.dialect == "heidenhain":
-            self._parse, flow = KlartextParser(source, self.state), klartext_flow(source, lines)
-        elif source.dialect == "siemens":
-            self._parse, flow = parse_siemens, siemens_flow(source, lines, labels)
+            flow = klartext_flow(source, lines)
         else:
-            self._parse, flow = IsoParser(), iso_flow(source, lines, labels)
+            flow = (siemens_flow if source.dialect == "siemens" else iso_flow)(
+                source, lines, labels
+            )
         optional = {at for at, line in lines.items() if "/" in line and _SLASH.match(line)}
         self.route = Route(flow, optional, options.block_skip, notices)
         self.state.most_moves += self.route.blocks
         self._mover = Mover(self.state, self.survey.is_lathe)
         self._turning = Turning(self.state, self._mover, labels, self._execute)
-        self.control = Control(self.state, self.survey, self._turning, self._mover)
-        self.control.begin(options.inch)
+        self.control = Control(
+            self.state, self.survey, source.dialect, self._turning, self._mover, options.harmless
+        )
+        self.remarks = remarks_of(source)
+        self.control.begin(
+            options.begins_in_inches,
+            names_tools=any(each.is_change and each.tool for each in self.remarks.values()),
+        )
+        self._pauses = Pauses(self.control, source, self.remarks, self._ahead)
+        self._fences = Fences(source, self.state)
         is_single = ~plain.is_plain | self.route.is_branch
+        is_single[[*self.remarks, *self._fences.edges]] = True
         is_single[[at for at in self.route.entries | self.route.exits if at < len(is_single)]] = (
             True
         )
         if self.survey.is_lathe:
             is_single |= plain.has_bare_centre | (np.nan_to_num(plain.values[Y]) != 0)
         self._singles = [*np.flatnonzero(is_single).tolist(), source.line_count]
-        self._read = self._unreadable = 0
+        self._read = self._unreadable = self._span_number = 0
         self._first_fault = ""
 
+    def _parser(self) -> Callable[[str, int], Block]:
+        if self._source.dialect == "heidenhain":
+            return KlartextParser(self._source, self.state)
+        return parse_siemens if self._source.dialect == "siemens" else IsoParser()
+
+    def _ahead(self) -> Iterator[tuple[int, Block]]:
+        spans = self.route.spans
+        for number in range(self._span_number, len(spans)):
+            first = self.state.index + 1 if number == self._span_number else spans[number].first
+            for index in range(first, spans[number].stop):
+                line = self._source.line(index)
+                if line.strip() or index in self.remarks:
+                    yield index, self._preview(line, index)
+
     def trace(self) -> Floats:
-        for span in self.route.spans:
+        for number, span in enumerate(self.route.spans):
+            self._span_number = number
             self._run(span)
         self._mover.end_corner()
         if self.route.returns_to_caller:
@@ -85,18 +115,22 @@ class Interpreter:
         state, index = self.state, span.first
         while index < span.stop:
             stop = min(self._singles[bisect_left(self._singles, index)], span.stop, index + MAX_RUN)
+            state.index = index
+            if self._fences.edges:
+                self._fences.enter()
             is_long = stop - index >= MIN_RUN and not span.is_unsure
             if is_long and not self._mover.corner and can_run(state, self.survey.is_lathe):
                 self._plain.run(state, index, stop)
                 self._read += stop - index
                 index = stop
                 continue
-            state.index = index
             state.is_unsure = span.is_unsure or bool(self.route.is_branch[index])
-            self._execute(index)
+            if block := self._execute(index):
+                self._pauses.follow(block)
             index = max(index + 1, self._turning.take_resumption())
 
-    def _execute(self, index: int) -> None:
+    def _execute(self, index: int) -> Block | None:
+        """Returns the block, unless it is skipped."""
         state, line = self.state, self._source.line(index)
         state.block_marks = 0
         if state.is_unsure or index in self.route.exits or index in self.route.entries:
@@ -105,19 +139,23 @@ class Interpreter:
             if state.is_unsure:  # what comes next here need not come next on the machine
                 state.need_feed()
         if not line or line.isspace():
-            return
+            return _NOTHING
+        if _NUMBERED.match(line):
+            state.next_marks |= RESTART
         block = self._parse(line, index)
         self._count(block, index)
         if block.is_optional and not self._runs_optional(block):
-            return
+            return None
         self.control.execute(block)
-        if name := self.route.missing.get(index):
-            self.control.call_unknown("missing_call", f"{name} is not in this file")
+        call, unknowns = self.route.missing.get(index), self.control.unknowns
+        if call and not unknowns.is_harmless(call.code):
+            unknowns.meet(Unknown("missing_call", call.code, f"{call.name} is not in this file"))
+        return block
 
     def _runs_optional(self, block: Block) -> bool:
         """Its F and S are kept so that the program works with the switch either way."""
         state = self.state
-        if block.words or block.g or block.problem:
+        if block.words or block.g or block.problem or block.unknowns:
             state.checkpoint()
             state.need_feed()
             state.block_marks = KEEP_FEED | KEEP_WHOLE

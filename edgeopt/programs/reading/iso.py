@@ -3,22 +3,35 @@
 import math
 import re
 
-from edgeopt.programs.reading.block import MAX_NUMBER, NUMBER, Block, unreadable
+from edgeopt.programs.reading import codes
+from edgeopt.programs.reading.block import (
+    MAX_NUMBER,
+    NUMBER,
+    Block,
+    Unknown,
+    unreadable,
+    written_variable,
+)
+from edgeopt.programs.reading.drilling import seconds_of
 
 _WORD = re.compile(rf"(,[ACR]|[A-Z])({NUMBER}|[-+]?\?)|(.)")
 _FLOW = re.compile(
     r"(?:N\d+)?(?:%.*|[O:]\d+|<[^>]*>|O(?:\d+|<[^>]*>)(?:[A-Z]{2,}.*)?"
     r"|(?:IF\[.*\])?GOTO.+|WHILE\[.*|DO\d+|END\d+|DPRNT.*|POPEN|PCLOS|\$[GI#$]?)"
 )
-_ASSIGNMENT = re.compile(r"(?:N\d+)?(IF\[.*THEN)?(#(?:\d+|<[^>]*>|\[.*?\]))=(.*)")
+_ASSIGNMENT = re.compile(r"(?:N\d+)?(?:IF\[.*THEN)?#+(?:\d+|<[^>]*>|\[.*?\])=.*")
+_ASSIGNED = re.compile(r"(#+(?:\d+|<[^>]*>)|\])=")
 _VARIABLE = re.compile(r"#(?:\d+|<[^>]*>)")
 _EXPRESSION = re.compile(
     r"(?:A?SIN|A?COS|A?TAN|SQRT|ABS|ROUND|FIX|FUP|LN|EXP)?\[[^\[\]]*\]|#(?:\d+|<[^>]*>|\?)"
 )
-_OFFSET_WORD = re.compile(r"([LPXYZUWR])((?:\[.*?\]|[^A-Z])+)")
+_OFFSET_WORD = re.compile(r"([A-FH-LP-Z])((?:\[.*?\]|[^A-Z])+)")
 _OPTIONAL = re.compile(r"(N\d+)?/\d?")
-# Fanuc, Haas and LinuxCNC keep the work offsets in these variables.
-_OFFSET_VARIABLES = (range(2500, 3000), range(5201, 5391), range(7001, 8000), range(14001, 20000))
+# Locals and commons. From 1000 on, a Fanuc or a Haas keeps its offsets and its settings.
+_PLAIN_VARIABLE = re.compile(r"#(?:0*\d{1,3}|<.*>)")
+_STOP_WITH_MESSAGE = "#3006"
+_BARE_DWELL = re.compile(r"([XU])\d+(?![\d.])")
+_CHANGE_AND_NEXT = re.compile(r"T\d+M0?6T\d")
 _MAX_BRACKET_DEPTH = 20
 
 
@@ -42,27 +55,51 @@ class IsoParser:
                 return Block() if _FLOW.fullmatch(text) else None
         elif _FLOW.fullmatch(text):
             return Block()
-        elif assignment := _ASSIGNMENT.fullmatch(text):
-            return self._assign(assignment[2])
+        elif _ASSIGNMENT.fullmatch(text):
+            return self._assign(_ASSIGNED.findall(text))
         elif block := _words_of(_without_expressions(text)):
             block.has_variable = True
-        if block and 10 in block.g:
+        if block is None:
+            return None
+        if 65 in block.g or 66 in block.g or 66.1 in block.g:
+            return _macro_call(block)
+        if 4 in block.g and (bare := _BARE_DWELL.search(text)):
+            block.words[bare[1]] = seconds_of(block.words[bare[1]])
+        if 61 in block.m and "Q" in block.words:
+            block.m.remove(61)
+            block.tool, block.is_tool_in_spindle = f"{block.words.pop('Q'):.0f}", True
+        if 10 in block.g:
             block.offset_values = {
                 letter: _VARIABLE.sub(self._versioned, value)
                 for letter, value in _OFFSET_WORD.findall(text)
             }
         return block
 
-    def _assign(self, name: str) -> Block:
-        self._assignments[name] = count = self._assignments.get(name, 0) + 1
+    def _assign(self, names: list[str]) -> Block:
         block = Block(has_variable=True)
-        number = int(name[1:]) if name[1:].isdecimal() and len(name) < 9 else 0
-        if any(number in numbers for numbers in _OFFSET_VARIABLES):
-            block.offset_values = {"L": "2", "P": name, "X": str(count)}
+        for name in names:
+            self._assignments[name] = self._assignments.get(name, 0) + 1
+            if name == _STOP_WITH_MESSAGE:
+                block.m.append(0)
+            elif name == "]" or name.startswith("##"):
+                block.unknowns += (Unknown("offset", "", "this may write to any variable"),)
+            elif not _PLAIN_VARIABLE.fullmatch(name):
+                block.unknowns += (written_variable(name[:40]),)
         return block
 
     def _versioned(self, variable: re.Match[str]) -> str:
         return f"{variable[0]}@{self._assignments.get(variable[0], 0)}"
+
+
+def _macro_call(block: Block) -> Block:
+    """All other words are its arguments."""
+    number = block.words.get("P", math.nan)
+    code = "" if math.isnan(number) else f"O{number:.0f}"
+    return Block(
+        unknowns=(Unknown("macro", code, "this calls a macro, whose moves are not known"),),
+        transform=None if 65 in block.g else (codes.MODAL_CALL, True),
+        has_variable=block.has_variable,
+    )
 
 
 def _without_expressions(text: str) -> str:
@@ -75,7 +112,7 @@ def _without_expressions(text: str) -> str:
 
 def _words_of(text: str) -> Block | None:
     block = Block()
-    words = block.words
+    words, tools = block.words, []
     for letter, number, stray in _WORD.findall(text):
         if stray or letter in words:
             return None
@@ -86,8 +123,12 @@ def _words_of(text: str) -> Block | None:
             block.g.append(value)
         elif letter == "M":
             block.m.append(value)
+        elif letter == "T":
+            tools.append(f"{value:.0f}")
         elif letter != "N":
             words[letter] = value
-    if "T" in words:
-        block.tool = f"{words.pop('T'):.0f}"
+    if len(tools) == 2 and _CHANGE_AND_NEXT.search(text):
+        block.tool, block.next_tool = tools
+    elif tools:  # of two before M6, a Mazak takes the first and a Fanuc the last
+        block.tool = tools[0] if len(set(tools)) == 1 else "nan"
     return block

@@ -97,7 +97,9 @@ def _add_m_code(
             target = programs[number] + 1 if number in programs else None
         if target is None or target >= flow.line_count:
             name = "its subprogram" if number is None else f"subprogram {number}"
-            flow.jumps[at] = Jump(Go.MISSING, name=name)
+            flow.jumps[at] = Jump(
+                Go.MISSING, name=name, code="" if number is None else f"O{number}"
+            )
             return
         flow.jumps[at] = Jump(Go.CALL, target, 1 if count is None else count)
         if count is None and re.search("[LK]", text):
@@ -112,8 +114,8 @@ def _add_o_words(flow: Flow, texts: dict[int, str]) -> None:
         name, keyword, rest = found.groups()
         if keyword == "CALL":
             is_here = name in subs and subs[name] + 1 < flow.line_count
-            call = Jump(Go.CALL, subs[name] + 1) if is_here else Jump(Go.MISSING, name=f"o{name}")
-            flow.jumps[at] = call
+            missing = Jump(Go.MISSING, name=f"o{name}", code=f"O{name}")
+            flow.jumps[at] = Jump(Go.CALL, subs[name] + 1) if is_here else missing
         elif keyword in ("ENDSUB", "RETURN"):
             flow.jumps[at] = Jump(Go.RETURN)
             if keyword == "ENDSUB" and name in subs:

@@ -4,7 +4,7 @@ import math
 import re
 
 from edgeopt.programs.reading import codes
-from edgeopt.programs.reading.block import NUMBER, Block, unreadable
+from edgeopt.programs.reading.block import NUMBER, Block, Unknown, unknown_code, unreadable
 from edgeopt.programs.reading.flow import Flow, Go, Jump
 from edgeopt.programs.reading.source import Source
 from edgeopt.programs.reading.state import AXES, State
@@ -16,10 +16,13 @@ _CALL = re.compile(r'CALL LBL *("[^"]*"|\w+)(?: +REP *(?:(\d{1,9})(?:/\d+)?|(\S+
 _TOOL_CALL = re.compile(r'TOOL CALL *("[^"]*"|[\d.]+|Q\w+)?')
 _CYCLE = re.compile(r"CYCL DEF (\d{1,4})(?:\.(\d+))?(.*)")
 _HARMLESS = re.compile(
-    r"FUNCTION MODE MILL|BLK FORM|END PGM|TOOL DEF|LBL|CALL LBL|CALL PGM|FN ?(?:9|1[0-2]) *:|\*|$"
+    r"FUNCTION MODE MILL|BLK FORM|END PGM|TOOL DEF|LBL|CALL LBL|CALL PGM|FN ?(?:9|1[0-24-6]) *:|\*|$"
 )
-_ASSIGNMENT = re.compile(r"FN ?\d *:|Q[LRS]?\d+ *=")
-_UNFOLLOWED = re.compile(r"(?:CT|CTP|LP|CP|LN|APPR|DEP|F[LC]T?|FPOL|CYCL CALL|TCH PROBE)\b")
+_ASSIGNMENT = re.compile(r"FN ?(?:\d|13|18) *:|Q[LRS]?\d+ *=")
+_UNKNOWN = re.compile(r"FN ?\d+|TCH PROBE|TOOL DEF(?=.* [LR] ?[-+\dQ])")
+# Drilling and milling, the spindle's angle, the tolerance, and those that are followed.
+_KNOWN_CYCLES = {*range(1, 12), *range(13, 30), 32, 39, *range(200, 279)}
+_UNFOLLOWED = re.compile(r"(?:CT|CTP|LP|CP|LN|APPR|DEP|F[LC]T?|FPOL|CYCL CALL)\b")
 _SIDES = {"R0": 40, "RL": 41, "RR": 42}
 _TRANSFORMS = {8: codes.MIRROR, 10: codes.ROTATION, 11: codes.SCALING, 26: codes.SCALING}
 _PLANES = {"Z": 17, "Y": 18, "X": 19}
@@ -54,22 +57,26 @@ class KlartextParser:
         if text.startswith("BEGIN PGM"):
             return Block(g=[20 if text.endswith("INCH") else 21, 1])
         if call := _TOOL_CALL.match(text):
-            return _tool_call(call[1], text[call.end() :].replace("S ", "S").split())
+            return _tool_call(
+                call[1], re.sub(r"\b(S|F|D[LR]2?) ", r"\1", text[call.end() :]).split()
+            )
         if cycle := _CYCLE.match(text):
             return self._cycle(int(cycle[1]), int(cycle[2] or 0), cycle[3], index)
         if keyword == "PLANE" or "TCPM" in text:
             name = codes.TILT if "TCPM" in text else "a tilted plane"
             is_level = "SPATIAL" in text and not re.search(r"SP[ABC][-+]?[0.]*[1-9Q]", text)
             return Block(transform=(name, not ("RESET" in text or is_level)))
-        if _HARMLESS.match(text):
-            return Block()
         if _ASSIGNMENT.match(text):
             return Block(has_variable=True)
+        if _HARMLESS.match(text) and not (keyword == "TOOL" and _UNKNOWN.match(text)):
+            return Block()
+        if found := _UNKNOWN.match(text):
+            return Block(unknowns=(unknown_code(found[0].replace(" ", "")),))
         if found := _UNFOLLOWED.match(text):
             return _unfollowed(found[0], text)
         if text.startswith("TRANS DATUM"):
             return Block(transform=("a datum shift", "RESET" not in text))
-        return _block_of(text.removeprefix("STOP").split()) if keyword[:1] in "FMS" else None
+        return _block_of(text.replace("STOP", "M0").split()) if keyword[:1] in "FMS" else None
 
     def _path(self, keyword: str, rest: str) -> Block | None:
         tokens = re.sub(r"\bF (?=MAX|AUTO)", "F", rest).split()
@@ -123,6 +130,9 @@ class KlartextParser:
         if number in _TRANSFORMS and step:
             is_off = re.fullmatch(r" *(?:ROT *[-+]?0|SCL *\+?1)(?:\.0*)?|", rest)
             return Block(transform=(_TRANSFORMS[number], not is_off))
+        if number not in _KNOWN_CYCLES:
+            cause = f"cycle {number} is not known"
+            return Block(unknowns=(Unknown("unknown_code", f"CYCLE{number}", cause),))
         if number in (220, 221):
             return _unfollowed(f"cycle {number}", "")
         return Block()
@@ -132,6 +142,9 @@ def _unfollowed(name: str, text: str) -> Block:
     """Its end is not known, but the modes that it sets are."""
     block = Block(problem=("cycle", f"{name} is not followed, so its moves are left alone"))
     block.g += [_SIDES[token] for token in text.split() if token in _SIDES]
+    block.m = [
+        code for code in map(float, re.findall(r" M(\d{1,4})\b", text)) if code not in codes.CALLS
+    ]
     block.g += [40] * name.startswith("DEP")
     if re.search(r" F[\dQUZ]| F ?AUTO", text):
         block.words["F"] = math.nan
@@ -146,6 +159,9 @@ def _block_of(tokens: list[str]) -> Block | None:
             block.g.append(_SIDES[token])
         elif token.startswith(("FAUTO", "FU", "FZ")):
             block.words["F"] = math.nan
+        elif block.m[-1:] in ([103], [128]) and word and word[1] == "F":  # no feed, but its own
+            if block.m[-1] == 103:
+                block.plunge_share = float(word[2] or "nan") / 100
         elif 140 in block.m:
             block.g.append(53)  # a retreat along the tool's axis, with a feed of its own
             block.words["Z"] = math.nan
@@ -162,6 +178,8 @@ def _block_of(tokens: list[str]) -> Block | None:
             block.g.append(53)
         elif code in (136, 137):
             block.g.append(95 if code == 136 else 94)
+        elif code == 103 and block.plunge_share is None:
+            block.plunge_share = 1.0
         elif code in (128, 129):
             block.transform = codes.TILT, code == 128
         elif code in (89, 99):
@@ -178,8 +196,13 @@ def _tool_call(name: str | None, tokens: list[str]) -> Block:
     for token in tokens:
         if token in _PLANES:
             block.g.append(_PLANES[token])
-        elif token.startswith(("S", "VC")):
-            block.words["S"] = float(token[1:]) if re.fullmatch(NUMBER, token[1:]) else math.nan
+        elif token.startswith(("S", "VC", "F")):
+            number = float(token[1:]) if re.fullmatch(NUMBER, token[1:]) else math.nan
+            block.words["F" if token[0] == "F" else "S"] = number
+    deltas = [token for token in tokens if token.startswith(("DL", "DR"))]
+    if name or deltas:
+        deltas = [delta for delta in deltas if not re.fullmatch(r"D[LR]2?[-+]?[0.]+", delta)]
+        block.length = "nan" if "Q" in "".join(deltas) else " ".join(sorted(deltas))
     return block
 
 
@@ -199,7 +222,9 @@ def klartext_flow(source: Source, lines: dict[int, str]) -> Flow:
             else:
                 flow.jumps[at] = Jump(Go.CALL, target)
         elif text.startswith("CALL PGM"):
-            flow.jumps[at] = Jump(Go.MISSING, name="the program that it calls")
+            flow.jumps[at] = Jump(
+                Go.MISSING, name="the program that it calls", code=text[8:].replace(" ", "")[:80]
+            )
         elif re.fullmatch("LBL *0", text):
             flow.jumps[at] = Jump(Go.LABEL_END)
         elif "GOTO" in text:

@@ -165,5 +165,6 @@ class Mover:
             state.move(RAPID, end, stated, KEEP_WHOLE)
         lost = named or (() if turned or code == 53 else self.axes)
         end = [math.nan if axis in lost else at for axis, at in zip(AXES, end, strict=True)]
-        state.move(LINE if code == 53 and state.modes.motion == LINE else RAPID, end, (), UNKNOWN)
+        kind = LINE if code == 53 and state.modes.motion == LINE else RAPID
+        state.move(kind, end, (), UNKNOWN, may_cut=False)
         state.next_marks |= STOPS

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from edgeopt.programs.reading.block import MAX_NUMBER
 from edgeopt.programs.reading.source import Source
-from edgeopt.programs.reading.state import INVERSE_TIME, Column, Floats, State
+from edgeopt.programs.reading.state import INVERSE_TIME, RESTART, Column, Floats, State
 
 MIN_RUN = 6  # fewer lines are quicker one at a time
 MAX_RUN = 8192  # so that the arrays stay in the cache
@@ -88,22 +88,27 @@ class PlainLines:
 
     def run(self, state: State, first: int, stop: int) -> None:
         """Does for these lines what the control would do for each. See `can_run`."""
-        modes, values = state.modes, self.values[:_NUMBER, first:stop]
+        modes, values = state.modes, self.values[:, first:stop]
         is_given = ~np.isnan(values)
         motions = _held(values[MOTION], is_given[MOTION], modes.motion)
         normals = _held(19 - values[PLANE], is_given[PLANE], modes.normal)
         feeds = _held(values[F], is_given[F], modes.feed)
         serials = state.feed_serial + is_given[F].cumsum()
+        feed_lines = _held(np.arange(first, stop, dtype=float), is_given[F], modes.feed_index)
+        numbers, modes.feed_index = is_given[_NUMBER].cumsum(), int(feed_lines[-1])
         modes.motion, modes.normal = float(motions[-1]), int(normals[-1])
         modes.feed, state.feed_serial = float(feeds[-1]), int(serials[-1])
         moving = np.flatnonzero(is_given[:R].any(axis=0))
         if not len(moving):
+            state.next_marks |= RESTART * bool(numbers[-1])
             return
         rows = np.zeros((Column.COUNT, len(moving)))
         rows[Column.INDEX], rows[Column.KIND] = moving + first, motions[moving]
         rows[Column.NORMAL], rows[Column.FEED] = normals[moving], feeds[moving]
         rows[Column.SERIAL], rows[Column.SETTING] = serials[moving], state.setting()
-        rows[Column.MARKS, 0], rows[Column.WAIT, 0] = state.next_marks, state.wait_s
+        rows[Column.MARKS] = RESTART * (np.diff(numbers[moving], prepend=0) > 0)
+        rows[Column.MARKS, 0] = int(rows[Column.MARKS, 0]) | state.next_marks
+        rows[Column.WAIT, 0], rows[Column.FEED_INDEX] = state.wait_s, feed_lines[moving]
         words, ends = values[: R + 1, moving] * modes.unit_mm, rows[Column.END]
         if modes.is_diameter:
             words[X] /= 2
@@ -115,7 +120,9 @@ class PlainLines:
                 ends[axis] = _held(words[axis] + shift, has_axis, start)
         rows[Column.START, 0], rows[Column.START, 1:] = state.position, ends[:, :-1]
         rows[Column.CENTRE], rows[Column.RADIUS], rows[Column.TURNS] = words[I:R], words[R], 1
-        state.position, state.next_marks, state.wait_s = ends[:, -1].tolist(), 0, 0.0
+        state.position, state.wait_s = ends[:, -1].tolist(), 0.0
+        state.next_marks = RESTART * bool(numbers[-1] > numbers[moving[-1]])
+        state.cuts += int(np.count_nonzero(rows[Column.KIND]))
         state.add_rows(rows.T)
 
 

@@ -10,6 +10,9 @@ from edgeopt.programs.reading.source import Dialect, Source
 
 Point = tuple[float, float, float]
 Offset = Literal["radius", "wear"]
+Units = Literal["mm", "inch"]
+
+_TOP_LINES = 30
 
 # A move with any of these keeps its F, and the S that it uses.
 FIXED = Mark.UNKNOWN | Mark.SYNCHRONIZED | Mark.KEEP_FEED
@@ -20,12 +23,15 @@ WORDS = np.dtype(
         ("speed_line", np.int32),  # of the S word in force; 0 with none, or the spindle off
         ("is_speed_free", bool),  # that word can be changed
         ("feed_step_mm_min", float),  # a new feed is rounded down to a multiple of this
-        ("top_rpm", float),  # the clamp under G96; infinite with none
+        ("spindle_serial", np.int32),  # rises at each start of the spindle, and each S word
+        ("top_rpm", float),  # the program's own clamp; infinite with none
         ("unclamped_rpm", float),
         ("speed", float),  # the S word's own number
         ("feed", float),  # the F word's own number
         ("feed_unit_mm", float),  # what F1 goes in a minute, or in a revolution
         ("feed_decimals", np.int8),
+        ("is_feed_bare", bool),  # the F word has no point, so a control may scale it
+        ("is_restart", bool),  # the first feed move at or after an N word or a tool change
         ("feed_serial", np.int32),  # rises at each F word and each checkpoint
         ("unit_mm", float),  # of a coordinate
         ("is_diameter", bool),
@@ -60,6 +66,12 @@ class Options(NamedTuple):
     lathe: bool | None
     block_skip: bool | None
     inch: bool
+    units: Units | None = None  # as given, or as the evidence decided
+    harmless: frozenset[str] = frozenset()
+
+    @property
+    def begins_in_inches(self) -> bool:
+        return self.units == "inch" if self.units else self.inch
 
 
 @dataclass(frozen=True)
@@ -86,3 +98,9 @@ class Program:
     @property
     def dialect(self) -> Dialect:
         return self.source.dialect
+
+    @property
+    def is_stamped(self) -> bool:
+        """Whether edgeopt has written this program."""
+        top = max(_TOP_LINES, int(self.moves["line"][0]))
+        return any(self.source.line_at(offset) < top for offset in self.source.stamps[:1])

@@ -4,7 +4,15 @@ import math
 import re
 
 from edgeopt.programs.reading import codes
-from edgeopt.programs.reading.block import MAX_NUMBER, NUMBER, Block, unreadable
+from edgeopt.programs.reading.block import (
+    MAX_NUMBER,
+    NUMBER,
+    Block,
+    Unknown,
+    unknown_code,
+    unreadable,
+    written_variable,
+)
 from edgeopt.programs.reading.flow import Flow, Go, Jump
 from edgeopt.programs.reading.iso_flow import Labels
 from edgeopt.programs.reading.source import Source
@@ -48,12 +56,21 @@ _CODES: dict[float, tuple[float, ...]] = {
     **dict.fromkeys((450, 451, 601, 602, 603, 290), ()),
 }
 _AS_IN_ISO = {0, 1, 2, 3, 4, 9, 17, 18, 19, 33, 40, 41, 42, 54, 55, 56, 57, 64, 90, 91, 93, 94, 95}
+_SPEED_LIMITS = {25, 26}
+_TAPPING = {63, 331, 332}
 _NAMED_CODES = {"SUPA": 53, "DIAMON": 7, "DIAMOF": 8}
 _KEYS = {"CR": "R", "RND": ",R", "CHR": ",C", "TURN": "TURN", "LIMS": "LIMS"}
 _HARMLESS = re.compile(
     r"WORKPIECE|MSG|CYCLE832|SOFT|BRISK|FFWO[NF]|COMP(?:ON|OF|CAD|CURV|SURF)|STOPRE|CFC|CFTCP|CFIN"
     r"|NORM|KONT|CUT2DF?|FNORM|UPATH|SPATH|DYN[A-Z]+|ORI[A-Z]+|GROUP_\w+|[CO]TOL|ADIS(?:POS)?"
 )
+# These are not followed, but they move no zero, as a measuring cycle may.
+_MACHINING = re.compile(
+    r"CYCLE(?:[6-9]\d|80[12]|830|840|899|9[345]\d)|POCKET\d|SLOT\d|HOLES\d|LONGHOLE|CIP|CT"
+)
+_PATH_KEYS = re.compile(r"CHF|AR|AP|RP|[IJK]1|FB|FRC")
+_PLAIN_VARIABLE = re.compile(r"R\d+|_.*|\$AC_(?:TIMER|MARKER|PARAM)\b.*")
+_FEED = re.compile(r"(?<![A-Z_])F *[=\d.]")
 _FRAME = "a programmed frame"
 _TRANSFORMS = {
     **dict.fromkeys(("TRANS", "ROT", "SCALE", "MIRROR"), _FRAME),
@@ -80,10 +97,18 @@ def parse_siemens(line: str, index: int) -> Block:
         for token in _TOKEN.finditer(text):
             if not _take(block, token, text[token.end() :]):
                 block = unreadable(line)
-            if block.problem or block.transform:
                 break
+            if block.transform and block.transform[0] != codes.TILT:
+                break  # the rest is its arguments
+    if (block.problem or block.unknowns) and _FEED.search(text):
+        block.words.setdefault("F", math.nan)
     if 4 in block.g:  # F is the time of the dwell, and S its revolutions
         block.words = {"X": block.words.get("F", 0.0)}
+    if _SPEED_LIMITS.intersection(block.g):  # their axis words limit the working area
+        block.words = {"S": block.words["S"]} if "S" in block.words else {}
+    if "D" in block.words or 6 in block.m:
+        edge = block.words.pop("D", 1)
+        block.length = "" if edge == 1 else f"D{edge:g}"
     block.is_optional = prefix[1] is not None
     return block
 
@@ -98,10 +123,11 @@ def _take(block: Block, token: re.Match[str], rest: str) -> bool:
             block.transform = _TRANSFORMS[name], bool((token["arguments"] or rest).strip("() "))
         elif name in _SWITCHES:
             block.transform = _SWITCHES[name]
-        elif name.startswith("CYCLE") and not _HARMLESS.fullmatch(name):
+        elif _MACHINING.fullmatch(name):
             block.problem = "cycle", f"{name} is not followed, so its moves are left alone"
         elif not _HARMLESS.fullmatch(name):
-            block.problem = "missing_call", f"{name[:40]} is no known command, and not in this file"
+            cause = f"{name[:40]} is no known command, and not in this file"
+            block.unknowns += (Unknown("missing_call", name[:40], cause),)
         return True
     if token["letter"]:
         return _take_word(block, token["letter"], float(token["number"]))
@@ -121,30 +147,37 @@ def _take(block: Block, token: re.Match[str], rest: str) -> bool:
         elif value and value[1]:
             number = math.nan
         return _take_word(block, _KEYS.get(key, key), number)
-    elif key.startswith("$P_UIFR"):
-        block.offset_values = {"L": "20"}
-    elif re.fullmatch(r"R\d+|[_$].*", key):
+    elif _PLAIN_VARIABLE.fullmatch(key):
         block.has_variable = True
+    elif key.startswith("$"):
+        block.unknowns += (written_variable(key.partition("[")[0][:40]),)
+    elif _PATH_KEYS.fullmatch(key):
+        block.problem = "unknown_code", f"{key}= is not followed, so its moves are left alone"
     elif not _HARMLESS.fullmatch(key):
-        block.problem = "unknown_code", f"{key}= is not known, so its moves are left alone"
+        block.unknowns += (unknown_code(key[:40]),)
     return True
 
 
 def _take_word(block: Block, letter: str, number: float) -> bool:
     if letter in block.words or abs(number) > MAX_NUMBER:
         return False
-    if letter == "G" and (number in _CODES or number in _AS_IN_ISO or number == 53):
+    if letter == "G" and (number in _CODES or number in _AS_IN_ISO | _SPEED_LIMITS | {53}):
         block.g += _CODES.get(number, (number,))
     elif letter == "G" and 500 <= number < 600:
         block.frame = f"{number:g}"
-    elif letter == "G":
-        block.problem = "unknown_code", f"G{number:g} is not known, so its moves are left alone"
+    elif letter == "G" and number in _TAPPING:
+        block.problem = "unknown_code", f"G{number:g} is not followed, so its moves are left alone"
+    elif letter in "GH":
+        block.unknowns += (unknown_code(f"{letter}{number:g}"),)
+    elif letter == "L" and number == 6:  # the usual name of the maker's tool change
+        block.m.append(6)
     elif letter == "L":
-        block.problem = "missing_call", f"subprogram L{number:g} is not in this file"
+        cause = f"subprogram L{number:g} is not in this file"
+        block.unknowns += (Unknown("missing_call", f"L{number:g}", cause),)
     elif letter == "M":
         block.m.append(number)
     elif letter == "T":
-        block.tool = f"{number:.0f}"
+        block.tool = "nan" if block.tool else f"{number:.0f}"
     else:
         block.words[letter] = number
     return True

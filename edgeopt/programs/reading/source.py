@@ -1,6 +1,7 @@
 """A file's bytes, and beside them its code: the same length, in capitals, with comments blanked."""
 
 import re
+from bisect import bisect_left
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,12 @@ MAX_BYTES = 256 * 2**20
 MAX_BLOCKS = 5_000_000
 MAX_LINE_BYTES = 10_000
 HEAD_BYTES = 2**16
+_LONGEST_LINE = 251  # LinuxCNC's buffer of 255 holds the line's end too
+_LONGEST_GRBL_CODE = 79  # its buffer of 80 holds no comments
+SHORT_LINE = 50  # a line up to this length has room for any new words
+
+FENCE = re.compile(rb"EDGEOPT[ :_-]*(OFF|ON)\b")
+_OURS = re.compile(rb"[(;* -]*(?=EDGEOPT\b)")
 
 _HEIDENHAIN = re.compile(rb"^[ \t]*\d*[ \t]*BEGIN +PGM\b", re.M)
 _SIEMENS_NAME = re.compile(rb"%_N_\w+_[MS]PF")
@@ -49,11 +56,38 @@ class Source:
             )
         self.dialect = _dialect_of(text[:HEAD_BYTES])
         self.comments: list[tuple[int, bytes]] = []  # with the offset of each
+        self.fences: list[tuple[int, bool]] = []  # the offset, and whether it says OFF
+        self.stamps: list[int] = []
         self.code = _COMMENTS[self.dialect].sub(self._blank, text)
 
     def _blank(self, comment: re.Match[bytes]) -> bytes:
-        self.comments.append((comment.start(), comment[0]))
-        return comment[0].translate(_BLANK)
+        offset, text = comment.start(), comment[0]
+        ours = _OURS.match(text) if b"EDGEOPT" in text else None
+        if ours and not FENCE.match(text, ours.end()):
+            self.stamps.append(offset)  # it quotes the user, and is evidence of nothing
+        else:
+            self.comments.append((offset, text))
+            if b"EDGEOPT" in text and (fence := FENCE.search(text)):
+                self.fences.append((offset, fence[1] == b"OFF"))
+        return text.translate(_BLANK)
+
+    def comments_on(self, index: int) -> str:
+        first, stop = (bisect_left(self.comments, (at,)) for at in self.starts[index : index + 2])
+        return b" ".join(text for _, text in self.comments[first:stop]).decode("latin-1")
+
+    def is_blank(self, first: int, stop: int) -> bool:
+        return self.code[self.starts[first] : self.starts[stop]].isspace()
+
+    def room(self, index: int) -> int:
+        """By how many characters a line may grow, and still be read by all that read it now."""
+        code = self.line(index)
+        room = _LONGEST_LINE - len(code)
+        if self.dialect == "iso":
+            # GRBL itself drops spaces, but not every sender does.
+            for length in (len(code.strip()), len(code.replace(" ", ""))):
+                if length <= _LONGEST_GRBL_CODE + 1:
+                    room = min(room, _LONGEST_GRBL_CODE - length)
+        return max(room, 0)
 
     def line(self, index: int) -> str:
         return self.code[self.starts[index] : self.starts[index + 1] - 1].decode("latin-1")

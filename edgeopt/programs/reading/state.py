@@ -25,6 +25,7 @@ RAPID, LINE, CLOCKWISE, COUNTERCLOCKWISE, DRILL = range(5)
 PER_MINUTE, PER_REV, INVERSE_TIME = range(3)
 UNKNOWN, SYNCHRONIZED = int(Mark.UNKNOWN), int(Mark.SYNCHRONIZED)
 KEEP_FEED, KEEP_WHOLE, STOPS = int(Mark.KEEP_FEED), int(Mark.KEEP_WHOLE), int(Mark.STOPS)
+RESTART = 256  # beside the marks: an N word or a tool change comes before this move
 
 
 class Column:
@@ -32,7 +33,7 @@ class Column:
 
     INDEX, KIND, MARKS, NORMAL, FEED, SERIAL, SETTING, WAIT, HIDDEN = range(9)
     START, END, CENTRE = slice(9, 12), slice(12, 15), slice(15, 18)
-    RADIUS, TURNS, COUNT = 18, 19, 20
+    RADIUS, TURNS, FEED_INDEX, COUNT = 18, 19, 20, 21
 
 
 class Setting(NamedTuple):
@@ -56,6 +57,12 @@ class Setting(NamedTuple):
     shift_x: float
     shift_y: float
     shift_z: float
+    spindle_serial: int
+    has_gear: bool
+    is_fenced: bool
+    length: int  # tells the tool's length offsets apart
+    length_index: int
+    plunge_share: float
 
 
 @dataclass(slots=True)
@@ -63,6 +70,7 @@ class Modes:
     motion: float = -1.0  # a G code, or -1 for one that is not known
     normal: int = 2
     feed: float = math.nan
+    feed_index: int = 0  # the line of the F word
     returns_to_r: bool = False
     frame: int = 0
     tool: int = -1
@@ -82,10 +90,18 @@ class Modes:
     shift_x: float = 0.0
     shift_y: float = 0.0
     shift_z: float = 0.0
+    spindle_serial: int = 0
+    has_gear: bool = False
+    is_fenced: bool = False
+    length: int = 0
+    length_index: int = 0
+    plunge_share: float = 1.0
 
 
 _SETTING = frozenset(Setting._fields)
-_HARMLESS = frozenset({"speed_line", "is_exact_stop"})
+_HARMLESS = frozenset(
+    {"speed_line", "is_exact_stop", "spindle_serial", "has_gear", "is_fenced", "length_index"}
+)
 _OF_FEED_MOVES = frozenset({"feed", "speed", "is_turning", "feed_mode"})
 _OF_THE_CUT = _OF_FEED_MOVES | {"tool", "top_rpm", "is_surface_speed", *AXES}
 
@@ -104,6 +120,8 @@ class State:
         self.next_marks = STOPS  # for the next move alone
         self.wait_s = 0.0
         self.feed_serial = 0
+        self.cuts = 0  # how many moves may have cut
+        self.first_lost_frame = math.inf  # the first after the stock was moved
         self.fixed_speed_lines: set[int] = set()
         self.checkpoints: list[Checkpoint] = []
         self.open_checkpoints: list[Checkpoint] = []  # needless if an F word comes next
@@ -131,6 +149,7 @@ class State:
             self.need_feed()
         self.open_checkpoints.clear()
         self.feed_serial += 1
+        self.modes.feed_index = self.index
         self.set("feed", feed if feed > 0 else math.nan)
 
     def setting(self) -> int:
@@ -163,11 +182,11 @@ class State:
             self.position[AXES.index(axis)] = math.nan
         self.doubts.update(axes)
 
-    def give_up(self, kind: str, detail: str, marks: int = 0) -> None:
+    def give_up(self, kind: str, detail: str, marks: int = 0, may_cut: bool = True) -> None:
         """The block may move anywhere, with the F and the S that are in force."""
         self.warn(kind, detail)
         self.checkpoint()
-        self.move(LINE, [math.nan] * 3, marks=UNKNOWN | marks)
+        self.move(LINE, [math.nan] * 3, marks=UNKNOWN | marks, may_cut=may_cut)
         self.next_marks |= STOPS
 
     def move(
@@ -177,6 +196,7 @@ class State:
         stated: Sequence[str] = (),
         marks: int = 0,
         arc: Sequence[float] = NO_ARC,
+        may_cut: bool = True,
     ) -> None:
         """Goes to `end`. The `stated` axes were given as absolute, which ends their doubt."""
         modes, hidden = self.modes, 0
@@ -184,6 +204,8 @@ class State:
         if self.doubts or self.is_unsure or math.isnan(sum(end)):
             marks, hidden = self._doubt(kind, end, stated, marks)
         if kind != RAPID:
+            # Many programs first come to their place at a feed, with the spindle still off.
+            self.cuts += may_cut and bool(self.cuts or modes.is_turning or not hidden)
             if self.open_checkpoints:
                 self.need_feed()
             if not marks & UNKNOWN and (math.isnan(modes.feed) or modes.tool < 0):
@@ -191,6 +213,7 @@ class State:
                 self._explain({"tool" if modes.tool < 0 else "feed"})
         head = (self.index, kind, marks, modes.normal, modes.feed, self.feed_serial)
         self.rows.extend((*head, self.setting(), self.wait_s, hidden, *self.position, *end, *arc))
+        self.rows.append(modes.feed_index)
         self.position = list(end)
         self.next_marks, self.wait_s = 0, 0.0
         if len(self.rows) // Column.COUNT + self._chunk_rows > self.most_moves:

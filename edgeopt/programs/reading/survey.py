@@ -8,8 +8,8 @@ import numpy as np
 from edgeopt.programs.reading.plain import PlainLines, Y
 from edgeopt.programs.reading.source import Source
 
-_SURELY_LATHE = r"G96(?![\d.])|G7[0-3]P\d+Q|G28U|G50S|DIAMON|G0?7(?![\d.])"
-_LIKELY_LATHE = r"G97(?![\d.])|T\d\d\d\d|G0?8(?![\d.P])"
+_SURELY_LATHE = r"G96(?![\d.])|G7[0-3]P\d+Q|G28U|DIAMON|G0?7(?![\d.])"
+_LIKELY_LATHE = r"G97(?![\d.])|G50S|T\d\d\d\d|G0?8(?![\d.P])"
 _NOT_SYSTEM_A = r"G9[15](?![\d.])|G92S|G9[04](?![\d.]|.*[XZUW])|G0?[01]G9[04]|G9[04]G0?[01](?!\d)"
 
 
@@ -21,6 +21,7 @@ class Survey(NamedTuple):
     has_tools: bool
     has_tool_change: bool  # with no M6, as on a lathe or for GRBL, a T word changes the tool
     has_tenths: bool  # Heidenhain's F is in tenths of an inch
+    has_rotary: bool
 
 
 def survey_of(
@@ -31,8 +32,9 @@ def survey_of(
     def has(pattern: str) -> bool:
         return re.search(pattern, text) is not None
 
+    has_rotary = has(r"(?<![A-Z_,<])[ABC][-+.\d#\[=]")
     if source.dialect == "heidenhain":
-        return Survey(False, False, False, False, has("TOOLCALL"), True, True)
+        return Survey(False, False, False, False, has("TOOLCALL"), True, True, has_rotary)
     if lathe is None:
         has_y = bool(np.nan_to_num(plain.values[Y]).any()) or has(r"Y[-+]?[0.]*[1-9]")
         lathe = has(_SURELY_LATHE) or (not has_y and has(_LIKELY_LATHE))
@@ -46,7 +48,8 @@ def survey_of(
         is_system_a=is_fanuc and not has(_NOT_SYSTEM_A),
         has_g99_feeds=is_fanuc and not has(r"G95(?![\d.])|G94(?![\d.]|.*[XZUW])|G0?1G94|G94G0?1"),
         starts_in_diameter=not is_linuxcnc,
-        has_tools=has(r"(?<![A-Z<_])T[\d#\[=]"),
-        has_tool_change=not lathe and has(r"M0?6(?![\d.])"),
+        has_tools=has(r"(?<![A-Z<_])T[\d#\[=]|M61Q|Q\d+M61"),
+        has_tool_change=not lathe and has(r"M0?6(?![\d.])" if is_iso else r"[LM]0?6(?![\d.])"),
         has_tenths=False,
+        has_rotary=has_rotary and not lathe,
     )

@@ -2,8 +2,11 @@
 
 import re
 from bisect import bisect_left
+from collections import defaultdict
 
+from edgeopt.models.libraries.descriptions import substrate_in
 from edgeopt.programs.moves import ToolNote
+from edgeopt.programs.reading.remarks import TOOL_NUMBER, Remark
 from edgeopt.programs.reading.source import Source
 from edgeopt.programs.reading.state import INCH_MM
 
@@ -25,6 +28,7 @@ _LATER_OWNER = re.compile(r"\bTOOL - (\d{1,8})\b")
 _NO_SIZE = re.compile(
     r"(?:DIA\. OFF\.|LEN\.|\bZMIN|(?:XY |Z )?STOCK TO LEAVE)[ =-]*[-+\d.]*|\b(?:NO\.|#) *\d+"
     r"|\| *[HD]\d+(?![\d.])"
+    r"|\b(?!(?:DM?|DIA\w*|[CN]?R|TAPER|SIZE|TOOL|W\w*)\b)[A-Z]+=[-+\d.]+(?![\d./])"
 )
 _TYPES = (
     (r"CORNER ROUND|RADIUS MILL|THREAD|SLOT MILL|DOVETAIL|LOLLIPOP|REAM|PROBE|TAPERED|FORM", ""),
@@ -46,16 +50,20 @@ _HEADER_LINES = 60
 _LARGEST_INCH_MILL, _LARGEST_INCH_FACE_MILL = 4.0, 12.0
 
 
-def tool_notes(source: Source, names: list[str], is_inch: bool, is_lathe: bool) -> list[ToolNote]:
+def tool_notes(
+    source: Source, names: list[str], remarks: dict[int, Remark], is_inch: bool, is_lathe: bool
+) -> list[ToolNote]:
     """A comment that names the tool's number wins over one that only stands near its call."""
     offsets = [offset for offset, _ in source.comments]
     named: dict[str, ToolNote] = {}
+    owned: dict[str, str] = defaultdict(str)
     for offset, raw in source.comments:
         if b"T" in raw and len(raw) < 300:
             text = raw.decode("latin-1")
             if owner := _OWNER.match(text) or _LATER_OWNER.search(text):
                 name = owner[1][:-2] if is_lathe and len(owner[1]) > 2 else owner[1]
                 rest = text[: owner.start()] + " " + text[owner.end() :]
+                owned[name] += rest
                 if name not in named and (sizes := sizes_in(rest, is_inch, is_lathe)):
                     named[name] = ToolNote(name, sizes, source.line_at(offset) + 1)
 
@@ -66,34 +74,46 @@ def tool_notes(source: Source, names: list[str], is_inch: bool, is_lathe: bool) 
         for offset, raw in source.comments[slice(*(bisect_left(offsets, end) for end in ends))]:
             text = raw[:300].decode("latin-1")
             is_other = _OWNER.match(text) or (_OPERATION.match(text) and not is_lathe)
-            sizes = {} if is_other else sizes_in(text, is_inch, is_lathe)
+            sizes = {} if is_other else sizes_in(TOOL_NUMBER.sub(" ", text), is_inch, is_lathe)
             if "diameter_mm" in sizes or (is_lathe and sizes):
                 found.append(ToolNote(name, sizes, source.line_at(offset) + 1))
         return found[0] if found and all(f.sizes == found[0].sizes for f in found) else None
 
+    def with_substrate(note: ToolNote, beside: range) -> ToolNote:
+        """A comment that only stands near the call can make the tool HSS, but not carbide."""
+        own = owned[note.number] + (source.comments_on(note.line - 1) if note.line else "")
+        texts = [source.comments_on(at) for at in beside if at < source.line_count]
+        is_hss = any(substrate_in(text) == "hss" for text in texts if not _OWNER.match(text))
+        substrate = "hss" if is_hss else substrate_in(own)
+        return note._replace(sizes=note.sizes | {"substrate": substrate}) if substrate else note
+
     if not names:
         only = next(iter(named.values())) if len(named) == 1 else None
-        return [only or near("1", 0, _HEADER_LINES) or ToolNote("1", {}, None)]
-    calls = _calls(source, is_lathe) if named.keys() < {*names, *named} else {}
+        only = only or near("1", 0, _HEADER_LINES) or ToolNote("1", {}, None)
+        return [with_substrate(only, range(_HEADER_LINES))]
+    told = {each.tool: at for at, each in reversed(remarks.items()) if each.is_change and each.tool}
+    calls = told | _calls(source, is_lathe)
     notes = []
     for name in names:
-        note = named.get(name)
-        if note is None and name in calls:
+        note, beside = named.get(name), range(0)
+        if name in calls:
             at = calls[name]
-            note = near(name, at, at + 1) or near(name, _idle_from(source, at), at + _LINES_AFTER)
-        notes.append(note or ToolNote(name, {}, None))
+            beside = range(_idle_from(source, at), at + _LINES_AFTER)
+            note = note or near(name, at, at + 1) or near(name, beside.start, beside.stop)
+        notes.append(with_substrate(note or ToolNote(name, {}, None), beside))
     return notes
 
 
 def _calls(source: Source, is_lathe: bool) -> dict[str, int]:
     """The line of the last T before each tool's first change, as an earlier one only readies it."""
     calls: dict[str, int] = {}
-    has_change = not is_lathe and source.has(rb"M0?6(?!\d)")
+    change = r"[LM]0?6(?!\d)" if source.dialect == "siemens" else r"M0?6(?!\d)"
+    has_change = not is_lathe and source.has(change.encode())
     words = re.finditer(rb"T(?:OOL CALL)? *0*(\d{1,12})", source.code)
     for word in words:
         at = source.line_at(word.start())
         lines = "".join(source.line(i) for i in range(at, min(at + 2, source.line_count)))
-        if not has_change or re.search(r"M0?6(?!\d)", lines):
+        if not has_change or re.search(change, lines):
             name = word[1].decode()
             calls.setdefault(name[:-2] if is_lathe and len(name) > 2 else name, at)
     return calls

@@ -30,7 +30,9 @@ X, Z = 0, 2
 
 
 class Turning:
-    def __init__(self, state: State, mover: Mover, labels: Labels, execute: Callable[[int], None]):
+    def __init__(
+        self, state: State, mover: Mover, labels: Labels, execute: Callable[[int], object]
+    ):
         self._state, self._mover, self._labels, self._execute = state, mover, labels, execute
         self._depth_mm = self._retract_mm = self._peck_retract_mm = math.nan
         self._box: dict[int, float] = {}

@@ -1,11 +1,14 @@
 """Writes a program again with new F and S words, and the points of split moves."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeopt.programs.moves import Motion
 from edgeopt.programs.reading import FIXED, Program
+from edgeopt.programs.reading.frames import Flags
 from edgeopt.programs.reading.state import Floats
 from edgeopt.programs.writing.check import check_rewrite
 from edgeopt.programs.writing.plan import (
@@ -18,22 +21,29 @@ from edgeopt.programs.writing.plan import (
     speeds_after,
     unchanged,
 )
+from edgeopt.programs.writing.stamp import header_lines, stamp_comments
+from edgeopt.programs.writing.style import Feed
 from edgeopt.programs.writing.text import Text
 
 __all__ = ["EDIT", "Edits", "rewrite", "speeds_after", "unchanged"]
 
 
-def rewrite(program: Program, edits: Edits, speeds: Floats) -> bytes:
-    """`speeds` has each move's new n_rpm, or under G96 a ratio to the programmed. NaN keeps it."""
+def rewrite(program: Program, edits: Edits, speeds: Floats, stamp: Sequence[str] = ()) -> bytes:
+    """`speeds` has each move's new n_rpm, or under G96 a ratio to the programmed. NaN keeps it.
+
+    Each line of `stamp` becomes a comment near the top, unless the program has a stamp.
+    """
     speed = speed_words(program, np.asarray(speeds, float))
     pieces = pieces_of(program, edits, speed)
-    data = _written(program, pieces, speed)
+    data = _written(program, pieces, speed, stamp)
     check_rewrite(program, data, pieces, speed)
     return data
 
 
-def _written(program: Program, pieces: Pieces, speed: Floats) -> bytes:
+def _written(program: Program, pieces: Pieces, speed: Floats, stamp: Sequence[str]) -> bytes:
     text, words = Text(program), program.words
+    if stamp and not program.is_stamped:
+        text.add_comments(header_lines(program.source) + 1, stamp_comments(program.source, stamp))
     is_new = (speed != words["speed"]) & ~np.isnan(speed)
     lines, firsts = np.unique(words["speed_line"][is_new], return_index=True)
     for line, number in zip(lines.tolist(), speed[is_new][firsts].tolist(), strict=True):
@@ -44,7 +54,7 @@ def _written(program: Program, pieces: Pieces, speed: Floats) -> bytes:
 
 
 def _write_feeds(text: Text, program: Program, pieces: Pieces) -> None:
-    """An F goes wherever the one in force would be wrong."""
+    """An F goes wherever the one in force would be wrong, also after a restart."""
     is_feed = (program.moves["motion"] != Motion.RAPID)[pieces.move]
     at, until, feed = (column[is_feed] for column in pieces)
     if not len(at):
@@ -58,16 +68,23 @@ def _write_feeds(text: Text, program: Program, pieces: Pieces) -> None:
     is_wrong = ((feed != in_force) & ~np.isnan(feed) | follows_piece) & (until == 1)
     is_fixed = has(program, FIXED)[at]
 
-    is_left_changed = np.append(is_fresh[1:], True) & (feed != old) & ~np.isnan(feed)
-    left = dict(zip(serial[is_left_changed].tolist(), old[is_left_changed].tolist(), strict=True))
+    is_bare, is_changed = program.words["is_feed_bare"][at], (feed != old) & ~np.isnan(feed)
+
+    def by(keys: NDArray[np.int32], rows: Flags, numbers: Floats) -> dict[int, Feed]:
+        feeds = zip(numbers[rows].tolist(), is_bare[rows].tolist(), strict=True)
+        return dict(zip(keys[rows].tolist(), feeds, strict=True))
+
+    left = by(serial, np.append(is_fresh[1:], True) & is_changed, old)
     restored = {line: left[number] for line, number in program.checkpoints if number in left}
-    rows = is_wrong & is_fixed
-    restored |= zip(lines[rows].tolist(), feed[rows].tolist(), strict=True)
-    for line, number in restored.items():
-        text.add_feed_line(line, number)
-    rows = is_wrong & ~is_fixed
-    for line, number in dict(zip(lines[rows].tolist(), feed[rows].tolist(), strict=True)).items():
-        text.set_feed(line, number)
+    for line, word in (restored | by(lines, is_wrong & is_fixed, feed)).items():
+        text.add_feed_line(line, word)
+    new = by(lines, is_wrong & ~is_fixed, feed)
+    if is_changed.any():
+        is_restart = program.words["is_restart"][at] & (until == 1) & ~is_fixed & ~is_wrong
+        restated = by(lines, is_restart, feed)
+        new = {line: word for line, word in restated.items() if not text.has_feed(line)} | new
+    for line, word in new.items():
+        text.set_feed(line, word)
 
 
 def _write_splits(text: Text, program: Program, pieces: Pieces) -> None:
@@ -80,6 +97,6 @@ def _write_splits(text: Text, program: Program, pieces: Pieces) -> None:
     steps = (moves["end"] - moves["start"]) / words["unit_mm"][:, None]
     steps[words["is_diameter"], 0] *= 2
     decimals = np.where(words["unit_mm"] > 1, 4, 3)
-    columns = (moves["line"], steps, words["is_incremental"], decimals)
+    columns = (moves["line"], steps, words["is_incremental"], decimals, words["is_feed_bare"])
     for shares, line, *rest in zip(inner.values(), *(c.tolist() for c in columns), strict=True):
         text.split(line, shares, *rest)

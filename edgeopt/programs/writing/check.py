@@ -16,7 +16,12 @@ _REFUSED = "so the program was not rewritten"
 def check_rewrite(program: Program, data: bytes, pieces: Pieces, speed: Floats) -> None:
     options = program.options
     again = read_program(
-        data, lathe=program.is_lathe, block_skip=options.block_skip, inch=options.inch
+        data,
+        lathe=program.is_lathe,
+        block_skip=options.block_skip,
+        inch=options.inch,
+        units=options.units,
+        harmless=options.harmless,
     )
     old, new, at = program.moves, again.moves, pieces.move
     if len(new) != len(at):
@@ -31,11 +36,14 @@ def check_rewrite(program: Program, data: bytes, pieces: Pieces, speed: Floats) 
     is_same &= (new["normal"] == old["normal"][at]) | (new["motion"] != Motion.ARC)
     for name in ("motion", "frame", "tool", "side"):
         is_same &= new[name] == old[name][at]
-    for mark in (Mark.UNKNOWN, Mark.SYNCHRONIZED, Mark.PER_REV, Mark.SURFACE_SPEED):
+    for mark in (Mark.UNKNOWN, Mark.SYNCHRONIZED, Mark.PER_REV, Mark.SURFACE_SPEED, Mark.FENCED):
         is_same &= has(again, mark) == has(program, mark)[at]
     refuse_first(~is_same, lines, f"the new path differs here, {_REFUSED}")
     is_feed = new["motion"] != Motion.RAPID
     is_planned = _near(again.words["feed"], pieces.feed, 1e-9)
+    is_planned &= (again.words["is_feed_bare"] == program.words["is_feed_bare"][at]) | np.isnan(
+        pieces.feed
+    )
     refuse_first(is_feed & ~is_planned, lines, f"the new feed is not as asked, {_REFUSED}")
     is_planned = _near(again.words["speed"], speed[at], 1e-9) | (again.words["speed_line"] == 0)
     is_planned &= _near(again.words["top_rpm"], program.words["top_rpm"][at], 0)

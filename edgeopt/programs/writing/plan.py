@@ -63,7 +63,10 @@ def speed_words(program: Program, speeds: Floats) -> Floats:
     shared: Floats = np.where(np.isnan(by_line[lines]), old, by_line[lines])
     is_apart = is_feed & (shared != new) & ~np.isnan(old)
     refuse_first(is_apart, lines, "the moves under this S word ask for different speeds")
-    return shared
+    # Under G97 some controls obey the program's clamp and some do not, so no new S passes it.
+    top, rows = np.full(len(by_line), np.inf), is_change & ~has(program, Mark.SURFACE_SPEED)
+    np.minimum.at(top, lines[rows], np.floor(words["top_rpm"][rows]))
+    return np.asarray(np.minimum(shared, top[lines]))
 
 
 def _ratios(program: Program, speed: Floats) -> Floats:

@@ -1,16 +1,17 @@
 """Changes to a program's bytes, in the style in which the file itself is written."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from operator import itemgetter
 
 from edgeopt.programs.reading import Program
-from edgeopt.programs.reading.source import HEAD_BYTES
+from edgeopt.programs.reading.source import SHORT_LINE
+from edgeopt.programs.writing.style import Feed, Style, tail_of, value_of
 
-_NUMBER = rb"[-+]? *(?:\d[\d ]*\.?[\d ]*|\.[\d ]+)(?<! )"
-_KLARTEXT_NUMBER = rb"[-+]?(?:\d+[.,]?\d*|\.\d+)"
-_MOTION = re.compile(rb"G *0*1(?![\d.])")
 _BLOCK_NUMBER = re.compile(rb"(?m)^([ /\xef\xbb\xbf]*)(\d+)")
+_LABEL = re.compile(rb" *((?:[N:] *\d+)? *(?:[A-Z_]{2}\w*:)?)")
+_LEAD_IN = re.compile(rb"(?:\xef\xbb\xbf)?\0*")
+_QUOTED = re.compile(rb'"[^"\n]*"')
 _KLARTEXT_M = re.compile(rb" +M\d")
 
 
@@ -18,83 +19,104 @@ class Text:
     """Lines count from 1. Words are found in the source's code, where comments are blank."""
 
     def __init__(self, program: Program) -> None:
-        source = program.source
-        self._data, self._code, self._starts = source.data, source.code, source.starts.tolist()
+        self._source = source = program.source
+        self._data, self._starts = source.data, source.starts.tolist()
+        self._code = _QUOTED.sub(lambda quoted: b'"' * len(quoted[0]), source.code)
         self._is_klartext = source.dialect == "heidenhain"
-        number = _KLARTEXT_NUMBER if self._is_klartext else _NUMBER
-        self._words = {
-            name: re.compile(rb"(?<![A-Z_])(%b)(?: *= *(?:IC\( *)?| *)(%b)" % (letters, number))
-            for name, letters in (("F", b"F"), ("S", b"S"), ("axis", b"I?[XYZ]|[UW]"))
-        }
+        self._feed_modes = (95, 98, 99) if program.is_lathe else (94, 95)
+        self._style = Style(source)
         self._patches: list[tuple[int, int, bytes]] = []
+        self._growth: dict[int, int] = defaultdict(int)
+        self._unlabelled: set[int] = set()
         self._has_new_blocks = False
-        self._learn_style(program)
 
-    def _learn_style(self, program: Program) -> None:
-        code, data = self._code[:HEAD_BYTES], self._data
-        is_tight = len(re.findall(rb"[\d.][A-Z]", code)) > len(re.findall(rb"[\d.] +[A-Z]", code))
-        self._space = b"" if is_tight else b" "
-        feeds = list(self._words["F"].finditer(code))
-        self._f = data[feeds[0].start() : feeds[0].start() + 1] if feeds else b"F"
-        axes = [word[2] for word in self._words["axis"].finditer(code)]
-        feed_numbers = [word[2] for word in feeds]
-        # Without its point, a whole number can be taken for thousandths.
-        point = b"." if program.dialect == "iso" else b""
-        self._whole_feed = _ending_of_whole(feed_numbers, point)
-        self._whole_axis = _ending_of_whole(axes, point)
-        if program.dialect == "iso" and b"." in map(_tail, axes):
-            self._whole_axis = b"."
-        self._drops_zero = any(number.lstrip(b"-+")[:1] == b"." for number in axes + feed_numbers)
-        self._has_comma = self._is_klartext and any(b"," in number for number in axes)
-        self._feeds: dict[float, bytes] = {}
+    def _find(self, name: str, line: int) -> re.Match[bytes] | None:
+        start, stop = self._starts[line - 1], self._starts[line]
+        is_there = self._code.find(name.encode(), start, stop) >= 0
+        return self._style.words[name].search(self._code, start, stop) if is_there else None
 
-    def _number(self, value: float, decimals: int, whole: bytes) -> bytes:
-        text = (b"%.*f" % (decimals, round(value, decimals) + 0.0)).rstrip(b"0")
-        if text.endswith(b"."):
-            return text[:-1] + whole
-        if self._drops_zero and abs(value) < 1:
-            text = text.replace(b"0.", b".")
-        return text.replace(b".", b",") if self._has_comma else text
+    def _find_all(self, name: str, line: int) -> list[re.Match[bytes]]:
+        return list(
+            self._style.words[name].finditer(self._code, *self._starts[line - 1 : line + 1])
+        )
 
-    def _feed(self, feed: float) -> bytes:
-        if feed not in self._feeds:
-            self._feeds[feed] = self._number(feed, 10, self._whole_feed)
-        return self._feeds[feed]
+    def _replace(self, line: int, start: int, stop: int, text: bytes) -> None:
+        self._patches.append((start, stop, text))
+        self._growth[line] += len(text) - (stop - start)
 
-    def _coordinate(self, value: float, decimals: int) -> bytes:
-        text = self._number(value, decimals, self._whole_axis)
-        return b"+" + text if self._is_klartext and text[:1] != b"-" else text
+    def _take_out(self, line: int, start: int, stop: int) -> bytes:
+        """Removes a word, with one space beside it."""
+        has_space = self._data[stop : stop + 1] == b" "
+        self._replace(line, start, stop + has_space, b"")
+        return self._data[start:stop]
+
+    def _take_label(self, line: int) -> list[bytes]:
+        """The N word goes to the first new line, so that a jump or a restart there misses none."""
+        label = _LABEL.match(self._code, self._starts[line - 1], self._starts[line])
+        if not (label and label[1]) or line in self._unlabelled:
+            return []
+        self._unlabelled.add(line)
+        return [self._take_out(line, label.start(1), label.start(1) + len(label[1].rstrip()))]
 
     def set_speed(self, line: int, speed: float) -> None:
-        if word := self._words["S"].search(self._code, self._starts[line - 1], self._starts[line]):
-            self._patches.append((*word.span(2), b"%d" % speed + _tail(word[2])))
+        if word := self._find("S", line):
+            self._replace(line, *word.span(2), b"%d" % speed + tail_of(word[2]))
 
-    def set_feed(self, line: int, feed: float) -> None:
+    def has_feed(self, line: int) -> bool:
+        return self._find("F", line) is not None
+
+    def set_feed(self, line: int, feed: Feed) -> None:
         start, stop = self._starts[line - 1], self._starts[line]
-        code = self._code[start:stop]
-        if b"F" in code and (word := self._words["F"].search(self._code, start, stop)):
-            self._patches.append((*word.span(2), self._feed(feed)))
+        text = self._style.feed(feed)
+        if word := self._find("F", line):
+            first, last = word.span(2)
+        else:
+            # On a Heidenhain, F comes before M.
+            code = self._code[start:stop]
+            before_m = _KLARTEXT_M.search(code) if self._is_klartext else None
+            first = last = start + (before_m.start() if before_m else len(code.rstrip()))
+            text = self._style.space + self._style.f + text
+        is_short = stop - start <= SHORT_LINE
+        if is_short or self._growth[line] + len(text) - last + first <= self._source.room(line - 1):
+            self._patches.append((first, last, text))
             return
-        # On a Heidenhain, F comes before M.
-        before_m = _KLARTEXT_M.search(code) if self._is_klartext else None
-        at = start + (before_m.start() if before_m else len(code.rstrip()))
-        self._patches.append((at, at, self._space + self._f + self._feed(feed)))
+        # What says how F is meant goes with it.
+        words = self._take_label(line)
+        for mode in self._find_all("G", line):
+            if value_of(mode[2]) in self._feed_modes:
+                words.append(self._take_out(line, *mode.span()))
+        if word:
+            self._take_out(line, *word.span())
+        self._add_move(line, words, feed)
 
-    def add_feed_line(self, line: int, feed: float) -> None:
-        self._add_line(line, [self._f + self._feed(feed)])
+    def add_feed_line(self, line: int, feed: Feed) -> None:
+        self._add_move(line, [], feed)
 
-    def _add_line(self, line: int, words: list[bytes]) -> None:
+    def add_comments(self, line: int, comments: list[bytes]) -> None:
+        for comment in comments:
+            self._add_line(line, [comment], b" ", is_indented=False)
+
+    def _add_move(self, line: int, words: list[bytes], feed: Feed) -> None:
+        words = [b"L"] * self._is_klartext + [*words, self._style.f + self._style.feed(feed)]
+        self._add_line(line, words, self._style.space)
+
+    def _add_line(
+        self, line: int, words: list[bytes], space: bytes, is_indented: bool = True
+    ) -> None:
         """Before `line`, with its indent and its line end."""
         start, stop = self._starts[line - 1], self._starts[line]
+        if line == 1 and (lead_in := _LEAD_IN.match(self._data)):
+            start = lead_in.end()
         text = self._data[start:stop]
-        indent = text[: len(text) - len(text.lstrip(b" \t"))]
+        indent = text[: len(text) - len(text.lstrip(b" \t"))] * is_indented
         if stop > len(self._data):  # the last line, which has no end
             text = self._data[:start][-3:]
         ending = text[len(text.rstrip(b"\r\n")) :][-2:].replace(b"\n\n", b"\n") or b"\n"
         if self._is_klartext:
-            is_numbered = _BLOCK_NUMBER.match(self._code[start:stop])
-            words, self._has_new_blocks = [b"0"] * bool(is_numbered) + [b"L", *words], True
-        self._patches.append((start, start, indent + self._space.join(words) + ending))
+            beside = (self._source.line(at).encode("latin-1") for at in (line - 2, line - 1))
+            words = [b"0"] * any(map(_BLOCK_NUMBER.match, beside)) + words
+            self._has_new_blocks = True
+        self._patches.append((start, start, indent + space.join(words) + ending))
 
     def split(
         self,
@@ -103,16 +125,19 @@ class Text:
         steps: list[float],
         is_incremental: bool,
         decimals: int,
+        is_feed_bare: bool,
     ) -> None:
         """New lines take the `pieces`, each a share and a feed, and the old line takes the rest.
 
         `steps` is the whole move along X, Y and Z, in the units of its words.
         """
-        start, stop = self._starts[line - 1], self._starts[line]
-        motion = None if self._is_klartext else _MOTION.search(self._code, start, stop)
-        lines = [[self._data[slice(*motion.span())]] if motion else [] for _ in pieces]
-        for word in self._words["axis"].finditer(self._code, start, stop):
-            name, value = word[1], _value(word[2])
+        modes = self._find_all("G", line) if self._find("G", line) else []
+        motion = [self._data[slice(*mode.span())] for mode in modes if value_of(mode[2]) == 1]
+        # A restart at the first piece needs all the modes that the line states.
+        first = self._take_label(line) + [self._data[slice(*mode.span())] for mode in modes]
+        lines = [first, *(motion.copy() for _ in pieces[1:])]
+        for word in self._find_all("axis", line):
+            name, value = word[1], value_of(word[2])
             step = steps[b"XYZUVW".index(name[-1]) % 3]
             if not step:
                 continue
@@ -124,35 +149,20 @@ class Text:
                     gone += number
                 else:
                     number = value - (1 - share) * step
-                words.append(prefix + self._coordinate(number, decimals) + suffix)
+                words.append(prefix + self._style.coordinate(number, decimals) + suffix)
             if is_step:
-                self._patches.append((*word.span(2), self._coordinate(value - gone, 9)))
+                self._replace(line, *word.span(2), self._style.coordinate(value - gone, 9))
         for words, (_, feed) in zip(lines, pieces, strict=True):
-            self._add_line(line, [*words, self._f + self._feed(feed)])
+            self._add_move(line, words, (feed, is_feed_bare))
 
     def result(self) -> bytes:
         parts: list[bytes] = []
         done = 0
-        for start, stop, text in sorted(self._patches, key=itemgetter(0)):
+        for start, stop, text in sorted(self._patches, key=itemgetter(0, 1)):
             parts += (self._data[done:start], text)
             done = stop
         data = b"".join([*parts, self._data[done:]])
         return _renumbered(data) if self._has_new_blocks else data
-
-
-def _tail(number: bytes) -> bytes:
-    """What follows a whole number: nothing, a point, or a point and zeros."""
-    _, point, decimals = number.partition(b".")
-    return b"" if decimals.strip(b"0") else point + decimals
-
-
-def _value(number: bytes) -> float:
-    return float(number.replace(b" ", b"").replace(b",", b"."))
-
-
-def _ending_of_whole(numbers: list[bytes], otherwise: bytes) -> bytes:
-    endings = Counter(_tail(text) for text in numbers if _value(text) and _value(text) % 1 == 0)
-    return endings.most_common(1)[0][0] if endings else otherwise
 
 
 def _renumbered(data: bytes) -> bytes:
