@@ -35,9 +35,9 @@ from edgeopt.programs.stock import StockDevice
 from edgeopt.programs.survey import survey
 from edgeopt.search.planner import Planner
 from edgeopt.search.pool import DeviceChoice
+from edgeopt.service import jobs
 from edgeopt.service.config.loader import build_config
 from edgeopt.service.config.schema import ConfigFile, MachineSection
-from edgeopt.service.jobs import Job, set_up
 
 HAS_SPINDLE_KEY = "spindle" in MachineSection.model_fields  # 15a40d6 has none, nor "slowed"
 _LIMIT = re.compile(r"limits\.\w+|spindle_curve|f_mm_min|n_rpm|avoid_rpm|chatter")
@@ -68,9 +68,13 @@ def open_optimiser(device="auto"):
     def rewrite(case):
         spindle = 'spindle = "controlled"\n' if case.frees_speed and HAS_SPINDLE_KEY else ""
         config, machine = _configured(case.configuration + spindle)
-        is_inch = config.file.units == "inch"
-        program = read_program(case.text.encode(), lathe=case.is_lathe or None, inch=is_inch)
-        setup, notices = set_up(program, Job(**case.job), config, machine)
+        data, job = case.text.encode(), jobs.Job(**case.job)
+        if HAS_SPINDLE_KEY:
+            program = jobs.read_for(data, job, config, machine)
+        else:
+            is_inch = config.file.units == "inch"
+            program = read_program(data, lathe=case.is_lathe or None, inch=is_inch)
+        setup, notices = jobs.set_up(program, job, config, machine)
         found = survey(program, setup, stock_device)
         outcome = optimise(found, setup, Freedom(keep_speed=not case.frees_speed), planner.answer)
         return outcome.written().decode(), sorted([*program.notices, *notices, *outcome.notices])

@@ -59,7 +59,7 @@ class Outcome:
         edits["move"], edits["f_mm_min"] = segments.move[firsts], self.after.f_mm_min[firsts]
         edits["until"] = np.maximum.reduceat(segments.until, firsts)
         speeds = np.where(self.after.n_rpm == self.before.n_rpm, np.nan, self.after.n_rpm)
-        return rewrite(self.found.program, edits, speeds[starts_of(segments.move)])
+        return rewrite(self.found.program, edits, speeds[starts_of(segments.move)], self.stamp)
 
 
 @np.errstate(all="ignore")  # NaN and infinity are answers, which the guard refuses

@@ -56,7 +56,7 @@ def ceilings_of(
 ) -> Ceilings:
     kind, words, move = found.kind, found.program.words, found.segments.move
     tool = found.column("tool")
-    start = stretches(tool, words["speed_line"][move], found.column("frame"))
+    start = stretches(tool, words["spindle_serial"][move], found.column("frame"))
     operation = distinct(start, np.nan_to_num(words["feed"][move]))[1]
     is_near, is_cut = kind == Kind.NEAR_STOCK, kind == Kind.CUT
     chip = np.where(is_cut | is_near | (kind == Kind.AIR), np.inf, 1.0)

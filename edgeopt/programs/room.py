@@ -38,7 +38,9 @@ def room_of(found: Survey, setup: Setup, shares: Any) -> Room:
 def _has_force_limit(mounted: Mounted) -> bool:
     """The user has then said what the tool and the fixture bear."""
     limits = mounted.recipe.limits
-    return any(limits.get(name, (0, math.inf))[1] < math.inf for name in ("force_n", "peak_force_n"))
+    return any(
+        limits.get(name, (0, math.inf))[1] < math.inf for name in ("force_n", "peak_force_n")
+    )
 
 
 def _loads(found: Survey, engagement: Any, rows: Rows, mounted: Mounted) -> Numbers:

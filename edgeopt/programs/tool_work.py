@@ -19,7 +19,7 @@ from edgeopt.programs.feeds import for_programs
 from edgeopt.programs.moves import Mark, Notice
 from edgeopt.programs.proof import Ceilings, borne
 from edgeopt.programs.segments import distinct
-from edgeopt.programs.setup import Freedom, Mounted, Setup
+from edgeopt.programs.setup import Freedom, Setup
 from edgeopt.programs.speeds import Search, choose_speeds
 from edgeopt.programs.survey import Kind, Survey
 from edgeopt.programs.tool_cuts import posed_cuts

@@ -79,7 +79,9 @@ def track_of(
     pieces = block[first], line, until_s[last], start, end
     highest = (np.maximum.reduceat(each, first) for each in room[1:])
     room = Room(np.minimum.reduceat(room.chip, first), *highest)
-    return Track(blocks, *pieces, last_line, material, fill, np.maximum.reduceat(shares, first), room)
+    return Track(
+        blocks, *pieces, last_line, material, fill, np.maximum.reduceat(shares, first), room
+    )
 
 
 def _has_shape(found: Survey, setup: Setup) -> Mask:

@@ -15,7 +15,7 @@ from edgeopt.inches import INCH_MM
 from edgeopt.models.tool_nets import tool_model
 from edgeopt.programs import stock as stocks
 from edgeopt.programs.moves import Motion, Notice
-from edgeopt.programs.reading import Program, StatedBox, read_program
+from edgeopt.programs.reading import Program, StatedBox, UnitHints, read_program
 from edgeopt.programs.setup import USUAL_ACCELERATION_MM_S2, Mounted, Setup
 from edgeopt.programs.stock.tolerance import USUAL_TOLERANCE_MM
 from edgeopt.service.config.loader import Config
@@ -103,8 +103,20 @@ def read_for(
     data: bytes, job: Job, config: Config, machine: Machine, block_skip: bool | None = None
 ) -> Program:
     is_lathe = {recipe.process for recipe in machine.tools.values()} == {"turning"} or None
+    section, span = config.file.machines[machine.name], None
+    if isinstance(job.stock, tuple):
+        span = max(abs(job.stock[axis + 3] - job.stock[axis]) for axis in (0, 1))
+    named = {**section.tools, **job.tools}.items()
+    tools = {number: config.tools.get(name) for number, name in named}
+    sizes_mm = {number: its.diameter_mm for number, its in tools.items() if its and its.is_mill}
     return read_program(
-        data, lathe=is_lathe, block_skip=block_skip, inch=config.file.units == "inch"
+        data,
+        lathe=is_lathe,
+        block_skip=block_skip,
+        inch=config.file.units == "inch",
+        units=job.units,
+        hints=UnitHints(job.bar[0] if job.bar else span, sizes_mm),
+        harmless=[*section.harmless_codes, *job.harmless_codes],
     )
 
 

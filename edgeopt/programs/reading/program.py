@@ -93,8 +93,6 @@ class Program:
     options: Options
     checkpoints: list[Checkpoint]
 
-    is_stamped: bool = False
-
     @property
     def dialect(self) -> Dialect:
         return self.source.dialect

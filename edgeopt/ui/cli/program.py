@@ -62,7 +62,9 @@ def program(
     ] = None,
     harmless_codes: Annotated[
         list[str] | None,
-        typer.Option("--harmless", metavar="CODE", help="A code, such as M0, that changes nothing."),
+        typer.Option(
+            "--harmless", metavar="CODE", help="A code, such as M0, that changes nothing."
+        ),
     ] = None,
     blocks: Annotated[Path | None, _file(help="A CSV table with a row for each block.")] = None,
     report: Annotated[Path | None, _file(help="An HTML report with pictures.")] = None,
@@ -92,7 +94,7 @@ def program(
     if read_only:
         if outputs:
             raise InputError(f"--read-only writes nothing, so it cannot write {outputs[0]}.")
-        _only_read(file, block_skip, as_json)
+        _only_read(file, as_json, block_skip=block_skip, units=units, harmless=harmless_codes or ())
         return
     if not keep_speed:
         start_device_early(context)
@@ -159,11 +161,11 @@ def program(
     say(f"Wrote {', '.join(map(str, outputs))}." if outputs else "Nothing is written without -o.")
 
 
-def _only_read(file: Path, block_skip: bool | None, as_json: bool) -> None:
+def _only_read(file: Path, as_json: bool, **options: Any) -> None:
     from edgeopt.programs.reading import read_program
     from edgeopt.ui.programs import reading
 
-    parsed = _read(file, lambda data: read_program(data, block_skip=block_skip))
+    parsed = _read(file, lambda data: read_program(data, **options))
     if as_json:
         print_json(reading.document(parsed, parsed.notices))
     else:

@@ -24,7 +24,7 @@ from edgeopt.ui.web.workbench.wording import for_the_page
 from edgeopt.ui.web.workbench.worker import Tell
 
 _MOST_WARNINGS = 500
-_GRAVE = ("rapid_into_stock", "spindle_off", "too_deep", "over_limit", "chatter")
+_GRAVE = ("rapid_into_stock", "spindle_off", "too_deep", "over_limit", "chatter", "slowed")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Optimising:
     def __call__(self, tell: Tell) -> dict[str, Any]:
         with StockDevice(self.given.file.optimizer.device[0]) as device:
             tell("Reading the program", 0.05)
-            program, config, machine = self.given.load()
+            program, config, machine = self.given.load(self.job)
             setup, notices = set_up(program, self.job, config, machine)
             tell(cutting := f"Cutting the stock with {len(program.moves):,} moves", 0.2)
             found = survey(
@@ -59,6 +59,8 @@ class Optimising:
             "time_after_s": after_s,
             "times": [minutes(before_s), minutes(after_s)],
             "verdict": summary.verdict(outcome),
+            "grounds": [*summary.grounds(outcome, setup)],
+            "material": setup.workpiece and setup.workpiece.material,
             "tools": _tools(outcome, setup, units),
             "warnings": _warnings(outcome, notices, units),
             "warning_count": len(notices),

@@ -12,13 +12,14 @@ from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError
 from edgeopt.programs import stock as stocks
 from edgeopt.programs.moves import Motion, ToolNote
-from edgeopt.programs.reading import Program, StatedBar, read_program
+from edgeopt.programs.reading import Program, StatedBar
 from edgeopt.programs.segments import divide
 from edgeopt.programs.setup import Mounted, Setup
 from edgeopt.programs.survey import Kind, kinds_of_moves
 from edgeopt.service.config.loader import Config, build_config
 from edgeopt.service.config.schema import ConfigFile
-from edgeopt.service.jobs import Job, set_up
+from edgeopt.service.jobs import Job, read_for, set_up
+from edgeopt.service.workpiece import workpiece_of
 from edgeopt.ui.views.units import Units, units_named
 from edgeopt.ui.web.workbench.worker import Tell
 
@@ -36,21 +37,20 @@ class ProgramOnMachine:
     file: ConfigFile
     machine: str
 
-    def load(self) -> tuple[Program, Config, Machine]:
+    def load(self, job: Job) -> tuple[Program, Config, Machine]:
         config = build_config(self.config_path, self.file)
         machine = config.machines[self.machine]
-        is_lathe = {recipe.process for recipe in machine.tools.values()} == {"turning"} or None
         try:
-            data = self.path.read_bytes()
-            program = read_program(data, lathe=is_lathe, inch=self.file.units == "inch")
+            program = read_for(self.path.read_bytes(), job, config, machine)
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from error
         return program, config, machine
 
 
-def prefill(given: ProgramOnMachine, tell: Tell) -> dict[str, Any]:
+def prefill(given: ProgramOnMachine, tell: Tell, job: Job | None = None) -> dict[str, Any]:
+    """Of the `job`, only what the reading rests on counts."""
     tell("Reading the program", 0.3)
-    program, config, machine = given.load()
+    program, config, machine = given.load(job or Job())
     anything = Job(material="steel")  # which tools are known does not depend on it
     cautions = [each.detail for each in program.notices if each.kind == "units"]
     try:
@@ -104,12 +104,10 @@ def _known_of(
 
 
 def _material(program: Program, config: Config, machine: Machine) -> dict[str, Any]:
-    """The machine's comes first, as a post writes its default material whatever is cut."""
-    comment = _comment_on(program, _MATERIAL)
-    if own := config.file.machines[machine.name].material:
-        return {"name": own, "source": "machine", "comment": comment}
-    guess = config.materials.guess(_MATERIAL.split(comment or "")[-1].strip(" :=-)"))
-    return {"name": guess and guess.name, "source": guess and "comment", "comment": comment}
+    workpiece = workpiece_of(program, None, config, machine.name)[0]
+    name, own = workpiece and workpiece.material, config.file.machines[machine.name].material
+    source = name and ("machine" if name == own else "comment")
+    return {"name": name, "source": source, "comment": _comment_on(program, _MATERIAL)}
 
 
 def _comment_on(program: Program, topic: re.Pattern[str]) -> str | None:

@@ -1,10 +1,12 @@
 """The routes by which a program is uploaded, optimised, downloaded and handed over."""
 
+import json
 import logging
+from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, Literal
 
 from flask import Response, abort, render_template, request, send_file
 
@@ -12,7 +14,7 @@ from edgeopt.errors import InputError, suggest
 from edgeopt.programs.setup import Freedom
 from edgeopt.service.config.reading import read_toml
 from edgeopt.service.config.schema import ConfigFile
-from edgeopt.service.jobs import checked_job
+from edgeopt.service.jobs import Job, checked_job
 from edgeopt.settings import Name
 from edgeopt.ui.web.access import MOST_UPLOAD_BYTES
 from edgeopt.ui.web.site import Site
@@ -31,6 +33,7 @@ _PROGRAM, _STOCK = "program", "stock.stl"
 
 class _Reading(Body):
     machine: Name
+    units: Literal["mm", "inch"] | None = None
 
 
 class _Wishes(_Reading):
@@ -39,6 +42,8 @@ class _Wishes(_Reading):
     stl: bool = False
     material: Name | None = None
     tools: dict[Name, Name] = {}  # noqa: RUF012
+    stock_tolerance_mm: float | None = None
+    harmless_codes: list[str] = []  # noqa: RUF012
     keep_speed: bool = False
     keep_moves: bool = False
     allow_more_force: bool = False
@@ -93,21 +98,18 @@ class ProgramRoutes:
             raise InputError(for_the_page(str(error), upload.names)) from error
 
     def read(self, id: str) -> dict[str, Any]:
-        upload = self._uploads.find(id, who(), "program")
-        return self._uploads.begin(
-            upload, partial(prefill, self._on(upload, body(_Reading).machine))
-        )
+        upload, asked = self._uploads.find(id, who(), "program"), body(_Reading)
+        given, job = self._on(upload, asked.machine), Job(units=asked.units)
+        return self._uploads.begin(upload, partial(prefill, given, job=job))
 
     def optimise(self, id: str) -> dict[str, Any]:
         upload, wishes = self._uploads.find(id, who(), "program"), body(_Wishes)
         given = self._on(upload, wishes.machine)
-        keys = wishes.model_dump(include={"stock", "bar", "material", "tools"})
+        keys = wishes.model_dump(include=set(Job.model_fields))
         if wishes.stl:
             if wishes.stock or not (upload.folder / _STOCK).exists():
                 raise InputError("For a stock from an STL file, choose that file, and no box.")
             keys["stock"] = upload.folder / _STOCK
-        # The job file names it, so that it stays true when the machine goes on to another.
-        keys["material"] = wishes.material or given.file.machines[given.machine].material
         freedom = Freedom(**wishes.model_dump(include=set(Freedom._fields)))
         return self._uploads.begin(upload, Optimising(given, checked_job(keys, ""), freedom))
 
@@ -155,7 +157,9 @@ def _optimised(upload: Upload, run: int | None) -> Optimising:
     task, is_seen = upload.task, run in (None, upload.run)
     if not (task and task.state == "done" and isinstance(task.work, Optimising) and is_seen):
         abort(404, "There is no such result, or no longer. Optimise the program again.")
-    return task.work
+    # The job file names the material, so that it stays true when the machine goes on to another.
+    material = task.work.job.material or json.loads(task.result)["material"]
+    return replace(task.work, job=task.work.job.model_copy(update={"material": material}))
 
 
 def _file_name() -> str:

@@ -9,7 +9,7 @@ _FOR_OPTIONS = {
     r"Settle it with --tool \S+=NAME": "Pick its tool to settle it",
     r"Give --stock": "Enter the true stock",
     r"Give --material, or set material in the job file or in": "Pick one, or set material in",
-    r"use --keep-speed": "tick “Keep every S word”",
+    r"Give --material to settle it": "Pick one to settle it",
     r"use --keep-to-handbook": "tick “Keep to the handbook”",
     r"Say which with --units mm or --units inch": "Pick the units",
     r"give --units": "pick the units",

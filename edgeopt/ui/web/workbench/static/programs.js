@@ -1,6 +1,6 @@
 // From a dropped program to before and after, and on to a download or a machine's folder.
 
-/** @import { Optimised } from "./workbench.js" */
+/** @import { Job, Optimised } from "./workbench.js" */
 import { Refusal, write } from "../../static/api.js";
 import { el, find } from "../../static/dom.js";
 import { ToolpathView } from "../../static/toolpath.js";
@@ -8,7 +8,8 @@ import { API, field, filesOf, isWanted, reporting, say, takeDrops, Upload } from
 import { Setup } from "./setup.js";
 
 const [form, taking, said, taken] = ["#job", "#taking", "#said", "#taken"].map((id) => find(id));
-const [machine, name] = [field(form, "machine"), field(taking, "name")];
+const [machine, units] = [field(form, "machine"), field(form, "units")];
+const name = field(taking, "name");
 const [upload, setup] = [new Upload(), new Setup(form)];
 const views = {
   before: new ToolpathView(find("#before")),
@@ -18,6 +19,7 @@ const address = (end = "") => `${API}/programs/${upload.id}/${end}`;
 /** @type {Optimised | null} */
 let result = null;
 let isNewProgram = true;
+const reading = () => ({ machine: machine.value, units: units.value || null });
 
 /** @type {(to: string, file: File) => Promise<any>} */
 const send = (to, file) => write(`${to}?name=${encodeURIComponent(file.name)}`, file);
@@ -32,8 +34,15 @@ async function takeProgram() {
   const [file, another] = files.filter((each) => each !== job && each !== stl);
   if (!files.length) return;
   if (!file || another) throw new Error("Choose one program. Its job file and STL may come along.");
-  name.value = file.name;
-  await readProgram(async () => (await send(`${API}/programs`, file)).id);
+  [name.value, units.value] = [file.name, ""];
+  /** @type {Job | undefined} */
+  let given;
+  await readProgram(async () => {
+    const { id } = await send(`${API}/programs`, file);
+    given = job && (await send(`${API}/programs/${id}/job`, job));
+    units.value = given?.units ?? "";
+    return id;
+  });
   if (find("#setup").hidden) return;
   if (stl) {
     const chosen = new DataTransfer();
@@ -41,8 +50,8 @@ async function takeProgram() {
     /** @type {HTMLInputElement} */ (find("#stl-file")).files = chosen.files;
     setup.choose("stl");
   }
-  if (!job) return;
-  const cautions = setup.takeJob(await send(address("job"), job));
+  if (!job || !given) return;
+  const cautions = setup.takeJob(given);
   say(said, "plain", `What ${job.name} gives is filled in.`, cautions);
 }
 
@@ -50,7 +59,7 @@ async function takeProgram() {
 async function readProgram(uploaded) {
   find("#setup").hidden = true;
   const prefill = await upload.work(async () =>
-    write(`${API}/programs/${await uploaded()}/read`, { machine: machine.value }),
+    write(`${API}/programs/${await uploaded()}/read`, reading()),
   );
   if (!prefill) return;
   setup.fill(prefill, isNewProgram);
@@ -60,7 +69,7 @@ async function readProgram(uploaded) {
 async function optimise() {
   if (find("#setup").hidden) return;
   find("#result").hidden = true;
-  const wishes = { machine: machine.value, ...setup.wishes() };
+  const wishes = { ...reading(), ...setup.wishes() };
   const found = await upload.work(async () => {
     if (wishes.stl) await send(address("stock"), filesOf(find("#stl-file"))[0]);
     return write(address("optimise"), wishes);
@@ -72,6 +81,7 @@ async function optimise() {
 function show(found) {
   const { verdict, times, tools, warnings, warning_count } = found;
   [result, find("#result").hidden, find("#verdict").textContent] = [found, false, verdict];
+  find("#grounds").textContent = found.grounds.join(" ");
   Object.entries(views).forEach(([side, view], place) => {
     find(`#${side} small`).textContent = times[place];
     view.show(found.toolpath, found.is_lathe);
@@ -137,9 +147,11 @@ form.addEventListener("input", () => {
   if (!find("#setup").hidden && !upload.box.hidden) upload.stop();
 });
 find("#file").onchange = reporting(said, takeProgram);
-machine.onchange = reporting(said, () =>
-  upload.id ? readProgram(async () => upload.id) : takeProgram(),
-);
+for (const choice of [machine, units]) {
+  choice.onchange = reporting(said, () =>
+    upload.id ? readProgram(async () => upload.id) : takeProgram(),
+  );
+}
 form.onsubmit = reporting(said, optimise);
 taking.onsubmit = reporting(taken, handOver);
 name.oninput = linkDownloads;

@@ -6,14 +6,15 @@ import { field, say } from "./asking.js";
 
 const SIZES = { box: 6, bar: 4 };
 const FREEDOMS = ["keep_speed", "keep_moves", "keep_to_handbook", "allow_more_force"];
+const OF_THE_JOB = ["stock_tolerance_mm", "harmless_codes"];
 const SOURCES = {
   file: "The program itself states this stock. Check it against the blank.",
   proposal:
     "No stock can be read from the program, so this is a cautious proposal: material wherever " +
-    "a tool feeds. No move counts as air. Enter the true stock to gain more.",
+    "a tool feeds. Nothing is sped up on a proposal. Enter the true stock to gain.",
   own:
-    "Moves outside this stock count as air, and get fast. It must hold all of the blank, in " +
-    "the program's work coordinates.",
+    "Give the blank in the program's work coordinates. Moves beside it keep their feed, as a " +
+    "clamp or another part may stand there.",
 };
 
 export class Setup {
@@ -27,7 +28,7 @@ export class Setup {
     this.form = form;
     form.addEventListener("input", ({ target }) => {
       if (!(target instanceof HTMLInputElement)) return;
-      if (target.type === "number") this.choose(target.name.slice(0, 3));
+      if (/^(box|bar)\d/.test(target.name)) this.choose(target.name.slice(0, 3));
       else if (target.name === "shape") this.choose(target.value);
       else if (target.name === "material") this.takeMaterial(target.value, "");
     });
@@ -48,7 +49,10 @@ export class Setup {
     find("#stock-units").textContent = `in ${unit === "in" ? "inches" : unit}, as the program is`;
     find("#given-stock").textContent = stock.source === "file" ? "From the file" : "Proposal";
     find("#box-choice").hidden = is_lathe;
-    if (isNewProgram) /** @type {HTMLInputElement} */ (find("#stl-file")).value = "";
+    const ofOneProgram = [find("#stl-file"), ...OF_THE_JOB.map((name) => field(this.form, name))];
+    for (const input of isNewProgram ? ofOneProgram : []) {
+      /** @type {HTMLInputElement} */ (input).value = "";
+    }
     this.choose(isNewProgram || (is_lathe && this.shape === "box") ? "given" : this.shape);
     const picked = isNewProgram ? {} : this.wishes().tools;
     find("#mounted").replaceChildren(...tools.map(toolChoice));
@@ -66,7 +70,9 @@ export class Setup {
   }
 
   /** Returns words on the tools that the shop has not. @param {Job} job */
-  takeJob({ stock, bar, material, tools }) {
+  takeJob({ stock, bar, material, tools, stock_tolerance_mm, harmless_codes }) {
+    field(this.form, "stock_tolerance_mm").value = String(stock_tolerance_mm ?? "");
+    field(this.form, "harmless_codes").value = harmless_codes.join(" ");
     const sizes = bar ?? (Array.isArray(stock) ? stock : null);
     const kind = bar ? "bar" : "box";
     for (const [place, input] of sizes ? this.sizes(kind).entries() : []) {
@@ -132,7 +138,10 @@ export class Setup {
     const picked = [...find("#mounted").querySelectorAll("select")].filter((each) => each.value);
     /** @param {"box" | "bar"} kind */
     const typed = (kind) => (shape === kind ? this.sizes(kind).map(({ value }) => +value) : null);
+    const tolerance = field(form, "stock_tolerance_mm").value;
     return {
+      stock_tolerance_mm: tolerance ? +tolerance : null,
+      harmless_codes: field(form, "harmless_codes").value.match(/[^\s,;]+/g) ?? [],
       stock: typed("box"),
       bar: typed("bar"),
       stl: shape === "stl",

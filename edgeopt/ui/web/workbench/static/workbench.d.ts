@@ -21,10 +21,14 @@ export interface Job {
   bar: number[] | null;
   material: string | null;
   tools: Record<string, string>;
+  units: "mm" | "inch" | null;
+  stock_tolerance_mm: number | null;
+  harmless_codes: string[];
 }
 
 export interface Optimised {
   verdict: string;
+  grounds: string[];
   times: [string, string];
   is_lathe: boolean;
   tools: string[][];
