@@ -9,7 +9,7 @@ from edgeopt.programs.survey import Kind, Survey
 
 
 class Allowances:
-    """By segment, and at first as programmed. `binding` is a place in `keys`."""
+    """By segment, and at first as programmed. `binding` is a place in the ceilings' keys."""
 
     def __init__(self, found: Survey, ceilings: Ceilings) -> None:
         self.found, self.ceilings = found, ceilings
@@ -18,15 +18,10 @@ class Allowances:
         self.n_rpm, self.allowed = self.programmed_rpm.copy(), self.programmed.copy()
         self.speed_line = found.program.words["speed_line"][found.segments.move]
         self.is_fixed: Mask = (found.kind < Kind.PLUNGE) | (found.column("marks") & FIXED > 0)
-        self.keys, self.binding = [*ceilings.keys], ceilings.reason.copy()
+        self.key, self.binding = ceilings.key, ceilings.reason.copy()
         self.binding[self.is_fixed & (found.kind >= Kind.PLUNGE)] = self.key("fixed_feed")
 
     def base(self) -> Numbers:
         """The feed that keeps the programmed chip. While the spindle starts, it does not rise."""
         ratio: Numbers = np.nan_to_num(self.n_rpm / self.programmed_rpm, nan=1.0)
         return np.where(self.ceilings.is_spinning_up, ratio.clip(0, 1), ratio) * self.programmed
-
-    def key(self, name: str) -> int:
-        if name not in self.keys:
-            self.keys.append(name)
-        return self.keys.index(name)

@@ -90,9 +90,7 @@ def stock_cautions(found: Survey, setup: Setup) -> Iterator[Notice]:
         )
         return
     rows = np.flatnonzero((kind == Kind.RAPID) & met["is_in_stock"])
-    detail = (
-        "a rapid move runs into the stock, unless a block that was not followed has cut it away"
-    )
+    detail = "a rapid move runs into the stock, unless a block that was not followed cut it away"
     yield from by_line(found, rows, "rapid_into_stock", detail)
     for place, mounted in enumerate(setup.tools):
         if mounted and met["is_too_deep"].any() and not _may_be_longer(mounted.tool):

@@ -107,7 +107,7 @@ def optimise(found: Survey, setup: Setup, freedom: Freedom, search: Search) -> O
     is_held_back = f_mm_min < _AT_ITS_LIMIT * every.allowed
     binding = np.where(is_held_back, every.key("neighbour"), every.binding)
     stamp = stamp_of(found.program, setup)
-    return Outcome(found, before, after, binding, every.keys, notices, stamp, controlled_s)
+    return Outcome(found, before, after, binding, ceilings.keys, notices, stamp, controlled_s)
 
 
 def _feeds(every: Allowances, setup: Setup, freedom: Freedom) -> Numbers:

@@ -40,14 +40,18 @@ class Ceilings(NamedTuple):
     operation: Rows
     is_spinning_up: Mask
 
+    def key(self, name: str) -> int:
+        if name not in self.keys:
+            self.keys.append(name)
+        return self.keys.index(name)
+
     def lower(self, rows: Any, chip: Any, key: str) -> None:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         chip = np.maximum(np.broadcast_to(chip, len(rows)), 1.0)
         is_lower = chip < self.chip[rows]
-        self.keys.extend([key] * (key not in self.keys))
         self.chip[rows[is_lower]], self.reason[rows[is_lower]] = (
             chip[is_lower],
-            self.keys.index(key),
+            self.key(key),
         )
 
 
@@ -65,6 +69,7 @@ def ceilings_of(
     every = Ceilings(chip, kind.astype(np.int16), keys, operation, is_spinning_up)
 
     every.lower(np.full(len(kind), found.program.is_stamped), 1, "rewritten")
+    every.reason[(found.trust == Trust.GUESS) & (kind > Kind.PLUNGE)] = every.key("stock_in_doubt")
     every.lower(_is_in_doubt(found, operation), 1, "stock_in_doubt")
     every.lower(is_spinning_up, 1, "spin_up")
     every.lower(found.is_fragile, 1, "fragile")

@@ -192,12 +192,14 @@ def _sort_cuts(found: Survey, tool: Tool, rows: Rows, is_empty: Mask) -> Iterato
     is_compensated = moves["side"][move] != 0
     passes = finishing_passes(segments, rows, met, found.left, tool, is_plunge, is_compensated)
     found.finishing_pass[rows] = np.where(passes < 0, -1, passes + found.finishing_pass.max() + 1)
+    # A sharp insert clears a shoulder on its way in, where a real one leaves some for the way up.
+    may_cut = (most["ap_mm"] > 0) | tool.is_on_lathe
     reasons = {
         Kind.PLUNGE: is_plunge,
         Kind.EMPTY_PASS: is_empty,
         Kind.FINISH: passes >= 0,
         Kind.AIR: is_air,
-        Kind.OUTSIDE: ~cuts & ((most["ap_mm"] > 0) | ~found.largest.is_bounded[rows]),
+        Kind.OUTSIDE: ~cuts & (may_cut | ~found.largest.is_bounded[rows]),
         Kind.NEAR_STOCK: ~cuts,
         Kind.RAMP: (met["is_end_cutting"] | most["is_end_cutting"]) & (fall_mm > 0),
     }

@@ -59,7 +59,8 @@ class ToolWork:
 
     def allow(self, every: Allowances, search: Search | None) -> list[Notice]:
         """With a `search`, speeds may change. Tells of those that fall."""
-        every.is_fixed[self._held], every.binding[self._held] = True, every.key("out_of_range")
+        every.is_fixed[held := self._held] = True
+        every.binding[held[self._found.trust[held] > Trust.GUESS]] = every.key("out_of_range")
         work, rows, its = self._work, self._rows, self._its
         notices = [*self._choose_speeds(every, work, search)] if work and search else []
         base, free = every.base(), its[~every.is_fixed[its]]

@@ -1,15 +1,14 @@
 """The highest speed that an S word may get, for the worst tool and material that fit."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from edgeopt.cutting.batch import Rows
+from edgeopt.cutting.laws import LIFE_FEED_EXPONENT
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.quantities import MATERIAL
-from edgeopt.cutting.speeds import reference
 from edgeopt.programs.allowances import Allowances
 from edgeopt.programs.doubts import Trust
 from edgeopt.programs.moves import Mark
@@ -72,16 +71,19 @@ def top_rpm(
     plunges = (found.engagement["ap_mm"][rows[kind == Kind.PLUNGE]] > 0).any()
     if not (recipe.is_tool and recipe.cutter):
         return programmed_rpm if plunges else max(min(highest), programmed_rpm)
-    speeds_rpm = [recipe.cutter.cut(each.given).most_rpm for each in cuts]
+    made = [(each.given, each.motion.programmed_f_mm_rev) for each in cuts if each.motion]
     if plunges:  # an edge that plunges is always in the cut, and gets as hot as in a slot
         slot = {"ap_mm": min(tool.diameter_mm / 2, tool.flute_length_mm), "ae_mm": tool.diameter_mm}
-        speeds_rpm.append(recipe.cutter.cut({MATERIAL: recipe.given[MATERIAL], **slot}).most_rpm)
-        highest.append(speeds_rpm[-1])
-    if "substrate" in tool.assumed and not tool.maker and "vc_m_min" not in recipe.limits:
-        share = reference(replace(tool, substrate="hss"), material).vc_m_min
-        hss_rpm = min(speeds_rpm) * share / reference(tool, material).vc_m_min
+        made.append(({MATERIAL: recipe.given[MATERIAL], **slot}, 1e-9))
+        highest.append(recipe.cutter.cut(made[-1][0]).most_rpm)
+    is_told = tool.maker or "vc_m_min" in recipe.limits or "substrate" not in tool.assumed
+    if not is_told and material.group != "wood":  # in wood, HSS knives run faster than any router
+        as_hss = replace(recipe.cutter, tool=replace(tool, substrate="hss"))
+        hss = [(as_hss.cut(given), f_mm_rev) for given, f_mm_rev in made]
+        hss_rpm = min(cut.most_rpm for cut, _ in hss)
+        lasting_rpm = min(cut.n_rpm * (cut.f_mm_rev / f) ** LIFE_FEED_EXPONENT for cut, f in hss)
         is_its = (found.column("tool") == found.column("tool")[rows[0]]) & (found.kind > Kind.AIR)
         proven_rpm = float(every.programmed_rpm[is_its].max(initial=programmed_rpm))
-        gain = np.interp(proven_rpm / hss_rpm, _SURELY_CARBIDE, (1, _MOST_SPEED_UP))
-        highest.append(max(hss_rpm, math.floor(proven_rpm * gain)))
+        gain = float(np.interp(proven_rpm / hss_rpm, _SURELY_CARBIDE, (1, _MOST_SPEED_UP)))
+        highest.append(max(min(hss_rpm, lasting_rpm), proven_rpm * gain))
     return float(max(min(highest), programmed_rpm))

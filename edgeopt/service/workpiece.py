@@ -28,7 +28,7 @@ def named_material(program: Program, materials: Materials) -> tuple[Material, in
 def workpiece_of(
     program: Program, given: str | None, config: Config, machine: str
 ) -> tuple[Workpiece | None, list[Notice]]:
-    """What is `given` for this job settles it. Of the machine's and a comment's, the worse counts."""
+    """What is `given` settles it. Otherwise the worse of the machine's and a comment's counts."""
     usual, comment = (
         config.file.machines[machine].material,
         named_material(program, config.materials),
