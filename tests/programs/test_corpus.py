@@ -37,9 +37,11 @@ def corpus(data):
 def test_all_are_read_to_their_end(corpus):
     assert len(corpus) == 24 and all(program.is_whole for program in corpus.values())
     unknown = {name: (cuts(p)["marks"] & Mark.UNKNOWN > 0).sum() for name, p in corpus.items()}
-    # Each of these moves at a feed before it has said where the tool is.
+    # Each of these moves at a feed before it has said where the tool is, but for the last,
+    # which goes on after an M1 with no tool change.
     assert {name for name, count in unknown.items() if count} == {
-        *("easel.nc", "jscut_profile.nc", "hand_threadmill_g91.nc", "nx_floor_g91.nc")
+        *("easel.nc", "jscut_profile.nc", "hand_threadmill_g91.nc", "nx_floor_g91.nc"),
+        "fanuc_4axis_b.nc",
     }
     assert {name for name, program in corpus.items() if program.is_lathe} == {
         *("lathe_groove.nc", "lathe_g71_g96.nc")
@@ -81,6 +83,12 @@ def test_one_job_in_three_dialects(corpus):
         np.testing.assert_allclose(ours["sweep_rad"], theirs["sweep_rad"], atol=0.005)
         assert ours["side"].tolist() == theirs["side"].tolist() and {*ours["side"]} == {-1, 0, 1}
         assert other.tools[0].sizes == {"type": "flat", "diameter_mm": 6}
+
+
+def test_those_that_state_no_units_are_clearly_metric(corpus):
+    unstated = [program for program in corpus.values() if program.options.units]
+    assert len(unstated) == 7
+    assert not any(read_program(program.source.data, inch=True).is_inch for program in unstated)
 
 
 def test_traps(corpus):

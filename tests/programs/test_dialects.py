@@ -3,17 +3,9 @@
 import math
 
 import pytest
-from support.nc import cuts, read, rewritten, unknown_lines
+from support.nc import SIEMENS, cuts, klartext, read, rewritten, unknown_lines
 
 from edgeopt.programs.reading import StatedBar, StatedBox
-
-SIEMENS = 'G17 G710 G90\nT="MILL_10" M6\nS1000 M3 F100\nG0 X0 Y0 Z5\n'
-
-
-def klartext(blocks, units="MM"):
-    lines = [f"BEGIN PGM A {units}", "TOOL CALL 1 Z S1000", "L F100 M3", "L X+0 Y+0 Z+5 R0 FMAX"]
-    lines += [*blocks.split("\n"), f"END PGM A {units}"]
-    return "".join(f"{number} {line}\n" for number, line in enumerate(lines))
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from edgeopt.programs.reading import StatedBox, read_program
         ("N10 G 01 X 3 Y 4 ; X9", 5, (3, 4, 5)),
         ("M3 $0 S900 G4 P1\nG1 X1", 1, (1, 0, 5)),
         ("G91 G1 X3\nX3", 6, (6, 0, 5)),
-        ("G20 G1 X1 F10", 25.4, (25.4, 0, 5)),
+        ("G20\nG1 X1 F10", 25.4, (25.4, 0, 5)),
         ("G2 X10 I5", 5 * math.pi, (10, 0, 5)),
         ("G2 I5", 10 * math.pi, (0, 0, 5)),
         ("G3 X5 Y5 R5", 2.5 * math.pi, (5, 5, 5)),

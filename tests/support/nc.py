@@ -14,7 +14,14 @@ from edgeopt.programs.writing import rewrite, unchanged
 # Four lines, after which all is known: the tool stands at X0 Y0 Z5, with F100 in force.
 MILL = "G21 G90 G17\nT1 M6\nS1000 M3 F100\nG0 X0 Y0 Z5\n"
 LATHE = "G21\nT0101\nG97 S1000 M3\nG0 X50 Z2\n"
+SIEMENS = 'G17 G710 G90\nT="MILL_10" M6\nS1000 M3 F100\nG0 X0 Y0 Z5\n'
 needs_rs274 = pytest.mark.skipif(not shutil.which("rs274"), reason="LinuxCNC is not installed")
+
+
+def klartext(blocks, units="MM"):
+    lines = [f"BEGIN PGM A {units}", "TOOL CALL 1 Z S1000", "L F100 M3", "L X+0 Y+0 Z+5 R0 FMAX"]
+    lines += [*blocks.split("\n"), f"END PGM A {units}"]
+    return "".join(f"{number} {line}\n" for number, line in enumerate(lines))
 
 
 def read(text, **options):
@@ -23,6 +30,14 @@ def read(text, **options):
 
 def cuts(program):
     return program.moves[program.moves["motion"] != Motion.RAPID]
+
+
+def cut_words(program):
+    return program.words[program.moves["motion"] != Motion.RAPID]
+
+
+def tools_of_cuts(program):
+    return [program.tools[tool].number if tool >= 0 else None for tool in cuts(program)["tool"]]
 
 
 def unknown_lines(program):
@@ -34,7 +49,7 @@ def warnings(program):
     return {(notice.line, notice.kind) for notice in program.notices}
 
 
-def rewritten(text, feeds=(), speed=np.nan, **options):
+def rewritten(text, feeds=(), speed=np.nan, stamp=(), **options):
     """`feeds` has for a line one feed, or its pieces as pairs of a share and a feed."""
     program, rows = read(text, **options), []
     for move, line in enumerate(program.moves["line"]):
@@ -42,7 +57,7 @@ def rewritten(text, feeds=(), speed=np.nan, **options):
         rows += [(move, *piece) for piece in (asked if isinstance(asked, list) else [(1, asked)])]
     edits = np.array(rows, unchanged(program).dtype)
     speeds = np.where(program.words["is_speed_free"], speed, np.nan)
-    return rewrite(program, edits, speeds).decode("latin-1")
+    return rewrite(program, edits, speeds, stamp).decode("latin-1")
 
 
 def random_edits(program, seed):

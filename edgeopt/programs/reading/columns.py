@@ -26,7 +26,7 @@ _MAX_FRAME = 255
 _MOST_MM_REV = 20.0
 _FOOT_MM = 304.8
 _LEAST_DIAMETER_MM = 1.0
-_BARE_FEED = re.compile(rb"F *\+? *\d[\d ]*+(?!\.)")
+_BARE_FEED = re.compile(rb"F(?<![A-Z_<]F) *\+? *\d[\d ]*+(?!\.)")
 _ROOM_FOR_A_SPLIT, _ROOM_FOR_A_SPEED = 24, 2  # characters that a line may need to grow by
 
 

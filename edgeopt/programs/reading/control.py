@@ -67,6 +67,7 @@ class Control:
             or block.tool
             or block.transform
             or block.frame
+            or block.length is not None
             or not _OF_A_MOVE.issuperset(words)
         ):
             state.block_marks |= KEEP_WHOLE
@@ -127,7 +128,11 @@ class Control:
                 self.offsets.select(f"H{words['H']:g}")
             else:
                 self.offsets.set_length_code(None, words)
-        if self.state.modes.motion < 2 and not block.m and _TAKE_ARGUMENTS.isdisjoint(block.g):
+        if (
+            self.state.modes.motion in (0, 1)
+            and not block.m
+            and _TAKE_ARGUMENTS.isdisjoint(block.g)
+        ):
             strays = words.keys() & set("PQLE" if is_lathe else "PQL")
             block.unknowns = tuple(
                 Unknown("unknown_code", letter, f"this {letter} word belongs to no known code")

@@ -16,7 +16,8 @@ _CALL = re.compile(r'CALL LBL *("[^"]*"|\w+)(?: +REP *(?:(\d{1,9})(?:/\d+)?|(\S+
 _TOOL_CALL = re.compile(r'TOOL CALL *("[^"]*"|[\d.]+|Q\w+)?')
 _CYCLE = re.compile(r"CYCL DEF (\d{1,4})(?:\.(\d+))?(.*)")
 _HARMLESS = re.compile(
-    r"FUNCTION MODE MILL|BLK FORM|END PGM|TOOL DEF|LBL|CALL LBL|CALL PGM|FN ?(?:9|1[0-24-6]) *:|\*|$"
+    r"FUNCTION MODE MILL|BLK FORM|END PGM|TOOL DEF|LBL|CALL LBL|CALL PGM"
+    r"|FN ?(?:9|1[0-24-6]) *:|\*|$"
 )
 _ASSIGNMENT = re.compile(r"FN ?(?:\d|13|18) *:|Q[LRS]?\d+ *=")
 _UNKNOWN = re.compile(r"FN ?\d+|TCH PROBE|TOOL DEF(?=.* [LR] ?[-+\dQ])")

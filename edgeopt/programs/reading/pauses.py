@@ -92,12 +92,14 @@ class Pauses:
         if pause.has_change and self._survey.has_tools:
             return
         # Where M6 makes the other changes, one in a comment may have been struck out.
-        is_by_hand = pause.has_stop or pause.has_change or not self._survey.has_tool_change
+        has_changer = self._survey.has_tool_change or self._survey.is_lathe
+        is_by_hand = pause.has_stop or pause.has_change or not has_changer
         if remark.is_change and remark.tool and is_by_hand:
             spindle.put_in(remark.tool)
             return
-        is_same = spindle.holds(remark.tool) if remark.tool and spindle.tools else False
-        is_same |= bool(remark.tool and not spindle.tools and self._has_one_tool)
+        is_same = remark.tool and (
+            spindle.holds(remark.tool) if spindle.tools else self._has_one_tool
+        )
         is_named = remark.tool and (pause.has_stop or pause.has_spindle_stop)
         if (remark.is_change or is_named) and not is_same and spindle.forget_tool():
             is_told = is_by_hand and any(each.is_change and each.tool for each in pause.remarks)
@@ -121,7 +123,9 @@ class Pauses:
             return False
         changes = [remark for remark in pause.remarks if remark.is_change]
         is_told = bool(changes) and all(remark.is_only_of_tools for remark in changes)
-        return pause.has_change or is_told if code == 1 else is_told and not pause.has_changer
+        if code == 1:
+            return pause.has_change or is_told
+        return is_told and not pause.has_changer
 
     def _warn(self, kind: str, detail: str) -> None:
         if not self._pause.is_last:

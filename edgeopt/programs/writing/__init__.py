@@ -80,7 +80,11 @@ def _write_feeds(text: Text, program: Program, pieces: Pieces) -> None:
         text.add_feed_line(line, word)
     new = by(lines, is_wrong & ~is_fixed, feed)
     if is_changed.any():
-        is_restart = program.words["is_restart"][at] & (until == 1) & ~is_fixed & ~is_wrong
+        # Where the first move cannot take an F, the first that can does.
+        is_restart = np.zeros(len(at), bool)
+        entries = (program.words["is_restart"][at] & ~follows_piece).cumsum()
+        is_restart[~is_fixed] = np.diff(entries[~is_fixed], prepend=0) > 0
+        is_restart &= (until == 1) & ~is_wrong
         restated = by(lines, is_restart, feed)
         new = {line: word for line, word in restated.items() if not text.has_feed(line)} | new
     for line, word in new.items():

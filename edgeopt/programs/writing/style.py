@@ -9,6 +9,7 @@ from edgeopt.programs.reading.source import HEAD_BYTES, Source
 Feed = tuple[float, bool]
 
 _NUMBER = rb"[-+]? *(?:\d[\d ]*\.?[\d ]*|\.[\d ]+)(?<! )"
+_LETTERS = {b"F": b"F", b"S": b"S", b"G": b"G", b"axis": b"I?[XYZ]|[UW]"}
 _KLARTEXT_NUMBER = rb"[-+]?(?:\d+[.,]?\d*|\.\d+)"
 
 
@@ -20,14 +21,14 @@ class Style:
         number = _KLARTEXT_NUMBER if self._is_klartext else _NUMBER
         self.words = {
             name: re.compile(rb"(?<![A-Z_])(%b)(?: *= *(?:IC\( *)?| *)(%b)" % (letters, number))
-            for name, letters in (("F", b"F"), ("S", b"S"), ("G", b"G"), ("axis", b"I?[XYZ]|[UW]"))
+            for name, letters in _LETTERS.items()
         }
         code = source.code[:HEAD_BYTES]
         is_tight = len(re.findall(rb"[\d.][A-Z]", code)) > len(re.findall(rb"[\d.] +[A-Z]", code))
         self.space = b"" if is_tight else b" "
-        feeds = list(self.words["F"].finditer(code))
+        feeds = list(self.words[b"F"].finditer(code))
         self.f = source.data[feeds[0].start() : feeds[0].start() + 1] if feeds else b"F"
-        axes = [word[2] for word in self.words["axis"].finditer(code)]
+        axes = [word[2] for word in self.words[b"axis"].finditer(code)]
         feed_numbers = [word[2] for word in feeds]
         self._whole_feed = _ending_of_whole(source, feed_numbers, rb"F[\d +]*\.")
         self._whole_axis = _ending_of_whole(source, axes, rb"[XYZUWIJKR][\d +-]*\.")

@@ -30,12 +30,11 @@ class Text:
         self._unlabelled: set[int] = set()
         self._has_new_blocks = False
 
-    def _find(self, name: str, line: int) -> re.Match[bytes] | None:
-        start, stop = self._starts[line - 1], self._starts[line]
-        is_there = self._code.find(name.encode(), start, stop) >= 0
-        return self._style.words[name].search(self._code, start, stop) if is_there else None
+    def _find(self, letter: bytes, line: int) -> re.Match[bytes] | None:
+        start = self._code.find(letter, self._starts[line - 1], stop := self._starts[line])
+        return None if start < 0 else self._style.words[letter].search(self._code, start, stop)
 
-    def _find_all(self, name: str, line: int) -> list[re.Match[bytes]]:
+    def _find_all(self, name: bytes, line: int) -> list[re.Match[bytes]]:
         return list(
             self._style.words[name].finditer(self._code, *self._starts[line - 1 : line + 1])
         )
@@ -59,16 +58,16 @@ class Text:
         return [self._take_out(line, label.start(1), label.start(1) + len(label[1].rstrip()))]
 
     def set_speed(self, line: int, speed: float) -> None:
-        if word := self._find("S", line):
+        if word := self._find(b"S", line):
             self._replace(line, *word.span(2), b"%d" % speed + tail_of(word[2]))
 
     def has_feed(self, line: int) -> bool:
-        return self._find("F", line) is not None
+        return self._find(b"F", line) is not None
 
     def set_feed(self, line: int, feed: Feed) -> None:
         start, stop = self._starts[line - 1], self._starts[line]
         text = self._style.feed(feed)
-        if word := self._find("F", line):
+        if word := self._find(b"F", line):
             first, last = word.span(2)
         else:
             # On a Heidenhain, F comes before M.
@@ -82,7 +81,7 @@ class Text:
             return
         # What says how F is meant goes with it.
         words = self._take_label(line)
-        for mode in self._find_all("G", line):
+        for mode in self._find_all(b"G", line):
             if value_of(mode[2]) in self._feed_modes:
                 words.append(self._take_out(line, *mode.span()))
         if word:
@@ -97,8 +96,8 @@ class Text:
             self._add_line(line, [comment], b" ", is_indented=False)
 
     def _add_move(self, line: int, words: list[bytes], feed: Feed) -> None:
-        words = [b"L"] * self._is_klartext + [*words, self._style.f + self._style.feed(feed)]
-        self._add_line(line, words, self._style.space)
+        words.append(self._style.f + self._style.feed(feed))
+        self._add_line(line, [b"L", *words] if self._is_klartext else words, self._style.space)
 
     def _add_line(
         self, line: int, words: list[bytes], space: bytes, is_indented: bool = True
@@ -131,12 +130,12 @@ class Text:
 
         `steps` is the whole move along X, Y and Z, in the units of its words.
         """
-        modes = self._find_all("G", line) if self._find("G", line) else []
-        motion = [self._data[slice(*mode.span())] for mode in modes if value_of(mode[2]) == 1]
-        # A restart at the first piece needs all the modes that the line states.
-        first = self._take_label(line) + [self._data[slice(*mode.span())] for mode in modes]
-        lines = [first, *(motion.copy() for _ in pieces[1:])]
-        for word in self._find_all("axis", line):
+        lines = [self._take_label(line), *([] for _ in pieces[1:])]
+        for mode in self._find_all(b"G", line) if self._find(b"G", line) else ():
+            # A restart at the first piece needs all the modes that the line states.
+            for words in lines if value_of(mode[2]) == 1 else lines[:1]:
+                words.append(self._data[slice(*mode.span())])
+        for word in self._find_all(b"axis", line):
             name, value = word[1], value_of(word[2])
             step = steps[b"XYZUVW".index(name[-1]) % 3]
             if not step:
