@@ -41,6 +41,7 @@ type = "flat"
 diameter_mm = {part.mill.diameter_mm}
 teeth = {part.mill.teeth}
 helix_deg = {part.mill.helix_deg}
+runout_mm = 0
 limits.tool_life_min.min = 0.001
 limits.vc_m_min.max = {vc_m_min}
 limits.fz_mm.min = 0.001

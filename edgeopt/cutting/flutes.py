@@ -32,6 +32,8 @@ class FluteLoads(NamedTuple):
     chip_share: float  # the largest chip over fz
     arc_rad: float
     diameter_mm: float  # the largest that cuts
+    peak_sine: float  # of the angle from the tool's side, as a mean along a flute at its peak
+    sharing_teeth: float  # all teeth, over the flutes that the helix brings to one angle at once
 
 
 def _slices(tool: Tool, ap_mm: float) -> tuple[Any, Any, Any]:
@@ -85,7 +87,7 @@ def flute_loads(tool: Tool, cut: Engagement, mc: float, radial_ratio: float) -> 
         sines = np.sqrt(1 - (1 - (heights[1:] / tool.corner_radius_mm).clip(0, 1)) ** 2)
     at_radii = edge_radii[1:] if is_round else edge_radii[:-1].clip(1e-6)
     chips = sines * np.sin(_arcs(tool, cut, at_radii)[1].clip(0, math.pi / 2))
-    arc_rad = float(ends[-1] - starts[-1])
+    arc_rad, lag_rad = float(ends[-1] - starts[-1]), max(cut.ap_mm * lag_per_mm, _LEAST_LAG_RAD)
     return FluteLoads(
         float(means.sum()),
         float(means @ radii),
@@ -94,7 +96,16 @@ def flute_loads(tool: Tool, cut: Engagement, mc: float, radial_ratio: float) -> 
         float(chips.max()),
         arc_rad,
         2 * float(edge_radii[-1]),
+        _thickest_sine(float(starts[-1]), float(ends[-1]), lag_rad),
+        max(min(math.tau / lag_rad, tool.teeth), 1),
     )
+
+
+def _thickest_sine(start_rad: float, end_rad: float, lag_rad: float) -> float:
+    """The mean sine over as much of the arc as one flute covers, where the chip is thickest."""
+    span_rad = max(min(lag_rad, end_rad - start_rad), _LEAST_LAG_RAD)
+    first_rad = max(min((math.pi - span_rad) / 2, end_rad - span_rad), start_rad)
+    return (math.cos(first_rad) - math.cos(first_rad + span_rad)) / span_rad
 
 
 def _arcs(tool: Tool, cut: Engagement, radii: Any) -> Any:

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 from edgeopt.cutting.flutes import Engagement
 from edgeopt.cutting.materials import Material
-from edgeopt.cutting.mechanics import UnitLoads, unit_loads
+from edgeopt.cutting.mechanics import (
+    PEAK_LOADS,
+    UnitLoads,
+    feed_at_peak_share,
+    peak_share,
+    unit_loads,
+)
 from edgeopt.cutting.speeds import Reference, reference
 from edgeopt.cutting.tools import Tool
 
@@ -32,6 +38,8 @@ class Terms(NamedTuple):
     unit_chip_mm: float
     unit_marks_um: float
     unit_minute_rpm: float  # the speed at which an edge lasts a minute
+    sharing_teeth: float
+    runout_mm_rev: float
     surface_um: float
     mc: float
     life_exponent: float
@@ -52,8 +60,9 @@ class ToolCut(NamedTuple):
 
     def upper(self, name: str, f_mm_rev: float, wear_mm: float) -> float:
         """The upper bound of one of the `loads`."""
-        unit: float = getattr(self.loads, name) * FORCE_DOUBT * math.exp(WEAR_PER_MM * wear_mm)
-        return float(unit * f_mm_rev ** (1 - self.material.mc))
+        mc, sharing_teeth = self.material.mc, self.loads.sharing_teeth
+        share = peak_share(f_mm_rev, self._runout_mm_rev(name), mc, sharing_teeth)
+        return float(self._unit_upper(name, wear_mm) * share)
 
     def life_at(self, n_rpm: float, f_mm_rev: float) -> float:
         pace = n_rpm * f_mm_rev**LIFE_FEED_EXPONENT / self.terms.unit_minute_rpm
@@ -61,7 +70,15 @@ class ToolCut(NamedTuple):
 
     def feed_for(self, name: str, most: float, wear_mm: float) -> float:
         """The feed per revolution at which that bound is `most`."""
-        return float((max(most, 0) / self.upper(name, 1, wear_mm)) ** (1 / (1 - self.material.mc)))
+        share, mc = max(most, 0) / self._unit_upper(name, wear_mm), self.material.mc
+        return feed_at_peak_share(share, self._runout_mm_rev(name), mc, self.loads.sharing_teeth)
+
+    def _unit_upper(self, name: str, wear_mm: float) -> float:
+        return float(getattr(self.loads, name) * FORCE_DOUBT * math.exp(WEAR_PER_MM * wear_mm))
+
+    def _runout_mm_rev(self, name: str) -> float:
+        """What one tooth takes more, the next takes less, so the means stay."""
+        return self.loads.runout_mm_rev if name in PEAK_LOADS else 0.0
 
 
 def overhang(tool: Tool) -> float:
@@ -88,7 +105,8 @@ def tool_cut(tool: Tool, material: Material, cut: Engagement, diameter_mm: float
     n_rpm = 1000 * vc_m_min / (math.pi * loads.diameter_mm)
     taylor_min = 1 / (1 / book.life_min - 1 / LONGEST_LIFE_MIN)
     minute_rpm = n_rpm * f_mm_rev**LIFE_FEED_EXPONENT * taylor_min**material.taylor_n
-    terms = Terms(*loads[:7], minute_rpm, loads.surface_um, material.mc, 1 / material.taylor_n)
+    plain = loads.runout_mm_rev, loads.surface_um, material.mc, 1 / material.taylor_n
+    terms = Terms(*loads[:7], minute_rpm, loads.sharing_teeth, *plain)
     most_rpm = n_rpm * (1.0 if book.source == "maker" else _SPEED_ROOM)
     least_f_mm_rev = book.least_chip_mm / loads.chip_mm
     return ToolCut(

@@ -1,15 +1,18 @@
 """What a cut asks of a tool and a spindle, at a feed of one millimetre a revolution.
 
 At any other feed, forces go as feed^(1 - mc), the chip as the feed, and its marks as the square.
+The peak force is that of the tooth that stands out, which cuts as if the feed were higher.
 """
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from edgeopt.cutting.flutes import Engagement, flute_loads
 from edgeopt.cutting.materials import Material
-from edgeopt.cutting.tools import Tool
+from edgeopt.cutting.tools import MOST_TEETH, Tool
 
 _MODULUS_MPA = {"carbide": 600e3, "hss": 210e3, "steel": 210e3}
 # About half of what breaks a new tool at one blow, as each turn of a cutter bends it both ways.
@@ -18,6 +21,8 @@ _FLUTED_SHARE, _DRILL_CORE_SHARE, _BLADE_SHARE = 0.8, 0.65, 0.8  # of the size t
 _THRUST_SHARE = 0.63  # of a drill's tangential force
 _BEST_RA_UM = 0.3
 _LEAST_MM = 1e-3  # a cut of no depth is taken as this one
+
+PEAK_LOADS = ("peak_force_n", "deflection_mm", "stress_mpa")
 
 
 class UnitLoads(NamedTuple):
@@ -31,6 +36,29 @@ class UnitLoads(NamedTuple):
     surface_um: float  # and what is there at any feed
     diameter_mm: float
     arc_rad: float = math.pi
+    sharing_teeth: float = 1.0  # runout multiplies the chip by at most this
+    runout_mm_rev: float = 0.0  # the feed that adds as much to the peak as the runout does
+
+    def peak_at(self, f_mm_rev: float, mc: float) -> float:
+        """The peak force at this feed, with the runout."""
+        share = peak_share(f_mm_rev, self.runout_mm_rev, mc, self.sharing_teeth)
+        return float(self.peak_force_n * share)
+
+
+def peak_share(f_mm_rev: Any, runout_mm_rev: Any, mc: Any, sharing_teeth: Any = MOST_TEETH) -> Any:
+    """What multiplies each of `PEAK_LOADS`. Any argument may be an array.
+
+    One tooth takes at most the whole feed. With no `sharing_teeth`, thin chips err high.
+    """
+    return np.minimum(f_mm_rev + runout_mm_rev, sharing_teeth * f_mm_rev) ** (1 - mc)
+
+
+def feed_at_peak_share(
+    share: float, runout_mm_rev: float, mc: float, sharing_teeth: float
+) -> float:
+    """The inverse of `peak_share`."""
+    even_mm_rev = float(share ** (1 / (1 - mc)))
+    return max(even_mm_rev - runout_mm_rev, even_mm_rev / sharing_teeth)
 
 
 def strength_mpa(tool: Tool) -> float:
@@ -63,14 +91,14 @@ def _milling(tool: Tool, material: Material, cut: Engagement) -> UnitLoads:
     force_n = material.kc11_n_mm2 * tool.teeth ** (material.mc - 1)
     peak_n = force_n * flutes.peak_force
     compliance_mm_n, stress_mpa_n = _bending(tool, flutes.height_mm)
-    corner_mm = tool.corner_radius_mm
+    corner_mm, sharing = tool.corner_radius_mm, flutes.sharing_teeth
     if tool.type in ("ball", "bull"):
         half_mm = min(max(cut.ae_mm - (tool.diameter_mm - 2 * corner_mm), 0) / 2, corner_mm)
         cusp_mm = min(corner_mm - math.sqrt(corner_mm**2 - half_mm**2), cut.ap_mm)
         marks_um, surface_um = 1000 / (4 * tool.diameter_mm * tool.teeth**2), 1000 * cusp_mm
     elif tool.type == "face":
         marks_um, surface_um = 1000 / (32 * corner_mm * tool.teeth**2), _BEST_RA_UM
-    else:  # with any run-out, one tooth marks the wall
+    else:  # with any runout, one tooth marks the wall
         marks_um, surface_um = 1000 / (16 * tool.diameter_mm), _BEST_RA_UM
     return UnitLoads(
         force_n * flutes.mean_force,
@@ -83,6 +111,9 @@ def _milling(tool: Tool, material: Material, cut: Engagement) -> UnitLoads:
         surface_um,
         flutes.diameter_mm,
         flutes.arc_rad,
+        sharing,
+        # A narrow cut thins the feed's chip, but not what the runout adds to it.
+        sharing * tool.runout_mm / flutes.peak_sine if sharing > 1 else 0.0,
     )
 
 

@@ -8,12 +8,25 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictInt, model_validator
 
 from edgeopt.cutting.section import AimSection
-from edgeopt.cutting.tools import Direction, MakerData, Mode, Substrate, Tool, ToolType
+from edgeopt.cutting.tools import (
+    MILLS,
+    MOST_TEETH,
+    Direction,
+    MakerData,
+    Mode,
+    Substrate,
+    Tool,
+    ToolType,
+)
 from edgeopt.errors import InputError
 from edgeopt.settings import Name, NotNegative, Positive, Section
 
 Size = Annotated[float, Field(strict=True, ge=0.01, le=10_000)]
 Axis = Literal["x", "y"]
+
+# Grinders allow 0.0025 mm under 0.8 mm of diameter and 0.013 mm from 3 mm, and tiny cutters run in
+# the best holders. Inserts add their own tolerance to that of their seats.
+_SOLID_RUNOUT_MM, _TINY_RUNOUT_SHARE, _INSERTS_RUNOUT_MM = 0.01, 0.01, 0.03
 
 
 class ModeSection(Section):
@@ -39,7 +52,7 @@ class ToolSection(AimSection):
     type: ToolType
     diameter_mm: Size
     description: Annotated[str, Field(max_length=1000)] | None = None
-    teeth: Annotated[StrictInt, Field(ge=1, le=200)] | None = None
+    teeth: Annotated[StrictInt, Field(ge=1, le=MOST_TEETH)] | None = None
     flute_length_mm: Size | None = None
     stickout_mm: Size | None = None
     corner_radius_mm: NotNegative | None = None
@@ -50,6 +63,7 @@ class ToolSection(AimSection):
     entering_angle_deg: Annotated[float, Field(strict=True, ge=5, le=120)] | None = None
     width_mm: Size | None = None
     shank_mm: Size | None = None
+    runout_mm: Annotated[float, Field(strict=True, ge=0, le=1)] | None = None
     direction: Direction = "climb"
     modes: Annotated[list[ModeSection], Field(max_length=32)] = Field(default_factory=list)
     tap_test: dict[Axis, Path] = Field(default_factory=dict)
@@ -59,6 +73,7 @@ class ToolSection(AimSection):
 _SHAPE_KEYS = (
     *("teeth", "flute_length_mm", "stickout_mm", "corner_radius_mm", "helix_deg", "substrate"),
     *("point_angle_deg", "tip_diameter_mm", "entering_angle_deg", "width_mm", "shank_mm"),
+    "runout_mm",
 )
 
 
@@ -117,6 +132,9 @@ def _usual(section: ToolSection) -> dict[str, Any]:
         usual |= {"corner_radius_mm": round(diameter_mm / 12, 3)} if kind == "bull" else {}
         flutes_mm = 2.2 * diameter_mm
         stickout_mm = (section.flute_length_mm or flutes_mm) + 1.2 * diameter_mm
+    if kind in MILLS and section.teeth != 1:
+        solid_mm = min(_SOLID_RUNOUT_MM, round(_TINY_RUNOUT_SHARE * diameter_mm, 4))
+        usual["runout_mm"] = _INSERTS_RUNOUT_MM if kind == "face" else solid_mm
     flutes_mm = section.flute_length_mm or min(round(flutes_mm, 3), section.stickout_mm or math.inf)
     return usual | {
         "flute_length_mm": flutes_mm,

@@ -9,6 +9,7 @@ Direction = Literal["climb", "conventional", "both"]
 
 MILLS = ("flat", "bull", "ball", "face", "chamfer")
 LATHE_TOOLS = ("turning", "parting")
+MOST_TEETH = 200
 
 
 class Mode(NamedTuple):
@@ -46,6 +47,7 @@ class Tool:
     entering_angle_deg: float = 90.0  # between the edge and the feed, of a face mill or an insert
     width_mm: float = 0.0  # of a parting blade
     shank_mm: float = 0.0  # of the part that bends
+    runout_mm: float = 0.0  # of a mill: how far one tooth stands out from the others
     direction: Direction = "climb"
     modes: tuple[Mode, ...] = ()
     maker: tuple[MakerData, ...] = ()

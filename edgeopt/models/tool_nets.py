@@ -2,6 +2,7 @@
 
 What depends on the tool, the material and the engagement comes in as `Terms`. The net holds what
 depends on n and f: a layer of logarithms, one of squares that multiply, and one of exponentials.
+One rectifier among them caps the feed of the tooth that stands out, as `peak_share` does.
 """
 
 import hashlib
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeopt.cutting import laws
+from edgeopt.cutting.mechanics import PEAK_LOADS
 from edgeopt.cutting.shop import ModelFacts
 from edgeopt.cutting.tools import ToolType
 from edgeopt.models.cache import Entry
@@ -19,7 +21,7 @@ from edgeopt.models.metadata import EXTRAPOLATION_TENSOR
 from edgeopt.models.runtime import Floats, Model
 
 INPUTS = ("n_rpm", "f_mm_rev", *laws.Terms._fields, "wear_mm")
-_LOGGED = INPUTS.index("surface_um")  # all before it
+_LOGGED = INPUTS.index("surface_um")  # all before it, and the runout with the feed added
 _MEANS = ("power_kw", "torque_nm", "force_n")
 _BENDING = ("peak_force_n", "chip_mm", "deflection_mm", "stress_mpa")
 _DOUBTS = {
@@ -40,6 +42,8 @@ _USUAL = {
     "unit_chip_mm": (0.05, 0.5),
     "unit_marks_um": (1, 40),
     "unit_minute_rpm": (2000, 6000),
+    "sharing_teeth": (1, 6),
+    "runout_mm_rev": (0, 0.3),
     "surface_um": (0, 1),
     "mc": (0.1, 0.3),
     "life_exponent": (2, 5),
@@ -56,7 +60,7 @@ def tool_model(kind: ToolType) -> Model:
 
 @cache
 def _model(outputs: tuple[str, ...]) -> Model:
-    entry = Entry("tools", outputs, Path(laws.__file__).read_bytes())
+    entry = Entry("tools", outputs, PEAK_LOADS, Path(laws.__file__).read_bytes())
     if not (graph := entry.read()):  # importing onnx takes a second
         entry.write(graph := _graph(outputs))
     digest = "sha256:" + hashlib.sha256(graph).hexdigest()
@@ -68,25 +72,38 @@ def _graph(outputs: tuple[str, ...]) -> bytes:
     from edgeopt.models.builder import GraphBuilder
 
     graph, count = GraphBuilder(len(INPUTS)), len(outputs)
-    logs = graph.apply("Log", graph.columns(graph.input, range(_LOGGED)))
+    unit = dict(zip(INPUTS, np.eye(len(INPUTS)), strict=True))
+    logged = np.eye(len(INPUTS), _LOGGED)
+    logged[:, INPUTS.index("runout_mm_rev")] += unit["f_mm_rev"]
+    logs = graph.apply("Log", graph.apply("MatMul", graph.input, logged))
     plain = graph.columns(graph.input, range(_LOGGED, len(INPUTS)))
     features = graph.apply("Concat", logs, plain, axis=1)
-    unit = dict(zip(INPUTS, np.eye(len(INPUTS)), strict=True))
+
+    # The runout's column becomes the logarithm of the feed at the peak: min(a, b) = a - relu(a - b)
+    peak_feed = unit["runout_mm_rev"]
+    over = peak_feed - unit["f_mm_rev"] - unit["sharing_teeth"]
+    excess = graph.apply("Relu", graph.apply("MatMul", features, over[:, None]))
+    features = graph.apply("Sub", features, graph.apply("MatMul", excess, peak_feed[None]))
 
     slowness = unit["unit_minute_rpm"] - unit["n_rpm"] - laws.LIFE_FEED_EXPONENT * unit["f_mm_rev"]
-    pairs = (unit["mc"], unit["f_mm_rev"]), (unit["life_exponent"], slowness)
+    pairs = (
+        (unit["mc"], unit["f_mm_rev"]),
+        (unit["mc"], peak_feed),
+        (unit["life_exponent"], slowness),
+    )
     halves = np.column_stack([(a + sign * b) / 2 for a, b in pairs for sign in (1, -1)])
     sums = graph.apply("MatMul", features, halves)
     # a b = ((a + b) / 2)^2 - ((a - b) / 2)^2
     products = graph.apply(
-        "MatMul", graph.apply("Mul", sums, sums), np.kron(np.eye(2), [[1], [-1]])
+        "MatMul", graph.apply("Mul", sums, sums), np.kron(np.eye(len(pairs)), [[1], [-1]])
     )
     exponents, offsets = _exponents(outputs)
     terms = graph.apply("Concat", features, products, axis=1)
     values = graph.apply("Exp", graph.apply("Gemm", terms, exponents, offsets))
 
     is_surface = [name.endswith("_um") for name in outputs]
-    floors = graph.apply("MatMul", features, np.outer(unit["surface_um"], is_surface))
+    # From the input, as the kernel's last layers would otherwise read every logarithm too.
+    floors = graph.apply("MatMul", graph.input, np.outer(unit["surface_um"], is_surface))
     values = graph.apply("Add", values, floors)
     per_minute = graph.apply("Add", graph.columns(values, [count - 1]), [1 / laws.LONGEST_LIFE_MIN])
     life_min = graph.apply("Reciprocal", per_minute)
@@ -101,12 +118,15 @@ def _graph(outputs: tuple[str, ...]) -> bytes:
 
 
 def _exponents(outputs: tuple[str, ...]) -> tuple[Floats, Floats]:
-    """Each output's logarithm, from the features and the two products. For life, that of 1 / T."""
-    names = (*INPUTS, "mc_log_feed", "log_life")
+    """Each output's logarithm, from the features and the products. For life, that of 1 / T."""
+    names = (*INPUTS, "mc_log_feed", "mc_log_peak_feed", "log_life")
     unit = dict(zip(names, np.eye(len(names)), strict=True))
-    kienzle = unit["f_mm_rev"] - unit["mc_log_feed"] + laws.WEAR_PER_MM * unit["wear_mm"]
+    wear = laws.WEAR_PER_MM * unit["wear_mm"]
+    kienzle = unit["f_mm_rev"] - unit["mc_log_feed"] + wear
+    peak = unit["runout_mm_rev"] - unit["mc_log_peak_feed"] + wear
     marks = unit["unit_marks_um"] + 2 * unit["f_mm_rev"]
     special = {
+        **{name: unit[f"unit_{name}"] + peak for name in PEAK_LOADS},
         "power_kw": unit["unit_torque_nm"] + kienzle + unit["n_rpm"],
         "thrust_n": unit["unit_peak_force_n"] + kienzle,
         "chip_mm": unit["unit_chip_mm"] + unit["f_mm_rev"],

@@ -3,31 +3,8 @@
 import math
 import random
 
-import numpy as np
 import pytest
-from support.tools import brute_force
-
-from edgeopt.cutting.cutter import Cutter
-from edgeopt.cutting.materials import Materials, MaterialSection
-from edgeopt.cutting.tool_section import ToolSection, build_tool
-from edgeopt.models.tool_nets import tool_model
-
-
-def materials(kc11, mc, ratio=0.33):
-    own = MaterialSection(like="steel", kc11_n_mm2=kc11, mc=mc, radial_ratio=ratio)
-    return Materials({"own": own})
-
-
-def tool_of(kind, diameter_mm, **sizes):
-    return build_tool("t", ToolSection(type=kind, diameter_mm=diameter_mm, **sizes))
-
-
-def predict(tool, shop, n_rpm, f_mm_rev, **given):
-    model = tool_model(tool.type)
-    values = Cutter(tool, shop).inputs(given | {"material": "own"})
-    values |= {"n_rpm": n_rpm, "f_mm_rev": f_mm_rev}
-    [row] = model.predict(np.array([[values[name] for name in model.facts.inputs]]))
-    return dict(zip(model.facts.outputs, row, strict=False))
+from support.tools import brute_force, materials, predict, tool_of
 
 
 @pytest.mark.parametrize("kind", ["flat", "bull", "ball", "face", "chamfer"])
@@ -35,7 +12,7 @@ def test_forces_agree_with_brute_force(kind):
     dice = random.Random(kind)
     for _ in range(12):
         diameter = dice.choice([40, 63] if kind == "face" else [2, 6, 12, 20])
-        sizes = {"teeth": dice.randint(1, 6)}
+        sizes = {"teeth": dice.randint(1, 6), "runout_mm": 0}
         if kind == "face":
             sizes["entering_angle_deg"] = dice.choice([15, 45, 90])
         elif kind != "chamfer":
@@ -53,7 +30,7 @@ def test_forces_agree_with_brute_force(kind):
 
 
 def test_the_peak_of_a_light_cut_is_far_above_its_mean():
-    tool, shop = tool_of("flat", 12, teeth=4, helix_deg=35), materials(2100, 0.25)
+    tool, shop = tool_of("flat", 12, teeth=4, helix_deg=35, runout_mm=0), materials(2100, 0.25)
     for ae, ratio in ((3, 2.2), (0.6, 4)):
         ours = predict(tool, shop, 3000, 0.2, ap_mm=3, ae_mm=ae)
         assert ours["peak_force_n"] / ours["force_n"] == pytest.approx(ratio, rel=0.1)

@@ -6,7 +6,8 @@ SHOP = """
 [mqtt]
 port = {port}
 [tools]
-em12 = {{ type = "flat", diameter_mm = 12, teeth = 4, limits.peak_force_n.max = 900 }}
+em12 = {{ type = "flat", diameter_mm = 12, teeth = 4, runout_mm = 0, \
+limits.peak_force_n.max = 900 }}
 em6 = {{ type = "flat", diameter_mm = 6 }}
 drill = {{ type = "drill", diameter_mm = 8 }}
 tap = {{ type = "tap", diameter_mm = 10 }}

@@ -27,7 +27,7 @@ commands = typer.Typer(no_args_is_help=True, help="Import a tool library, or lis
 _COLUMNS = ("type", "diameter_mm", "teeth", "flute_length_mm", "stickout_mm", "substrate")
 _DETAILS = (
     *("corner_radius_mm", "helix_deg", "point_angle_deg", "tip_diameter_mm"),
-    *("entering_angle_deg", "width_mm", "shank_mm"),
+    *("entering_angle_deg", "width_mm", "shank_mm", "runout_mm"),
 )
 
 

@@ -27,6 +27,7 @@ LABELS = {
     "entering_angle_deg": "Entering angle",
     "width_mm": "Blade width",
     "shank_mm": "Shank",
+    "runout_mm": "Runout",
     "direction": "Direction",
     "ap_mm": "Usual depth of cut",
     "ae_mm": "Usual width of cut",

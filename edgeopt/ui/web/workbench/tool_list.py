@@ -22,6 +22,7 @@ _ONLY_FOR = {
     "tip_diameter_mm": ("chamfer",),
     "entering_angle_deg": ("face", "turning"),
     "width_mm": ("parting",),
+    "runout_mm": MILLS,
     "direction": MILLS,
     "ap_mm": (*MILLS, "turning"),
     "ae_mm": MILLS,
