@@ -10,6 +10,7 @@ enum { IS_NEAR = 1, END_CUTS = 2, IN_STOCK = 4, TOO_DEEP = 8 };
 typedef struct {
     uint flags, depth_low, depth_high; /* the sum of all depths in steps, in two halves */
     uint left, right;                  /* the band's ends, each from the tool's other side */
+    uint slice_left, slice_right;      /* of a bull: the same, from its side at a point's height */
     uint inward;                       /* ABOVE_ALL less the squared distance from the axis */
     uint tops[STRIPS];                 /* the highest contact above the tip */
 } Tally;
@@ -46,7 +47,7 @@ INLINE Place place_of(Sweep s, floats x, floats y) {
 
 /* What a patch adds to a segment's tally, by lane. Only the strips from first to last are set. */
 typedef struct {
-    uints flags, depth, left, right, inward;
+    uints flags, depth, left, right, slice_left, slice_right, inward;
     uint tops[OWN_STRIPS];
     int first_strip, last_strip;
 } Findings;
@@ -113,6 +114,11 @@ INLINE floats cut_row(Sweep s, Cutter c, Place p, floats height, float cell, flo
     found->depth += is_cut ? BITS(CONVERT(depth * STEPS_PER_MM, int), uint) : (uints)0;
     raise_lanes(&found->left, BITS(c.radius + p.across, uint), is_engaged);
     raise_lanes(&found->right, BITS(c.radius - p.across, uint), is_engaged);
+    if (is_bull(c)) {
+        floats radius = radii_at(c, top);
+        raise_lanes(&found->slice_left, BITS(positive(radius + p.across), uint), is_engaged);
+        raise_lanes(&found->slice_right, BITS(positive(radius - p.across), uint), is_engaged);
+    }
     raise_lanes(&found->inward, ABOVE_ALL - BITS(touch_squared, uint), is_engaged);
 
     UintLanes tops = {BITS(top, uint)};
@@ -141,7 +147,7 @@ INLINE uint largest_lane(uints values) {
 }
 
 /* Says whether anything was cut. */
-INLINE bool add_findings(__global Tally *total, const Findings *found) {
+INLINE bool add_findings(__global Tally *total, Cutter c, const Findings *found) {
     UintLanes depths = {found->depth}, marks = {found->flags};
     uint depth = 0, flags = IS_NEAR;
     EACH_LANE(i) depth += depths.lane[i], flags |= marks.lane[i];
@@ -151,6 +157,10 @@ INLINE bool add_findings(__global Tally *total, const Findings *found) {
     if (found->first_strip > found->last_strip) return true;
     raise_shared(&total->left, largest_lane(found->left));
     raise_shared(&total->right, largest_lane(found->right));
+    if (is_bull(c)) {
+        raise_shared(&total->slice_left, largest_lane(found->slice_left));
+        raise_shared(&total->slice_right, largest_lane(found->slice_right));
+    }
     raise_shared(&total->inward, largest_lane(found->inward));
     for (int strip = found->first_strip; strip <= found->last_strip; strip++)
         raise_shared(total->tops + strip, found->tops[strip % OWN_STRIPS]);
@@ -208,7 +218,7 @@ __kernel void cut_stock(__global floats *heights, float cell, __global const Swe
                 floats after = cut_row(s, c, place, height[row], cell, alarm, &found);
                 if (!s.is_probe) height[row] = after;
             }
-            if (add_findings(total, &found)) {
+            if (add_findings(total, c, &found)) {
                 top = highest(height);
                 continue;
             }

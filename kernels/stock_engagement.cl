@@ -11,6 +11,8 @@ INLINE void merge(Tally *all, __global const Tally *other) {
     all->flags |= other->flags & END_CUTS;
     RAISE(all->left, other->left);
     RAISE(all->right, other->right);
+    RAISE(all->slice_left, other->slice_left);
+    RAISE(all->slice_right, other->slice_right);
     RAISE(all->inward, other->inward);
     EACH(strip, STRIPS) RAISE(all->tops[strip], other->tops[strip]);
 }
@@ -67,6 +69,8 @@ INLINE void bridge_thin_walls(Tally *all, __global const Tally *tallies,
         all->tops[strip] = before < after ? before : after;
         RAISE(all->left, as_uint(c.radius + across));
         RAISE(all->right, as_uint(c.radius - across));
+        RAISE(all->slice_left, as_uint(c.radius + across));
+        RAISE(all->slice_right, as_uint(c.radius - across));
         RAISE(all->inward, ABOVE_ALL - as_uint(core * core));
     }
 }
@@ -83,6 +87,20 @@ INLINE float mean_depth(Cutter c, const Tally *all, float right, float left, flo
         width += to - from;
     }
     return width > 0 ? area * reciprocal(width) : FAR;
+}
+
+/* A bull's corner cuts the fillet of the pass before, further in than its side but no wider. So
+ * its band is as wide as the widest level slice, and the rest is left out at the inner end. */
+typedef struct { float left, right; } Fillet;
+
+INLINE Fillet fillet_in(Cutter c, const Tally *all, float cell) {
+    if (!is_bull(c)) return (Fillet){0, 0};
+    bool is_left = all->slice_right <= all->slice_left; /* the side of the tool that cuts */
+    float outer = as_float(is_left ? all->left : all->right);
+    float inner = as_float(is_left ? all->right : all->left);
+    float gap = 2 * c.radius - outer, slice = as_float(is_left ? all->slice_right : all->slice_left);
+    float rest = larger(inner - (gap < cell ? 0 : gap) - slice, 0);
+    return is_left ? (Fillet){0, rest} : (Fillet){rest, 0};
 }
 
 __kernel void find_engagement(__global const Tally *tallies, __global const Sweep *sweeps,
@@ -108,6 +126,8 @@ __kernel void find_engagement(__global const Tally *tallies, __global const Swee
     bridge_thin_walls(&all, tallies, sweeps, index, count, c, wanted);
     if (all.inward) {
         float left = as_float(all.left) - c.radius, right = c.radius - as_float(all.right);
+        Fillet fillet = fillet_in(c, &all, cell);
+        left -= fillet.left, right += fillet.right;
         float sparse = s.is_vertical ? 2 : larger(wanted * reciprocal(covered), 1);
         bool to_left_side = left > c.radius - cell, to_right_side = right < cell - c.radius;
         float share = to_left_side || to_right_side ? 0.044f : 0.022f;
@@ -129,7 +149,9 @@ __kernel void find_engagement(__global const Tally *tallies, __global const Swee
         float under_stock = -larger(s.z, s.z + s.slope * s.length);
         e.contact_low_mm = smaller(larger(low, under_stock), as_float(top) - THINNEST);
         e.ap_mm = e.contact_high_mm - e.contact_low_mm;
-        e.mean_ap_mm = smaller(mean_depth(c, &all, right, left, e.contact_low_mm) + crest, e.ap_mm);
+        float mean = mean_depth(c, &all, right - fillet.right, left + fillet.left, e.contact_low_mm);
+        float with_fillet = 1 + (fillet.left + fillet.right) * reciprocal(left - right);
+        e.mean_ap_mm = smaller((mean + crest) * with_fillet, e.ap_mm);
         e.is_end_cutting = (all.flags & END_CUTS) != 0;
         bool may_miss_a_strip = 2 * cell * sparse * c.strips_per_mm > 1;
         EACH(strip, STRIPS) {

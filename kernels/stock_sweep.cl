@@ -72,6 +72,7 @@ __kernel void lay_out_sweeps(__global const Segment *segments, int count,
 /* A tool is a flat end, then a rounded corner or a cone, then a cylinder of any height. */
 INLINE bool is_flat(Cutter c) { return c.flat_radius >= c.radius; }
 INLINE bool is_ball(Cutter c) { return c.corner >= c.radius; }
+INLINE bool is_bull(Cutter c) { return c.corner > 0 && !is_ball(c); }
 
 /* The height of its surface above the tip, at a distance from its axis. */
 INLINE float rise(Cutter c, float distance) {
@@ -83,6 +84,12 @@ INLINE floats rises(Cutter c, floats distance_squared) {
     if (is_ball(c)) return c.corner - roots(c.corner * c.corner - distance_squared);
     floats out = positive(roots(distance_squared) - c.flat_radius);
     return c.corner > 0 ? c.corner - roots(c.corner * c.corner - out * out) : out * c.cone_slope;
+}
+
+/* The radius of a tool with a rounded corner, at these heights above its tip. */
+INLINE floats radii_at(Cutter c, floats height) {
+    floats under = positive(c.corner - height);
+    return c.flat_radius + roots(c.corner * c.corner - under * under);
 }
 
 /* Whether a ball passes under these heights. It takes no root, and so spares most rows theirs. */

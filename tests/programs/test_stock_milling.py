@@ -11,6 +11,7 @@ from support.stock_oracles import (
     mill,
     path,
     random_pocket,
+    slice_widths,
 )
 
 from edgeopt.compute.process import find_devices
@@ -108,6 +109,46 @@ def test_a_centred_cut_has_an_offset(cut):
     face = mill(50, "face")
     [found] = cut(path(line(0, 0, -2, 70)), tools=[face], stock=box(-40, -15, -9, 40, 15, 0))
     assert 30 <= found["ae_mm"] <= 31.5 and 9.25 <= found["ae_offset_mm"] <= 10
+
+
+BULL = mill(12, "bull", corner_radius_mm=2)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(
+    "passes",  # the place across the feed, and the depth
+    [
+        pytest.param([(0, 18), (1, 18)], id="wall"),
+        pytest.param([(0, 18), (0.3, 18)], id="thin wall"),
+        pytest.param([(0, 5), (9, 5)], id="wide step"),
+        pytest.param([(0, 2.1), (1, 2.1)], id="just over the corner"),
+        pytest.param([(0, 1.9), (1, 1.9)], id="just in the corner"),
+        pytest.param([(0, 0.4), (3, 0.4)], id="shallow"),
+        pytest.param([(0, 9), (0.5, 10)], id="floor beside a wall"),
+        pytest.param([(0, 9.8), (0.5, 10)], id="thin floor beside a wall"),
+        pytest.param([(0, 9), (0, 18), (1, 9)], id="upper half of a wall"),
+        pytest.param([(0, 8)], id="slot"),
+        pytest.param([(0, 0.5)], id="shallow slot"),
+    ],
+)
+def test_a_bulls_cut_is_as_wide_as_its_widest_slice(cut, passes, side):
+    widths, area = slice_widths(BULL, passes)
+    cell_mm, widest = 0.15, widths.max()
+    for degrees, step_mm in ((0, 10), (31.7, 0.1)):
+        *earlier, last = (line(degrees, side * y, -depth, 30) for y, depth in passes)
+        found = cut(*map(path, earlier), path(last, step_mm), tools=[BULL])
+        found = found[len(found) // 3 : -len(found) // 6]
+        assert found["ae_mm"].min() >= widest
+        assert found["ae_mm"].max() <= 1.05 * widest + 2 * cell_mm
+        assert np.ptp(found["band_mm"], axis=1).max() <= widest + 2 * cell_mm
+        assert (found["ae_mm"] * found["mean_ap_mm"]).min() >= area
+
+
+def test_a_bull_and_a_flat_mill_read_a_deep_step_alike(cut):
+    passes = [path(line(0, y, -18, 30), 10) for y in (0, 1)]
+    bull, flat = (cut(*passes, tools=[tool])[1:-1] for tool in (BULL, mill(12)))
+    for name in ("ae_mm", "ae_offset_mm", "ap_mm", "mean_ap_mm"):
+        assert bull[name] == pytest.approx(flat[name], rel=0.03)
 
 
 ANGLES = np.linspace(0, np.pi / 2, 25)

@@ -1,5 +1,6 @@
 """Exact geometry to judge the stock simulation by: polygons, solids, and points on a ball."""
 
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -65,6 +66,27 @@ def exact_volumes(bounds, segments, outline):
         stock -= Manifold.batch_hull([tool.translate(start), tool.translate(end)])
         volumes.append(stock.volume())
     return -np.diff(volumes)
+
+
+def slice_widths(tool, passes):
+    """How wide the last of these parallel passes cuts at each level, and its cross-section.
+
+    A pass has its place across the feed, and its depth. At each level it clears one interval.
+    """
+    corner, step = tool.corner_radius_mm, passes[-1][1] / 2000
+    widths, area = [], 0
+    for level in np.arange(step / 2, passes[-1][1], step):
+        cleared = []
+        for y, depth in passes:
+            under = max(corner - (depth - level), 0)
+            if depth > level:
+                radius = tool.diameter_mm / 2 - corner + np.sqrt(corner**2 - under**2)
+                cleared.append(shapely.LineString([(y - radius, 0), (y + radius, 0)]))
+        *earlier, last = cleared
+        cut = reduce(shapely.difference, earlier, last)
+        widths.append(cut.bounds[2] - cut.bounds[0] if cut.length else 0)
+        area += cut.length * step
+    return np.array(widths), area
 
 
 def ball_contact(segments, index, radius, top):

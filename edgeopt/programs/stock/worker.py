@@ -30,7 +30,7 @@ SEGMENT = np.dtype(
 )
 
 _FILES = "lanes", "stock_grid", "stock_sweep", "stock_cut", "stock_engagement"
-_SWEEP_BYTES, _TALLY_BYTES = 15 * 4, (6 + STRIPS) * 4
+_SWEEP_BYTES, _TALLY_BYTES = 15 * 4, (8 + STRIPS) * 4
 _C_TYPES = {"f": "float", "i": "int", "b": "uchar", "u": "uchar"}
 
 
