@@ -32,6 +32,7 @@ ORDER = [
     "__init__",
     "__version__",
     "errors",
+    "files",
     "inches",
     "resources",
     "settings",

@@ -1,10 +1,10 @@
 """Writes a model so that no reader ever sees half of it, and keeps the one before."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edgeopt.errors import InputError
+from edgeopt.files import replacing, write_whole
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -26,18 +26,7 @@ def roll_back(path: Path) -> None:
 
 
 def _supersede(path: Path, content: bytes) -> None:
-    if path.exists() and (old := path.read_bytes()) != content:
-        _write(previous_of(path), old)
-    _write(path, content)
-
-
-def _write(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as draft:
+        draft.write_bytes(content)  # first, so that a full disk costs neither model
+        if path.is_file() and (old := path.read_bytes()) != content:
+            write_whole(previous_of(path), old)

@@ -8,6 +8,7 @@ from pathlib import Path
 from edgeopt.compute.layouts import PIPELINE
 from edgeopt.compute.process import DeviceProcess, find_devices
 from edgeopt.errors import DeviceError, InputError
+from edgeopt.files import write_whole
 from edgeopt.models.lowering import NotLowerable, lower
 from edgeopt.models.runtime import Model
 from edgeopt.search.options import GaOptions
@@ -24,9 +25,9 @@ def build_aocx(
     except NotLowerable as cause:
         raise InputError(f"An FPGA cannot run this model: {cause}.") from cause
     source = target.with_suffix(".cl")
-    source.write_text(text, encoding="utf-8")
+    write_whole(source, text)
     if emulate:
-        target.write_bytes(_emulated_binary(text, options))
+        write_whole(target, _emulated_binary(text, options))
         return
     command = ["aoc", str(source), "-o", str(target), *aoc_flags]
     if not shutil.which("aoc"):

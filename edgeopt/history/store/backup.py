@@ -11,31 +11,26 @@ from urllib.parse import urlencode
 from sqlalchemy import make_url
 
 from edgeopt.errors import InputError
+from edgeopt.files import replacing
 from edgeopt.history.store.stopped import read_options
 
 
 def back_up(store: Path | str, target: Path, *, checked: bool = True) -> None:
     """`target` appears only once it is whole and on disk, and, if `checked`, sound."""
-    partial = target.with_name(f"{target.name}.partial")
     try:
-        partial.write_bytes(b"")
-        if isinstance(store, Path):
-            _copy_sqlite(store, partial)
-            if checked and (damage := _damage_in(partial)):
-                raise InputError(
-                    f"{store} is damaged, so no backup was written: {damage}. Keep your older "
-                    "backups. The sqlite3 program's .recover saves what can still be read."
-                )
-        else:
-            _dump_postgres(store, partial)
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
+        with replacing(target) as draft:
+            if isinstance(store, Path):
+                _copy_sqlite(store, draft)
+                if checked and (damage := _damage_in(draft)):
+                    raise InputError(
+                        f"{store} is damaged, so no backup was written: {damage}. Keep your older "
+                        "backups. The sqlite3 program's .recover saves what can still be read."
+                    )
+            else:
+                _dump_postgres(store, draft)
     except (sqlite3.Error, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise InputError(f"The backup to {target} failed: {cause}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _copy_sqlite(path: Path, target: Path) -> None:

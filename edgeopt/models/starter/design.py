@@ -2,12 +2,14 @@
 
 import csv
 import itertools
+import os
 import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from edgeopt.cutting.shop import Range
 from edgeopt.errors import InputError
+from edgeopt.files import replacing
 
 _MAX_INPUTS, _CENTRE_RUNS = 6, 3
 
@@ -40,7 +42,9 @@ def write_sheet(path: Path, ranges: Mapping[str, Range], outputs: Sequence[str],
         if not name.isidentifier():  # a spreadsheet would run a name like =1+1
             raise InputError(f'"{name}" should be letters, digits and _, as in ra_um.')
     runs = plan_runs(ranges, seed)
-    with path.open("x", newline="", encoding="utf-8") as file:
+    if os.path.lexists(path):  # it may hold results by now
+        raise InputError(f"{path} exists already. Move it, or choose another place with -o.")
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         sheet = csv.writer(file)
         sheet.writerow(["run", *ranges, *outputs])
         for number, run in enumerate(runs, 1):

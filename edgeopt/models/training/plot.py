@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from edgeopt.files import replacing
 from edgeopt.models.training.table import Table
 from edgeopt.models.training.train import Trained
 
@@ -22,4 +23,5 @@ def plot_fit(table: Table, trained: Trained, path: Path) -> None:
         title = f"{name}: R² {score.r2:.2f}, error {score.mape_percent:.1f} %"
         axes.set_title(title, parse_math=False)
         axes.set(xlabel="measured", ylabel="predicted, with its condition held out")
-    figure.savefig(path, dpi=120)
+    with replacing(path) as draft:
+        figure.savefig(draft, format=path.suffix.lower()[1:] or "png", dpi=120)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeopt.errors import InputError
+from edgeopt.files import write_whole
 from edgeopt.programs.stock.columns import as_solid
 from edgeopt.programs.stock.engagement import Floats
 from edgeopt.programs.stock.shapes import HeightMap, Profile, Solid, checked_bounds
@@ -94,6 +95,6 @@ def save_stl(stock: HeightMap | Profile, path: Path, scale: float = 1.0) -> None
     records["corners"] = triangles[areas > 0] / scale
     header = _TITLE.format(slack_mm).encode().ljust(80) + len(records).to_bytes(4, "little")
     try:
-        path.write_bytes(header + records.tobytes())
+        write_whole(path, header + records.tobytes())
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from error

@@ -1,7 +1,6 @@
 """Adds to a configuration file, and leaves every byte that is there."""
 
 import os
-import shutil
 import tomllib
 import uuid
 from collections.abc import Mapping
@@ -14,6 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable, KeyType, SingleKey
 
 from edgeopt.errors import InputError
+from edgeopt.files import replacing
 from edgeopt.service.config.loader import build_config
 from edgeopt.service.config.reading import MAX_CONFIG_BYTES, config_file_of
 
@@ -110,19 +110,7 @@ def replace_file(path: Path, before: bytes, content: bytes) -> None:
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"{path} is read-only.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-                with suppress(PermissionError):
-                    os.chown(draft, -1, path.stat().st_gid)
-                    os.chown(draft, path.stat().st_uid, -1)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+    with replacing(path) as draft:
+        draft.write_bytes(content)
         if (path.read_bytes() if path.exists() else b"") != before:
             raise InputError(f"{path} was changed meanwhile. Try again.")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -6,6 +6,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from edgeopt.files import replacing
+
 
 def plot_results(results: Sequence[dict[str, Any]], path: Path) -> None:
     counts = sorted({row["jobs"] for row in results})
@@ -26,4 +28,5 @@ def plot_results(results: Sequence[dict[str, Any]], path: Path) -> None:
         axes.set(title=f"{count:,} job{'s' * (count > 1)}, host to host")
         axes.set_xlim(rows[-1]["ms"] / 3, rows[0]["ms"] * 6)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=110)
+    with replacing(path) as draft:
+        figure.savefig(draft, format=path.suffix.lower()[1:] or "png", dpi=110)

@@ -29,6 +29,8 @@ from edgeopt.ui.cli import (
 )
 from edgeopt.ui.cli.common import say
 
+_WRONG_PATHS = FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -84,9 +86,9 @@ def main() -> None:
     except InputError as error:
         say(str(error))
         sys.exit(2)
-    except (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
-        say(f"{error.filename}: {error.strerror}.")
-        sys.exit(2)
-    except (DeviceError, ModelError, OSError) as error:
+    except OSError as error:
+        say(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        sys.exit(2 if isinstance(error, _WRONG_PATHS) else 1)
+    except (DeviceError, ModelError) as error:
         say(str(error))
         sys.exit(1)

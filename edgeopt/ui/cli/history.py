@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from edgeopt.errors import InputError
+from edgeopt.files import write_whole
 from edgeopt.ui.cli.common import (
     DEFAULT_CONFIG,
     ConfigOption,
@@ -61,7 +62,7 @@ def report(
     check_output(output, config)
     with reading(store) as connection:
         savings = read_savings(connection, period, shop)
-    output.write_text(render_report(savings), encoding="utf-8")
+    write_whole(output, render_report(savings))
     if as_json:
         print_json({"file": str(output)} | savings.as_json())
         return

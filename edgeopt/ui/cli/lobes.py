@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edgeopt.errors import InputError, suggest
+from edgeopt.files import write_whole
 from edgeopt.ui.cli.common import (
     DEFAULT_CONFIG,
     ConfigOption,
@@ -53,7 +54,7 @@ def lobes(
     if plot:
         from edgeopt.ui.drawing.render import render
 
-        plot.write_bytes(render(diagram_of(stability, units), plot.suffix.lower()[1:]))
+        write_whole(plot, render(diagram_of(stability, units), plot.suffix.lower()[1:]))
         say(f"Wrote {plot}.")
     if as_json:
         print_json(_document(stability))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edgeopt.errors import DeviceError, InputError, NoSuchDevice, suggest
+from edgeopt.files import write_whole
 from edgeopt.inches import as_written
 from edgeopt.ui.cli.common import (
     DEFAULT_CONFIG,
@@ -173,7 +174,7 @@ def _draw(
         say(f"{path} is not written: a {kind} has no process window.")
         return
     model, units = config.models[problem.recipe.model], units_named(config.file.units)
-    path.write_bytes(render(survey(problem, model, message, units), path.suffix.lower()[1:]))
+    write_whole(path, render(survey(problem, model, message, units), path.suffix.lower()[1:]))
     reason = reason_for(problem, model, message, units) if message["target"] else ""
     say(f"Wrote {path}. {reason}".strip())
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 
 from edgeopt.errors import InputError, suggest
+from edgeopt.files import replacing
 from edgeopt.ui.cli.common import (
     DEFAULT_CONFIG,
     ConfigOption,
@@ -130,17 +131,18 @@ def _run(config: "Config", machine: str, runs: Logs, output: Path | None) -> dic
     from edgeopt.service.tuning import tune_process
 
     with ExitStack() as stack:
-        file = stack.enter_context(output.open("w", encoding="utf-8")) if output else None
         planner = Planner([config.machines[machine]], config.models, config.device_choice)
         run, started_s = Replay(config, stack.enter_context(planner).answer), time.monotonic()
+        draft = stack.enter_context(replacing(output)) if output else None
+        file = stack.enter_context(draft.open("w", encoding="utf-8")) if draft else None
         tune_process()
         for number, events in enumerate(runs, 1):
             for answer in run.run(machine, events):
                 if file:
                     print(to_text(answer | {"log": number}), file=file)
         summary = run.summary() | {"took_s": round(time.monotonic() - started_s, 1)}
-    if not summary["rows"]:
-        raise InputError(f"The history has no telemetry of {machine} in that period.")
+        if not summary["rows"]:
+            raise InputError(f"The history has no telemetry of {machine} in that period.")
     return summary
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from edgeopt.errors import InputError, suggest
+from edgeopt.files import replacing
 from edgeopt.ui.cli.common import DEFAULT_CONFIG, ConfigOption, parse_pairs
 from edgeopt.ui.cli.outputs import check_output
 
@@ -42,8 +43,9 @@ def init(
             raise InputError(f"{path} exists already. Move it, or choose another place with -c.")
         check_output(path, is_model=path == model)
     config.parent.mkdir(parents=True, exist_ok=True)
-    save_model(starter_model(setup), model)
-    config.write_text(starter_configuration(setup, model.name, power_kw), encoding="utf-8")
+    with replacing(config) as draft:  # both or neither, as either alone would stop a second try
+        draft.write_text(starter_configuration(setup, model.name, power_kw), encoding="utf-8")
+        save_model(starter_model(setup), model)
     option = f"-c {shlex.quote(str(config))}"
     print(
         f"Wrote {config} and {model}, with wide bounds. Correct the lines marked CHECK, then:\n"

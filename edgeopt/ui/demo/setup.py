@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
+from edgeopt.files import replacing, write_whole
 from edgeopt.models.saving import save_model
 from edgeopt.models.tables.columns import Column
 from edgeopt.models.training.table import read_tables
@@ -68,6 +69,7 @@ diameter_mm = 10
 teeth = 3
 flute_length_mm = 22
 stickout_mm = 30
+runout_mm = 0  # the simulated cutter runs true
 limits.peak_force_n.max = {force_limit_n}
 limits.fz_mm.max = 0.12
 
@@ -95,7 +97,8 @@ def pocket_program() -> Path:
 def train_models(folder: Path, say: Callable[[str], None]) -> None:
     for name, plant in PLANTS.items():
         table_path = folder / f"demo-{name}.csv"
-        write_experiment(plant, table_path, seed=1)
+        with replacing(table_path) as draft:
+            write_experiment(plant, draft, seed=1)
         inputs = [Column.parse(column) for column in plant.experiment_ranges]
         table = read_tables([table_path], inputs, [Column.parse(column) for column in NOISE])
         say(f"{name}: training on {len(table.inputs)} simulated {plant.process} cuts")
@@ -135,5 +138,5 @@ def write_config(
             name=POCKET_MILL, force_limit_n=FORCE_LIMIT_N, idle_kw=IDLE_KW, programs=programs
         )
     path = folder / "demo.toml"
-    path.write_text(text, encoding="utf-8")
+    write_whole(path, text)
     return path

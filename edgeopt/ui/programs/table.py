@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeopt.files import replacing
 from edgeopt.history.formats import inert
 from edgeopt.programs.blocks import block_columns
 from edgeopt.programs.optimise import Outcome
@@ -15,7 +16,7 @@ _ROWS_AT_ONCE = 50_000
 
 def write_blocks(outcome: Outcome, path: Path) -> None:
     columns = block_columns(outcome)
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         for first in range(0, len(columns["line"]), _ROWS_AT_ONCE):

@@ -5,7 +5,7 @@ import os
 import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from fcntl import LOCK_EX, flock
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
@@ -14,6 +14,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from edgeopt.errors import InputError
+from edgeopt.files import copy_owner, replacing
 
 Role = Literal["viewer", "operator", "engineer"]
 ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that those before it may
@@ -97,22 +98,15 @@ def read_accounts(path: Path) -> Accounts:
 def changing(path: Path, config: Path) -> Iterator[Accounts]:
     """A new file gets the owner and the group of `config`, and nobody else may read it."""
     path = path.resolve()
-    folder, draft = os.open(path.parent, os.O_RDONLY), path.with_name(f".{path.name}.new")
+    folder = os.open(path.parent, os.O_RDONLY)
     try:
         flock(folder, LOCK_EX)
         yield (accounts := read_accounts(path))
         like = (path if path.exists() else config).stat()
-        draft.unlink(missing_ok=True)
-        draft.touch(0o600, exist_ok=False)
-        with suppress(PermissionError):
-            os.chown(draft, -1, like.st_gid)
-            os.chown(draft, like.st_uid, -1)
-        draft.chmod(0o600 | like.st_mode & stat.S_IRGRP)
-        with draft.open("wb") as file:
-            file.write(_FILE.dump_json(accounts, indent=2))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        with replacing(path, is_private=True) as draft:
+            copy_owner(like, draft)
+            draft.chmod(0o600 | like.st_mode & stat.S_IRGRP)
+            draft.write_bytes(_FILE.dump_json(accounts, indent=2))
     finally:
         os.close(folder)
 

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import secrets
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -14,6 +13,7 @@ from werkzeug.exceptions import Conflict
 
 from edgeopt.cutting.overrides import is_same_tool
 from edgeopt.errors import InputError
+from edgeopt.files import hidden_beside, replacing
 from edgeopt.service.jobs import Job, job_file_of, read_job
 from edgeopt.service.programs.folder import MAX_FILE_MB, Listing, is_program_name
 from edgeopt.ui.cli.outputs import check_output
@@ -117,12 +117,9 @@ def _place(sources: dict[Path, Path], taken: list[Path]) -> None:
     with ExitStack() as drafts:
 
         def draft_of(source: Path, beside: Path) -> Path:
-            draft = beside.with_name(f".edgeopt-{secrets.token_hex(8)}")
-            drafts.callback(draft.unlink, missing_ok=True)
-            with source.open("rb") as content, draft.open("xb") as file:
-                shutil.copyfileobj(content, file)
-                file.flush()
-                os.fsync(file.fileno())
+            drafts.callback((draft := hidden_beside(beside)).unlink, missing_ok=True)
+            with replacing(draft) as copy:
+                shutil.copyfile(source, copy)
             with suppress(OSError):  # whoever could read the old file can read the new
                 shutil.copymode(beside, draft)
             return draft

@@ -13,6 +13,7 @@ from typing import Any
 from werkzeug.exceptions import Conflict, Forbidden
 
 from edgeopt.errors import InputError
+from edgeopt.files import write_whole
 from edgeopt.service.config.editing import replace_file
 from edgeopt.service.config.reading import config_file_of, read_toml, toml_in
 from edgeopt.service.preflight import preflight
@@ -97,7 +98,7 @@ def save(before: ConfigText, after: ConfigText) -> tuple[Path, list[str]]:
             raise Conflict(CHANGED_MEANWHILE)
         try:
             backup.touch(0o600, exist_ok=False)  # it may hold a database's password
-            backup.write_bytes(before.text.encode())
+            write_whole(backup, before.text)
             if backup.stat().st_gid == path.stat().st_gid:
                 shutil.copymode(path, backup)
             replace_file(path, before.text.encode(), after.text.encode())
