@@ -151,7 +151,7 @@ def merged(base, more):
     return base | more | both
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_examples_load_and_links_lead_somewhere(page):
     base = tomllib.loads(blocks(TUTORIAL, "toml")[0])
     for example in blocks(page, "toml"):
