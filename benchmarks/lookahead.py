@@ -256,6 +256,7 @@ def main() -> None:
     )
     parser.add_argument("--headroom", type=float, default=1.25, help="a factor on each limit")
     parser.add_argument("--seed", type=int, default=1, help="an even one swaps the materials")
+    parser.add_argument("--rough", action="store_true", help="state only each stock's size")
     parser.add_argument("--sources", nargs="*", default=SOURCES, choices=SOURCES)
     parser.add_argument("--only", nargs="+", default=[""], help="beginnings of programs' names")
     parser.add_argument("--trace", metavar="SOURCE-STEP-PROGRAM", help="print one run's messages")
@@ -263,7 +264,12 @@ def main() -> None:
     logging.disable(logging.WARNING)
     parts = generated() + (public(options.programs) if options.programs else [])
     jobs = [
-        Job(part, (0.8, 1.2)[(place + options.seed) % 2], options.headroom, options.seed)
+        Job(
+            part._replace(is_exact=not options.rough),
+            (0.8, 1.2)[(place + options.seed) % 2],
+            options.headroom,
+            options.seed,
+        )
         for place, part in enumerate(parts)
     ]
     jobs = [job for job in jobs if job.part.name.startswith(tuple(options.only))]

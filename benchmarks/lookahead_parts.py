@@ -25,9 +25,11 @@ class Part(NamedTuple):
     material: str
     mill: EndMill
     rest: str = ""  # is in the file, but the benchmark has no time to cut it
+    is_exact: bool = True  # its job file says that the stock is just as stated, and alone
 
     def write(self, folder: Path) -> Path:
-        (folder / f"{self.name}.toml").write_text(f"stock = {list(self.stock)}\n")
+        exact = "stock_tolerance_mm = 0\nstock_alone = true\n" * self.is_exact
+        (folder / f"{self.name}.toml").write_text(f"stock = {list(self.stock)}\n{exact}")
         (path := folder / self.name).write_text(self.text.replace("M30", f"{self.rest}\nM30"))
         return path
 

@@ -48,6 +48,7 @@ limits.fz_mm.min = 0.001
 {tool_keys}
 [machines.{name}]
 mode = "auto"
+spindle = "controlled"
 n_rpm = [100, 15000]
 f_mm_min = [10, 15000]
 feed_override_percent = [{FEED_PERCENT[0]}, {top_percent}]

@@ -24,11 +24,10 @@ from edgeopt.programs.reading import read_program
 
 SHOP = """
 [tools]
-flat3 = { type = "flat", diameter_mm = 3.175, teeth = 2, runout_mm = 0 }
-flat4 = { type = "flat", diameter_mm = 4, teeth = 2, runout_mm = 0 }
-flat10 = { type = "flat", diameter_mm = 10, teeth = 4, flute_length_mm = 25, stickout_mm = 40, \
-runout_mm = 0 }
-face63 = { type = "face", diameter_mm = 63, teeth = 5, flute_length_mm = 8, runout_mm = 0 }
+flat3 = { type = "flat", diameter_mm = 3.175, teeth = 2 }
+flat4 = { type = "flat", diameter_mm = 4, teeth = 2 }
+flat10 = { type = "flat", diameter_mm = 10, teeth = 4, flute_length_mm = 25, stickout_mm = 40 }
+face63 = { type = "face", diameter_mm = 63, teeth = 5, flute_length_mm = 8 }
 [machines.vmc]
 n_rpm = [100, 12000]
 f_mm_min = [10, 10000]

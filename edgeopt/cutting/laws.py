@@ -71,7 +71,8 @@ class ToolCut(NamedTuple):
     def feed_for(self, name: str, most: float, wear_mm: float) -> float:
         """The feed per revolution at which that bound is `most`."""
         share, mc = max(most, 0) / self._unit_upper(name, wear_mm), self.material.mc
-        return feed_at_peak_share(share, self._runout_mm_rev(name), mc, self.loads.sharing_teeth)
+        runout_mm_rev = self._runout_mm_rev(name)
+        return float(feed_at_peak_share(share, runout_mm_rev, mc, self.loads.sharing_teeth))
 
     def _unit_upper(self, name: str, wear_mm: float) -> float:
         return float(getattr(self.loads, name) * FORCE_DOUBT * math.exp(WEAR_PER_MM * wear_mm))

@@ -12,7 +12,7 @@ import numpy as np
 
 from edgeopt.cutting.flutes import Engagement, flute_loads
 from edgeopt.cutting.materials import Material
-from edgeopt.cutting.tools import MOST_TEETH, Tool
+from edgeopt.cutting.tools import Tool
 
 _MODULUS_MPA = {"carbide": 600e3, "hss": 210e3, "steel": 210e3}
 # About half of what breaks a new tool at one blow, as each turn of a cutter bends it both ways.
@@ -39,26 +39,19 @@ class UnitLoads(NamedTuple):
     sharing_teeth: float = 1.0  # runout multiplies the chip by at most this
     runout_mm_rev: float = 0.0  # the feed that adds as much to the peak as the runout does
 
-    def peak_at(self, f_mm_rev: float, mc: float) -> float:
-        """The peak force at this feed, with the runout."""
-        share = peak_share(f_mm_rev, self.runout_mm_rev, mc, self.sharing_teeth)
-        return float(self.peak_force_n * share)
 
-
-def peak_share(f_mm_rev: Any, runout_mm_rev: Any, mc: Any, sharing_teeth: Any = MOST_TEETH) -> Any:
+def peak_share(f_mm_rev: Any, runout_mm_rev: Any, mc: Any, sharing_teeth: Any) -> Any:
     """What multiplies each of `PEAK_LOADS`. Any argument may be an array.
 
-    One tooth takes at most the whole feed. With no `sharing_teeth`, thin chips err high.
+    One tooth takes at most the whole feed.
     """
     return np.minimum(f_mm_rev + runout_mm_rev, sharing_teeth * f_mm_rev) ** (1 - mc)
 
 
-def feed_at_peak_share(
-    share: float, runout_mm_rev: float, mc: float, sharing_teeth: float
-) -> float:
+def feed_at_peak_share(share: Any, runout_mm_rev: Any, mc: float, sharing_teeth: Any) -> Any:
     """The inverse of `peak_share`."""
-    even_mm_rev = float(share ** (1 / (1 - mc)))
-    return max(even_mm_rev - runout_mm_rev, even_mm_rev / sharing_teeth)
+    even_mm_rev = share ** (1 / (1 - mc))
+    return np.maximum(even_mm_rev - runout_mm_rev, even_mm_rev / sharing_teeth)
 
 
 def strength_mpa(tool: Tool) -> float:

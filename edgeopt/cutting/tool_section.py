@@ -10,7 +10,6 @@ from pydantic import Field, StrictInt, model_validator
 from edgeopt.cutting.section import AimSection
 from edgeopt.cutting.tools import (
     MILLS,
-    MOST_TEETH,
     Direction,
     MakerData,
     Mode,
@@ -52,7 +51,7 @@ class ToolSection(AimSection):
     type: ToolType
     diameter_mm: Size
     description: Annotated[str, Field(max_length=1000)] | None = None
-    teeth: Annotated[StrictInt, Field(ge=1, le=MOST_TEETH)] | None = None
+    teeth: Annotated[StrictInt, Field(ge=1, le=200)] | None = None
     flute_length_mm: Size | None = None
     stickout_mm: Size | None = None
     corner_radius_mm: NotNegative | None = None

@@ -9,7 +9,6 @@ Direction = Literal["climb", "conventional", "both"]
 
 MILLS = ("flat", "bull", "ball", "face", "chamfer")
 LATHE_TOOLS = ("turning", "parting")
-MOST_TEETH = 200
 
 
 class Mode(NamedTuple):

@@ -86,7 +86,7 @@ def stock_cautions(found: Survey, setup: Setup) -> Iterator[Notice]:
         yield Notice(
             int(found.column("line")[kind != Kind.RAPID][0]),
             "proposed_stock",
-            f"no stock is given, so nothing is raised. The path lies within {corners}. Give --stock",
+            f"no stock is given, so nothing is raised. The cuts lie within {corners}. Give --stock",
         )
         return
     rows = np.flatnonzero((kind == Kind.RAPID) & met["is_in_stock"])

@@ -8,6 +8,7 @@ import numpy as np
 from edgeopt.cutting.batch import Mask
 from edgeopt.cutting.tools import Tool
 from edgeopt.programs.passes import Passes
+from edgeopt.programs.setup import Setup
 from edgeopt.programs.stock import Engagement, HeightMap, Profile, Segments, tolerance
 from edgeopt.programs.stock.cutters import cutter_table
 from edgeopt.programs.stock.shapes import Bounds
@@ -27,7 +28,7 @@ class Largest(NamedTuple):
 
 def in_largest(
     stock: HeightMap | Profile,
-    tolerance_mm: float,
+    setup: Setup,
     path: Segments,
     tools: Sequence[Tool],
     passes: Passes,
@@ -46,7 +47,9 @@ def in_largest(
         is_empty &= high[:, 2] - low[:, 2] > high[:, 0] - low[:, 0]
         highest[0] = abs(path.end[is_empty, 0]).max(initial=0)
     highest[2] = low[is_empty, 2].max(initial=-np.inf)
-    grown = tolerance.largest(stock, tolerance_mm, Bounds(*lowest, *highest))
+    grown = tolerance.largest(
+        stock, setup.tolerance_mm, Bounds(*lowest, *highest), setup.is_stock_alone
+    )
     # A rapid shows that its way is free, but only along an axis is that way surely straight.
     is_straight = (high > low).sum(axis=1) == 1
     sweeps = ~path.is_probe | (is_straight & isinstance(stock, HeightMap))
@@ -58,10 +61,12 @@ def in_largest(
         inside = (low - margin_mm >= bounds[:3]) & (high + margin_mm <= bounds[3:])
         return np.asarray(inside[:, axes].all(axis=1))
 
-    if isinstance(stock, Profile):
-        is_bounded = is_within(grown.bounds, [0, 2], 0.0)
-        return Largest(met, is_bounded, met["is_clear"] & is_bounded & ~passes.is_empty)
-    is_bounded = is_within(grown.bounds, [0, 1, 2], radius_mm)
-    is_approach = passes.is_approach & is_within(stock.bounds, [0, 1], 0.0)
-    is_link = is_bounded | passes.is_link | passes.is_retract | is_approach
+    if setup.is_stock_alone:
+        is_link = is_bounded = np.ones(len(met), bool)
+    elif isinstance(stock, Profile):
+        is_link = is_bounded = is_within(grown.bounds, [0, 2], 0.0)
+    else:
+        is_bounded = is_within(grown.bounds, [0, 1, 2], radius_mm)
+        is_approach = passes.is_approach & is_within(stock.bounds, [0, 1], 0.0)
+        is_link = is_bounded | passes.is_link | passes.is_retract | is_approach
     return Largest(met, is_bounded, met["is_clear"] & is_link & ~passes.is_empty)

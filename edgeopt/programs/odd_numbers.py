@@ -11,7 +11,6 @@ import numpy as np
 from edgeopt.cutting.batch import Mask, Rows
 from edgeopt.cutting.shop import Machine
 from edgeopt.cutting.speeds import hss_m_min, reference
-from edgeopt.programs.moves import Mark
 from edgeopt.programs.reading import Program
 from edgeopt.programs.setup import Mounted
 from edgeopt.programs.stock import Engagement
@@ -25,7 +24,7 @@ def odd_numbers(
 ) -> tuple[Mask, Mask]:
     """For one tool's feed segments, whether their F is odd, and whether their S is."""
     tool, _, material = mounted
-    words, marks = program.words, program.moves["marks"][move]
+    words = program.words
     n_rpm, f_mm_min = program.moves["n_rpm"][move], program.moves["f_mm_min"][move]
     chip_mm = f_mm_min / n_rpm / tool.teeth * (met["ap_mm"] > 0)
     if tool.is_mill:
@@ -33,8 +32,7 @@ def odd_numbers(
         chip_mm *= 2 * np.sqrt(width * (1 - width)) / (2 if "teeth" in tool.assumed else 1)
     is_wild = chip_mm > _WILD_CHIP * reference(tool, material).chip_mm
 
-    may_be_scaled = (words["feed_decimals"][move] == 0) & (program.dialect == "iso")
-    may_be_scaled &= (words["feed_unit_mm"][move] > 1) | (marks & Mark.PER_REV > 0)
+    may_be_scaled = words["is_feed_bare"][move]
     feed, speed_line = words["feed"][move], words["speed_line"][move]
     is_odd_feed = may_be_scaled & np.isin(feed, feed[is_wild | (f_mm_min > machine.f_mm_min[1])])
     may_be_signal = (n_rpm <= _MOST_SIGNAL) & (program.dialect == "iso") & (not program.is_lathe)

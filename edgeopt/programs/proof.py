@@ -61,7 +61,7 @@ def ceilings_of(
     kind, words, move = found.kind, found.program.words, found.segments.move
     tool = found.column("tool")
     start = stretches(tool, words["spindle_serial"][move], found.column("frame"))
-    operation = distinct(start, np.nan_to_num(words["feed"][move]))[1]
+    operation = distinct(start, words["zero"][move], np.nan_to_num(words["feed"][move]))[1]
     is_near, is_cut = kind == Kind.NEAR_STOCK, kind == Kind.CUT
     chip = np.where(is_cut | is_near | (kind == Kind.AIR), np.inf, 1.0)
     is_spinning_up = _is_spinning_up(found, start, setup.tolerance_mm)
@@ -82,7 +82,8 @@ def ceilings_of(
         room = ((_share_of_usual(found, rows) - _SET_LOWER) / (1 - _SET_LOWER)).clip(0)
         every.lower(rows, np.where(room < 1, 1 + room * (most_chip - 1), np.inf), "set_lower")
         raised = rows[is_cut[rows] & (chip[rows] > 1)]
-        every.lower(raised[_is_leaving(found, raised, mounted.tool)], 1, "outside")
+        if not setup.is_stock_alone:
+            every.lower(raised[_is_leaving(found, raised, mounted.tool)], 1, "outside")
         if len(raised) and not may_pass_force(mounted):
             proven = _proven_chips(found, mounted, operation, rows, raised, reached_mm_min)
             every.lower(raised, proven, "original_force")
@@ -111,7 +112,7 @@ def _proven_chips(
     reached_mm_min: Numbers,
 ) -> Numbers:
     """At which each of `raised` bears no more in the largest stock than `rows` did in the least."""
-    n_rpm, exponent = found.column("n_rpm"), 1 - mounted.material.mc
+    n_rpm, material = found.column("n_rpm"), mounted.material
     met = found.smallest[rows]
     sure = rows[(found.trust[rows] == Trust.FULL) & (met["ap_mm"] > 0) & ~met["is_end_cutting"]]
     if not len(sure):
@@ -121,24 +122,29 @@ def _proven_chips(
     # What it surely bore: at the feed that it reached, and in the unrounded cut.
     fullness = np.minimum(found.smallest["mean_ap_mm"][sure] / light.of("ap_mm"), 1.0)
     f_mm_min = found.column("f_mm_min")
-    loading = fullness * (np.minimum(reached_mm_min, f_mm_min)[sure] / n_rpm[sure]) ** exponent
-    length_mm, count, rooms = found.segments.length_mm[sure], operation.max() + 1, []
+    reached_mm_rev = np.minimum(reached_mm_min, f_mm_min)[sure] / n_rpm[sure]
+    length_mm, count, feeds = found.segments.length_mm[sure], operation.max() + 1, []
     for tool in _tools_that_fit(mounted):
-        forces_n = light.unit_forces_n(tool, mounted.material) * loading
-        proven_n = borne(forces_n, operation[sure], length_mm, tool, count)
-        rooms.append(proven_n[operation[raised]] / heavy.unit_forces_n(tool, mounted.material))
-    f_mm_rev = (FORCE_SHARE * np.min(rooms, axis=0)) ** (1 / exponent)
-    return np.asarray(f_mm_rev * n_rpm[raised] / f_mm_min[raised])
+        forces_n = light.forces(tool, material).peak_n(reached_mm_rev) * fullness
+        proven_n = borne(forces_n, operation[sure], length_mm, tool, count)[operation[raised]]
+        feeds.append(heavy.forces(tool, material).f_mm_rev_at(FORCE_SHARE * proven_n))
+    return np.asarray(np.min(feeds, axis=0) * n_rpm[raised] / f_mm_min[raised])
 
 
 def _tools_that_fit(mounted: Mounted) -> Iterator[Tool]:
     """How a deep, narrow cut compares with a wide, shallow one depends on the flutes."""
-    tool = mounted.tool
+    tool, assumed = mounted.tool, mounted.tool.assumed
     helices = _SOFT_HELICES_DEG if mounted.material.group in ("wood", "plastic") else _HELICES_DEG
-    low, high = helices if "helix_deg" in tool.assumed else (tool.helix_deg,) * 2
-    teeth = max(tool.teeth, _MOST_TEETH) if tool.is_mill and "teeth" in tool.assumed else tool.teeth
-    fitting = (tool.teeth, low), (tool.teeth, high), (teeth, high)
-    return (replace(tool, teeth=z, helix_deg=deg) for z, deg in dict.fromkeys(fitting))
+    low, high = helices if "helix_deg" in assumed else (tool.helix_deg,) * 2
+    teeth = max(tool.teeth, _MOST_TEETH) if tool.is_mill and "teeth" in assumed else tool.teeth
+    least_mm = 0.0 if "runout_mm" in assumed else tool.runout_mm
+    fitting = (
+        (tool.teeth, low, tool.runout_mm),
+        (tool.teeth, high, least_mm),
+        (teeth, high, least_mm),
+    )
+    for teeth, helix_deg, runout_mm in dict.fromkeys(fitting):
+        yield replace(tool, teeth=teeth, helix_deg=helix_deg, runout_mm=runout_mm)
 
 
 def _share_of_usual(found: Survey, rows: Rows) -> Numbers:

@@ -45,8 +45,7 @@ def _has_force_limit(mounted: Mounted) -> bool:
 
 def _loads(found: Survey, engagement: Any, rows: Rows, mounted: Mounted) -> Numbers:
     cuts = sized_cuts(found, met := engagement[rows], rows, mounted)
-    loads = cuts.loads(mounted.tool, mounted.material)
-    forces_n = np.array([(each.peak_force_n, each.force_n) for each in loads])[cuts.cut]
+    forces_n = np.column_stack(cuts.forces(mounted.tool, mounted.material)[1:3])
     return np.asarray(forces_n * (met["mean_ap_mm"] / met["ap_mm"])[:, None])
 
 

@@ -48,6 +48,7 @@ class Setup(NamedTuple):
     stock: Stock | None
     workpiece: Workpiece | None = None
     tolerance_mm: float = USUAL_TOLERANCE_MM  # by which any face of the stock may be off
+    is_stock_alone: bool = False  # the tool can meet nothing else
     learned: Mapping[int, Mapping[str, Prediction]] = {}  # a tool's corrections, by its place
 
     @property

@@ -56,8 +56,8 @@ class _Speed:
     def __init__(self, work: Workload, highest_rpm: float) -> None:
         self._work, self._programmed = work, float(work.programmed_rpm[0])
         self._before = before = work.feeds_at(work.programmed_rpm)
-        is_broken = (before.stated.broken & before.is_real).any(axis=0)
-        self._breaks = [key for key, it in zip(before.stated.keys, is_broken, strict=False) if it]
+        places = np.flatnonzero((before.stated.broken & before.is_real).any(axis=0))
+        self._breaks = [before.stated.keys[place] for place in places]
         self._top_rpm = self._fastest(highest_rpm)
 
     def questions(self) -> list[Problem]:

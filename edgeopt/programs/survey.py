@@ -100,18 +100,19 @@ def survey(
 
         return stocks.simulate(stock, path, known, device, progress=tell)
 
-    met, left, stock = np.zeros(len(kind), stocks.ENGAGEMENT), setup.stock, None
+    met, stock, leftovers = np.zeros(len(kind), stocks.ENGAGEMENT), None, []
     if ((path.tool >= 0) & ~path.is_probe).any():
-        stock = stocks.in_cells(left or stocks.proposed(path, known), path, known, device)
-        met, left = cut(stock, path)
+        stock = stocks.in_cells(setup.stock or stocks.proposed(path, known), path, known, device)
+        met, after = cut(stock, path)
+        leftovers.append(after)
+    left = leftovers[0] if leftovers else setup.stock
     is_blind = (path.tool < 0) & ~path.is_probe
     trust = trust_of(program, segments, left, tools, is_blind)
     passes = passes_of(segments, path.is_probe, (met["ap_mm"] > 0) | is_blind, program.is_lathe)
     nowhere = np.zeros(len(kind), bool)
-    largest, smallest, leftovers = Largest(met, nowhere, nowhere), met, []
+    largest, smallest = Largest(met, nowhere, nowhere), met
     if stock and not stock.is_guess:
-        largest = in_largest(stock, setup.tolerance_mm, path, known, passes, met, cut)
-        leftovers = [left]
+        largest = in_largest(stock, setup, path, known, passes, met, cut)
         if setup.tolerance_mm:
             smallest, least = cut(tolerance.smallest(stock, setup.tolerance_mm), path)
             leftovers.append(least)

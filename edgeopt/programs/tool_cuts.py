@@ -10,7 +10,7 @@ import numpy as np
 from edgeopt.cutting.batch import Mask, Numbers, Rows
 from edgeopt.cutting.flutes import Engagement
 from edgeopt.cutting.materials import Material
-from edgeopt.cutting.mechanics import UnitLoads, unit_loads
+from edgeopt.cutting.mechanics import feed_at_peak_share, peak_share, unit_loads
 from edgeopt.cutting.problem import Hold, Motion, Problem, pose
 from edgeopt.cutting.shop import Machine, Range
 from edgeopt.cutting.tools import Tool
@@ -26,6 +26,26 @@ _MOST_CUTS, _MOST_FEEDS = 1200, 64
 _LEAST_SHARE = 0.004  # of the diameter
 
 
+class Forces(NamedTuple):
+    """By segment. The units are at a feed of one millimetre a revolution."""
+
+    mc: float
+    unit_peak_n: Numbers
+    unit_mean_n: Numbers
+    runout_mm_rev: Numbers
+    sharing_teeth: Numbers
+
+    def peak_n(self, f_mm_rev: Numbers) -> Numbers:
+        share = peak_share(f_mm_rev, self.runout_mm_rev, self.mc, self.sharing_teeth)
+        return np.asarray(self.unit_peak_n * share)
+
+    def f_mm_rev_at(self, peak_n: Numbers) -> Numbers:
+        share = peak_n / self.unit_peak_n
+        return np.asarray(
+            feed_at_peak_share(share, self.runout_mm_rev, self.mc, self.sharing_teeth)
+        )
+
+
 class SizedCuts(NamedTuple):
     """`cut` gives each of the segments its place in the rest."""
 
@@ -37,8 +57,8 @@ class SizedCuts(NamedTuple):
         """By segment."""
         return np.array([each.get(name, 1.0) for each in self.given])[self.cut]
 
-    def loads(self, tool: Tool, material: Material) -> list[UnitLoads]:
-        return [
+    def forces(self, tool: Tool, material: Material) -> "Forces":
+        loads = [
             unit_loads(
                 tool,
                 material,
@@ -47,10 +67,8 @@ class SizedCuts(NamedTuple):
             )
             for each in self.given
         ]
-
-    def unit_forces_n(self, tool: Tool, material: Material) -> Numbers:
-        """By segment: the peak, at a feed of one millimetre a revolution."""
-        return np.array([each.peak_force_n for each in self.loads(tool, material)])[self.cut]
+        rows = [(it.peak_force_n, it.force_n, it.runout_mm_rev, it.sharing_teeth) for it in loads]
+        return Forces(material.mc, *np.reshape(rows, (-1, 4))[self.cut].T)
 
 
 def sized_cuts(

@@ -46,7 +46,7 @@ class ToolWork:
         self._predict = setup.models[mounted.recipe.model].predict
         self._real = partial(real_keys, mounted, freedom.keep_to_handbook)
         cuts, posed = posed_cuts(found, found.engagement[rows], rows, self._machine, mounted)
-        self._loaded = rows, cuts.cut, cuts.loads(mounted.tool, mounted.material)
+        self._loaded = rows, cuts.forces(mounted.tool, mounted.material)
         is_posed = np.array([isinstance(each, Problem) for each in posed], bool)[cuts.cut]
         self._rows, self._held, self._notices = rows[is_posed], rows[~is_posed], list[Notice]()
         if len(self._held):
@@ -80,9 +80,8 @@ class ToolWork:
         return notices
 
     def peak_forces_n(self, f_mm_rev: Numbers, into: Numbers) -> None:
-        rows, cut, loads = self._loaded
-        unit_n = np.array([each.peak_force_n for each in loads])[cut]
-        into[rows] = unit_n * f_mm_rev[rows] ** (1 - self._mounted.material.mc)
+        rows, forces = self._loaded
+        into[rows] = forces.peak_n(f_mm_rev[rows])
 
     def judge(self, every: Allowances, f_mm_min: Numbers) -> Iterator[Notice]:
         """Every segment's final feed goes before the guard."""

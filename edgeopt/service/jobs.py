@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, StrictBool, ValidationError, field_validator, model_validator
 
 from edgeopt.cutting.overrides import is_same_tool
 from edgeopt.cutting.shop import Machine
@@ -35,6 +35,7 @@ class Job(Section):
     tools: dict[Name, Name] = Field(default_factory=dict)
     units: Literal["mm", "inch"] | None = None
     stock_tolerance_mm: Annotated[float, Field(strict=True, ge=0, le=100)] | None = None
+    stock_alone: StrictBool = False
     harmless_codes: HarmlessCodes = Field(default_factory=list)
 
     @field_validator("stock", mode="before")
@@ -68,6 +69,7 @@ class Job(Section):
         merged = {
             "stock": shape.stock,
             "bar": shape.bar,
+            "stock_alone": self.stock_alone or options.stock_alone,
             "tools": {**self.tools, **options.tools},
             "harmless_codes": [*self.harmless_codes, *options.harmless_codes],
         }
@@ -152,7 +154,7 @@ def set_up(
     built_in = [tool_model(each.tool.type) for each in tools if each and each.recipe.is_tool]
     models = {**config.models, **{model.facts: model for model in built_in}}
     tolerance_mm = USUAL_TOLERANCE_MM if job.stock_tolerance_mm is None else job.stock_tolerance_mm
-    return Setup(machine, tools, models, stock, workpiece, tolerance_mm), notices
+    return Setup(machine, tools, models, stock, workpiece, tolerance_mm, job.stock_alone), notices
 
 
 def _stock(program: Program, job: Job) -> stocks.Stock | None:

@@ -58,7 +58,8 @@ def test_only_the_peak_and_what_follows_from_it_rise():
 def test_a_tooth_takes_at_most_the_whole_feed(teeth):
     loads = cut_of(tool_of("flat", 10, teeth=teeth, runout_mm=0.05), 1, 10).loads
     alone = cut_of(tool_of("flat", 10, teeth=teeth, runout_mm=0), 1, 10).loads
-    assert loads.peak_at(0.01, 0.25) == pytest.approx(alone.peak_at(0.01 * teeth, 0.25))
+    share = peak_share(0.01, loads.runout_mm_rev, 0.25, loads.sharing_teeth)
+    assert loads.peak_force_n * share == pytest.approx(alone.peak_force_n * (0.01 * teeth) ** 0.75)
 
 
 @pytest.mark.parametrize("f_mm_rev", [0.002, 0.02, 0.3])
@@ -76,7 +77,7 @@ def test_the_net_the_bound_and_its_inverse_agree(f_mm_rev):
 
 def test_the_share_takes_arrays():
     feeds, runouts = np.array([0, 0.1, 0.1]), np.array([0.04, 0, 0.04])
-    assert peak_share(feeds, runouts, 0.25) == pytest.approx([0, 0.1**0.75, 0.14**0.75])
+    assert peak_share(feeds, runouts, 0.25, 4) == pytest.approx([0, 0.1**0.75, 0.14**0.75])
 
 
 def test_what_is_assumed_and_what_may_be_written():

@@ -27,7 +27,8 @@ type = "flat"
 diameter_mm = 12
 teeth = 4
 ap_mm = 3
-limits = { peak_force_n.max = 850, fz_mm.max = 0.15, tool_life_min.min = 3 }
+runout_mm = 0
+limits = { peak_force_n.max = 850, fz_mm.max = 0.15, tool_life_min.min = 3, vc_m_min.max = 140 }
 
 [machines.vmc]
 n_rpm = [100, 12000]
@@ -35,6 +36,7 @@ f_mm_min = [10, 10000]
 material = "steel"
 mode = "auto"
 max_step_percent = 50
+spindle = "controlled"
 tools = { 1 = "em12" }
 """
 

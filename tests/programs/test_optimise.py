@@ -1,32 +1,27 @@
-"""What each kind of block is given. Forces are checked by a judge that shares none of our code."""
+"""What each kind of block is given, in a stock that is known exactly.
 
-from functools import partial
+Forces are checked by a judge that shares none of our code.
+"""
+
 from pathlib import Path
 
 import numpy as np
 import program_judge
 import pytest
 from support import shop
-from support.optimising import BLOCK, END, SHOP, SLOT_AND_SIDES, START, optimised
+from support.optimising import BLOCK, END, EXACT, SHOP, SLOT_AND_SIDES, START, unstamped
 
 from edgeopt.errors import InputError
 from edgeopt.programs.reading import read_program
-from edgeopt.programs.stock import StockDevice
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "programs"
 MODES = 'modes = [{ axis = "x", frequency_hz = 922, damping = 0.03, stiffness_n_m = 6e6 }]'
 ALUMINIUM = program_judge.METALS["aluminium"]
 
 
-@pytest.fixture(scope="module")
-def stock_device(device):
-    with StockDevice(device) as opened:
-        yield opened
-
-
 @pytest.fixture
-def run(tmp_path, stock_device, choice):
-    return partial(optimised, tmp_path, stock_device, choice)
+def run(optimise):
+    return lambda *texts, job=(), **options: optimise(*texts, job=EXACT | dict(job), **options)
 
 
 def judged(text, result, stock=BLOCK, teeth=2):
@@ -52,10 +47,10 @@ def test_light_cuts_and_air_get_faster_and_the_peak_force_does_not_rise(run):
     assert after_n <= before_n * 1.001
 
 
-def test_the_example_saves_a_quarter_with_no_more_force(run):
+def test_the_example_saves_a_quarter_with_no_more_force(optimise):
     text, stock = (EXAMPLES / "pocket.nc").read_text(), (-60, -40, -25, 60, 40, 0)
-    config = (EXAMPLES / "shop.toml").read_text().replace("{", "{{").replace("}", "}}")
-    result = run(text, stock=stock, shop=config, keep_speed=False)
+    job, shop = {"tools": {"1": "em10", "2": "drill68"}}, EXAMPLES / "shop.toml"
+    result = optimise(text, stock=stock, job=job, shop=shop, spindle="controlled")
     assert result.outcome.after.time_s.sum() < 0.75 * result.outcome.before.time_s.sum()
     before_n, after_n = judged(text, result, stock, teeth=3)
     assert after_n <= before_n * 1.001
@@ -83,17 +78,21 @@ def test_a_block_that_is_too_heavy_gets_slower(run):
     assert "over_limit" not in result.warnings
 
 
-def test_a_proven_chip_is_believed_but_a_wild_one_is_not(run):
-    brisk = SLOT_AND_SIDES.replace("F1000", "F1800") + END
+@pytest.mark.parametrize("feed", [1800, 7000])
+def test_the_handbook_warns_and_slows_only_on_request(run, feed):
+    brisk = SLOT_AND_SIDES.replace("F1000", f"F{feed}") + END
     result = run(brisk)
-    assert result.at(6, 50) == 1800 and "past_handbook" in result.warnings
-    assert run(brisk, keep_to_handbook=True).at(6, 50) < 1300
-    assert run(brisk.replace("F1800", "F7000")).at(6, 50) < 1300
+    assert result.at(6, 50) == feed and "past_handbook" in result.warnings
+    kept = run(brisk, keep_to_handbook=True)
+    assert kept.at(6, 50) < 1300 and "limits.fz_mm.max" in kept.warnings["slowed"].detail
 
 
-def test_another_material_slows_the_spindle_and_the_plunge_with_it(run):
+def test_a_speed_for_another_material_falls_on_request_and_the_plunge_with_it(run):
     text = "G21\nT1 M6\nS8000 M3\nG0 X20 Y20 Z2\nG1 Z-3 F400\nX80 F1000\n" + END
-    result = run(text, job={"material": "titanium"}, keep_speed=False)
+    options = {"job": {"material": "titanium"}, "spindle": "controlled"}
+    assert unstamped((result := run(text, **options)).text) == text
+    assert "times the handbook's" in result.warnings["past_handbook"].detail
+    result = run(text, keep_to_handbook=True, **options)
     n_rpm = result.at(6, column="n_rpm")
     assert np.pi * 10 * n_rpm / 1000 < 60
     assert result.at(5) / n_rpm <= 400 / 8000 and result.at(6) / n_rpm < 1000 / 8000
@@ -108,7 +107,7 @@ def test_a_cut_that_no_feed_mends_is_named_and_never_faster(run):
 def test_the_new_speed_is_stable_in_every_cut(run):
     text = SLOT_AND_SIDES.replace("Z-5", "Z-2.5").replace("S8000", "S10000") + END
     assert "chatter" in run(text, MODES).warnings
-    result = run(text, MODES, keep_speed=False)
+    result = run(text, MODES, spindle="controlled")
     assert "chatter" not in result.warnings
     # Lobes peak where a whole number of waves fits between two teeth.
     waves = 922 * 60 / (2 * result.at(6, column="n_rpm"))
@@ -128,20 +127,20 @@ def test_a_tools_own_top_feed_holds_in_air_too(run):
 
 def test_moves_stay_whole_on_request(run):
     result = run(SLOT_AND_SIDES + END, keep_moves=True)
-    assert result.text.count("\n") == (SLOT_AND_SIDES + END).count("\n")
+    assert unstamped(result.text).count("\n") == (SLOT_AND_SIDES + END).count("\n")
     assert result.feeds(6) == {1000} and min(result.feeds(8)) > 1100
 
 
-def test_with_no_stock_air_keeps_its_feed_and_cuts_rise_little(run):
-    result = run(SLOT_AND_SIDES + "X-30\n" + END, stock=None, keep_speed=False)
-    assert "proposed_stock" in result.warnings
-    assert result.feeds(11) == {1000} and max(result.feeds(6, 8, 10)) <= 1200
+def test_with_no_stock_nothing_is_raised(run):
+    text = SLOT_AND_SIDES + "X-30\n" + END
+    result = run(text, stock=None, spindle="controlled")
+    assert "proposed_stock" in result.warnings and unstamped(result.text) == text
 
 
 @pytest.mark.parametrize("stock", [(0, 0, -1.2, 4, 2.4, 0), (0, 0, -60, 100, 60, -30)])
 def test_a_stock_in_the_wrong_place_changes_nothing(run, stock):
-    result = run(SLOT_AND_SIDES + END, stock=stock, keep_speed=False)
-    assert result.text == SLOT_AND_SIDES + END
+    result = run(SLOT_AND_SIDES + END, stock=stock, spindle="controlled")
+    assert unstamped(result.text) == SLOT_AND_SIDES + END
     assert {"no_stock", "nothing_to_gain"} <= result.warnings.keys()
 
 
@@ -151,23 +150,22 @@ def test_a_stock_in_the_wrong_place_changes_nothing(run, stock):
         ("G41 D1\n", "G40\n", "compensation"),
         ("G55 G0 X130 Y23.5 Z-5\n", "", "work_offset"),
         ("T7 M6\nM3\nG0 X130 Y23.5 Z-5\n", "", "unknown_tool"),
-        ("M5\n", "", "spindle_off"),
+        ("(EDGEOPT OFF)\n", "", "fenced"),
     ],
 )
 def test_blocks_that_we_cannot_answer_for_keep_their_feed_and_chip(run, before, after, kind):
-    result = run(f"{SLOT_AND_SIDES}{before}G1 Y25\nX-30\n{after}{END}", keep_speed=False)
+    result = run(f"{SLOT_AND_SIDES}{before}G1 Y25\nX-30\n{after}{END}", spindle="controlled")
     last = 12 + before.count("\n")
-    assert kind in result.warnings and result.at(8, 50) > 1100
+    assert kind == result.at(last, column="binding") and result.at(8, 50) > 1100
     assert result.feeds(last - 1, last) == {1000}
     assert result.at(last, column="n_rpm") == result.at(last, column="programmed_n_rpm")
 
 
-def test_air_is_not_believed_after_a_call_that_cannot_be_followed(run):
-    again = (
-        "M98 P77\nG21 G17 G90 G94 G54 G40 G80\nT1 M6\nS8000 M3\nG0 X-30 Y22 Z-3\nG1 X130 F1000\n"
-    )
-    assert min(run(SLOT_AND_SIDES + again[8:] + END).feeds(15)) > 1000
-    assert run(SLOT_AND_SIDES + again + END).feeds(16) == {1000}
+def test_a_cut_is_not_believed_after_a_call_that_cannot_be_followed(run):
+    again = "M98 P77\nG21 G17 G90 G94 G54 G40 G80\nT1 M6\nS8000 M3\nG0 X-30 Y25 Z-5\n"
+    again += "G1 X130 F1000\nY45\nX-30\n"
+    assert run(SLOT_AND_SIDES + again[8:] + END).at(15, 50) > 1100
+    assert run(SLOT_AND_SIDES + again + END).feeds(16, 17, 18) == {1000}
 
 
 def test_a_line_that_runs_twice_has_the_feed_of_its_heavier_cut(run):
@@ -176,10 +174,22 @@ def test_a_line_that_runs_twice_has_the_feed_of_its_heavier_cut(run):
     assert result.feeds(12) == {1000} and (result.blocks["line"] == 12).sum() == 2
 
 
-def test_crashes_are_named_by_line(run):
-    result = run(SLOT_AND_SIDES + "G0 Y45\nX50\nZ5\nX-30\nZ-25\nG1 X130\n" + END)
-    assert result.warnings["rapid_into_stock"].line == 12
-    assert result.warnings["too_deep"].line == 16 and result.at(16, 50) == 1000
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ("G0 Y45\nX50\n", "line 12: a rapid move runs into the stock"),
+        ("Y45 Z-25\nX-30\n", "line 12: the stock meets the tool above its flutes"),
+        ("M5\nY45\nX-30\n", "line 13: the tool feeds into the stock with the spindle stopped"),
+    ],
+)
+def test_a_crash_in_a_stated_stock_is_refused_by_its_line(run, more, cause):
+    with pytest.raises(InputError, match=cause):
+        run(SLOT_AND_SIDES + more + END)
+
+
+def test_a_rapid_where_an_unknown_tool_has_cut_is_only_named(run):
+    unknown = "T7 M6\nS900 M3\nG0 X130 Y45 Z-5\nG1 X-30\nT1 M6\nS8000 M3\nG0 X-30 Y45 Z-5\nX50\n"
+    assert run(SLOT_AND_SIDES + unknown + END).warnings["rapid_into_stock"].line == 18
 
 
 def test_tools_come_from_the_job_the_machine_or_a_comment(run):
@@ -187,7 +197,7 @@ def test_tools_come_from_the_job_the_machine_or_a_comment(run):
     result = run(other)
     assert result.warnings["tool_from_comment"].line == 1 and result.at(9, 50) > 1100
     smaller = "(T1 D=6. CR=0. - FLAT END MILL)\n" + SLOT_AND_SIDES + END
-    assert run(smaller).text == smaller and "wrong_tool" in run(smaller).warnings
+    assert unstamped(run(smaller).text) == smaller and "wrong_tool" in run(smaller).warnings
     assert run(smaller, job={"tools": {"T01": "em10"}, "material": 6061}).at(9, 50) > 1100
     with pytest.raises(InputError, match="material is not known"):
         run(other, shop=SHOP.replace('material = "6061"', ""))
@@ -212,7 +222,7 @@ M30
 
 def test_a_lathe_keeps_its_speed_and_its_finish(run):
     job = {"bar": (60, -60, 0), "material": "steel", "tools": {"1": "insert"}}
-    result = run(TURNING, stock=None, job=job, keep_speed=False)
+    result = run(TURNING, stock=None, job=job, spindle="controlled")
     mm_rev = {line: result.at(line) / result.at(line, column="n_rpm") for line in (6, 9, 12)}
     assert [mm_rev[6], mm_rev[12]] == pytest.approx([0.2, 0.1]) and mm_rev[9] > 0.25
     assert "G96 S160 M3" in result.text and result.at(6, column="x_mm") == 54

@@ -7,7 +7,6 @@ import pytest
 from support.slots import JOB, PART, SIDE_LINES, SIDE_MM, SLOT_LINES, write_mill, write_part
 
 from edgeopt.errors import InputError
-from edgeopt.programs.stock import StockDevice
 from edgeopt.programs.track import Kind
 from edgeopt.service.config.loader import load_config
 from edgeopt.service.programs.tracks import read_track
@@ -22,12 +21,6 @@ f_mm_min = [1, 3000]
 material = "steel"
 tools = { "1" = "turn" }
 """
-
-
-@pytest.fixture(scope="module")
-def stock_device(device):
-    with StockDevice(device) as opened:
-        yield opened
 
 
 @pytest.fixture

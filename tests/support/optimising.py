@@ -1,5 +1,7 @@
 """Runs a program through the optimiser in this process, and reads its result again."""
 
+import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from edgeopt.programs.setup import Freedom
 from edgeopt.programs.speeds import genetic_search
 from edgeopt.programs.survey import survey
 from edgeopt.service.config.loader import load_config
-from edgeopt.service.jobs import Job, set_up
+from edgeopt.service.jobs import Job, read_for, set_up
 
 SHOP = """
 [tools.em10]
@@ -38,6 +40,7 @@ BLOCK = (0, 0, -30, 100, 60, 0)
 START = "G21 G17 G90 G54\nT1 M6\nS8000 M3\nG0 X-30 Y20 Z5\nG0 Z-5\n"  # lines 1 to 5
 # A slot in line 6, and beside it a cut of 1.5 mm in line 8, and of 2 mm in line 10.
 SLOT_AND_SIDES = START + "G1 X130 F1000\nY21.5\nX-30\nY23.5\nX130\n"
+EXACT = {"stock_tolerance_mm": 0, "stock_alone": True}
 END = "G0 Z5\nM30\n"
 
 
@@ -46,10 +49,15 @@ class Result(NamedTuple):
     text: str
     blocks: dict
     warnings: dict  # the first of each kind
+    setup: object
 
     @property
     def moves(self):
         return read_program(self.text.encode()).moves
+
+    @property
+    def saved(self):
+        return 1 - self.outcome.after.time_s.sum() / self.outcome.before.time_s.sum()
 
     def at(self, line, x_mm=None, column="f_mm_min"):
         """Of the piece of this line that ends at or first passes `x_mm`, or of its longest."""
@@ -64,13 +72,23 @@ class Result(NamedTuple):
         return set(self.blocks["f_mm_min"][np.isin(self.blocks["line"], lines)].round(3))
 
 
-def optimised(folder, device, choice, text, limits="", stock=BLOCK, job=(), shop=SHOP, **freedom):
-    (path := folder / "shop.toml").write_text(shop.format(limits=limits))
-    config, program = load_config(path), read_program(text.encode())
-    machine = next(iter(config.machines.values()))
-    setup, notices = set_up(program, Job(stock=stock, **dict(job)), config, machine)
+def optimised(folder, device, choice, text, limits="", stock=BLOCK, job=(), shop=SHOP, **options):
+    """`shop` is a file, or a text with a place for `limits`. `spindle` is among the `options`."""
+    if isinstance(path := shop, str):
+        (path := folder / "shop.toml").write_text(shop.format(limits=limits))
+    config, job = load_config(path), Job(**{"stock": stock, **dict(job)})
+    machine = replace(
+        next(iter(config.machines.values())), spindle=options.pop("spindle", "manual")
+    )
+    program = read_for(text.encode(), job, config, machine)
+    setup, notices = set_up(program, job, config, machine)
     with genetic_search(setup, choice) as search:
-        found = survey(program, setup, device)
-        outcome = optimise(found, setup, Freedom(**{"keep_speed": True, **freedom}), search)
-    warnings = {each.kind: each for each in sorted([*notices, *outcome.notices], reverse=True)}
-    return Result(outcome, outcome.written().decode(), block_columns(outcome), warnings)
+        outcome = optimise(survey(program, setup, device), setup, Freedom(**options), search)
+    notices = sorted([*program.notices, *notices, *outcome.notices], reverse=True)
+    warnings = {each.kind: each for each in notices}
+    return Result(outcome, outcome.written().decode(), block_columns(outcome), warnings, setup)
+
+
+def unstamped(text):
+    """Without the stamp's lines, and without a Heidenhain's block numbers, which they shift."""
+    return re.sub(r"(?m)^.*EDGEOPT (?!O(?:FF|N)\b).*\n|^\d+ ", "", text)

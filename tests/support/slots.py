@@ -20,7 +20,8 @@ material = "steel"
 tools = {{ "1" = "em12", "2" = "em6", "3" = "drill", "4" = "tap" }}
 programs = "programs"
 """
-JOB = "stock = [0, 0, -20, 60, 80, 0]\n"
+ROUGH_JOB = "stock = [0, 0, -20, 60, 80, 0]\n"
+JOB = ROUGH_JOB + "stock_tolerance_mm = 0\nstock_alone = true\n"
 # Along the block's front edge, through its middle, along its back edge, and through it again.
 PART = """O1234 (SLOTS)
 G21 G17 G90 G94

@@ -95,6 +95,8 @@ class Columns:
         for row in np.flatnonzero(is_long & (self._motions == Motion.LINE)).tolist():
             if self._source.room(self._lines[row] - 1) < _ROOM_FOR_A_SPLIT:
                 self._marks[row] |= np.uint8(Mark.KEEP_WHOLE)
+        shifts = np.diff([self._settings[f"shift_{axis}"] for axis in "xyz"], prepend=0)
+        self.words["zero"] = shifts.any(axis=0).cumsum()[self._places]
         for name in ("unit_mm", "is_diameter", "is_incremental"):
             self.words[name] = self._mode(name)
 

@@ -24,6 +24,7 @@ WORDS = np.dtype(
         ("is_speed_free", bool),  # that word can be changed
         ("feed_step_mm_min", float),  # a new feed is rounded down to a multiple of this
         ("spindle_serial", np.int32),  # rises at each start of the spindle, and each S word
+        ("zero", np.int32),  # rises at each known shift of the zero, as by G52
         ("top_rpm", float),  # the program's own clamp; infinite with none
         ("unclamped_rpm", float),
         ("speed", float),  # the S word's own number

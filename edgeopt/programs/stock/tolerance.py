@@ -14,26 +14,33 @@ from edgeopt.programs.stock.shapes import Bounds, HeightMap, Profile
 USUAL_TOLERANCE_MM = 3.0  # a saw cut, or the next size of bar
 
 
-def largest(stock: HeightMap | Profile, tolerance_mm: float, reach: Bounds) -> HeightMap | Profile:
-    """On a mill, a vise or another part may stand beside it: all of `reach` is filled.
+def largest(
+    stock: HeightMap | Profile, tolerance_mm: float, reach: Bounds, is_alone: bool
+) -> HeightMap | Profile:
+    """On a mill, another part may stand beside it, so all of `reach` is filled unless `is_alone`.
 
     `reach.z1` is as high as the program shows that there may be material. On a lathe, `x1` is.
     """
     if isinstance(stock, Profile):
         return _larger_bar(stock, tolerance_mm, reach.x1)
     b, cell_mm = stock.bounds, stock.cell_mm
-    rows, columns = stock.heights_mm.shape
     beyond_mm = np.array([[b.y0 - reach.y0, reach.y1 - b.y1], [b.x0 - reach.x0, reach.x1 - b.x1]])
-    tiles = np.ceil(beyond_mm.clip(0, 1e6) / cell_mm / TILE).astype(int)
-    while np.prod((rows, columns) + TILE * tiles.sum(axis=1), dtype=float) > 1.5 * MOST_CELLS:
+    beyond_mm = beyond_mm.clip(0, tolerance_mm if is_alone else 1e6)
+    tiles, least = np.ceil(beyond_mm / cell_mm / TILE).astype(int), tolerance_mm / cell_mm / TILE
+    while tiles.max() > 2 * least + 1 and _cells(stock, tiles) > 1.5 * MOST_CELLS:
         tiles = np.minimum(tiles, tiles.max() * 3 // 4)
-    z0, z1 = min(b.z0, reach.z0) - 1, max(b.z1, reach.z1) + tolerance_mm
-    heights = _slid(np.maximum, stock.heights_mm, math.ceil(tolerance_mm / cell_mm))
-    heights = np.where(stock.heights_mm > 0, heights + np.float32(z1 - b.z1 + b.z0 - z0), z1 - z0)
-    heights = np.pad(heights.astype(np.float32), TILE * tiles, constant_values=z1 - z0)
+    z0, z1 = min(b.z0 - tolerance_mm, reach.z0), max(b.z1, reach.z1) + tolerance_mm
+    stated = np.pad(stock.heights_mm, TILE * tiles)
+    heights = _slid(np.maximum, stated, math.ceil(tolerance_mm / cell_mm))
+    is_stock, beside_mm = (heights if is_alone else stated) > 0, 0 if is_alone else z1 - z0
+    heights = np.where(is_stock, heights + np.float32(z1 - b.z1 + b.z0 - z0), np.float32(beside_mm))
     y0, x0 = (b.y0, b.x0) - TILE * tiles[:, 0] * cell_mm
     y1, x1 = (y0, x0) + np.array(heights.shape) * cell_mm
     return replace(stock, bounds=Bounds(x0, y0, z0, x1, y1, z1), heights_mm=heights)
+
+
+def _cells(stock: HeightMap, tiles: Any) -> float:
+    return float(np.prod(stock.heights_mm.shape + TILE * tiles.sum(axis=1), dtype=float))
 
 
 def smallest(stock: HeightMap | Profile, tolerance_mm: float) -> HeightMap | Profile:

@@ -54,9 +54,7 @@ def _from_standstill(curve: Curve) -> Curve:
     return curve
 
 
-HarmlessCodes = Annotated[
-    list[Annotated[str, Field(pattern=r"^[GgMm]\d{1,4}(\.\d)?$")]], Field(max_length=200)
-]
+HarmlessCodes = Annotated[list[Name], Field(max_length=200)]
 
 
 class WebSection(Section):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from edgeopt.errors import InputError, suggest
+from edgeopt.files import write_whole
 from edgeopt.ui.cli.common import (
     DEFAULT_CONFIG,
     ConfigOption,
@@ -53,6 +54,9 @@ def program(
     stock_tolerance_mm: Annotated[
         float | None, typer.Option(help="How far each face of the stock may be off. Default: 3.")
     ] = None,
+    stock_alone: Annotated[
+        bool, typer.Option("--stock-alone", help="No clamp or other part is within reach.")
+    ] = False,
     units: Annotated[
         Literal["mm", "inch"] | None, typer.Option(help="Of a program that states none.")
     ] = None,
@@ -112,8 +116,13 @@ def program(
     from edgeopt.ui.views.units import units_named
 
     options = {"stock": _stock_option(stock), "bar": bar and _numbers("--bar", bar)}
-    given = {"material": material, "tools": parse_pairs(tools, "--tool"), "units": units}
+    given: dict[str, Any] = {
+        "material": material,
+        "tools": parse_pairs(tools, "--tool"),
+        "units": units,
+    }
     given |= {"stock_tolerance_mm": stock_tolerance_mm, "harmless_codes": harmless_codes or []}
+    given["stock_alone"] = stock_alone
     job = read_job(file).under(checked_job(options | given, "--"))
     models = [job.stock] if isinstance(job.stock, Path) else []
     _check_outputs(outputs, config, [file, job_file_of(file), *models])
@@ -141,17 +150,17 @@ def program(
     with _stage(timing_s, "write", "Writing" if outputs else ""):
         if save_stock and (found.left is None or found.left.is_guess):
             raise InputError("--save-stock needs --stock, as a guess must not pass for a fact.")
+        if save_stock and isinstance(found.left, Solid):
+            raise InputError(f"Nothing was cut, so {save_stock} is not written.")
         if output:
-            output.write_bytes(outcome.written())
+            write_whole(output, outcome.written())
         if blocks:
             table.write_blocks(outcome, blocks)
         if report:
             from edgeopt.ui.programs.report import render_report
 
-            report.write_text(render_report(file.name, outcome, setup, notices, shown), "utf-8")
-        if save_stock and found.left:
-            if isinstance(found.left, Solid):
-                raise InputError(f"Nothing was cut, so {save_stock} is not written.")
+            write_whole(report, render_report(file.name, outcome, setup, notices, shown))
+        if save_stock and found.left and not isinstance(found.left, Solid):
             save_stl(found.left, save_stock, INCH_MM if parsed.is_inch else 1.0)
     if as_json:
         print_json(summary.document(outcome, setup, notices) | {"timing_s": timing_s})

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeopt.files import write_whole
 from edgeopt.programs.blocks import binds, tool_totals
 from edgeopt.programs.moves import Notice
 from edgeopt.programs.optimise import Outcome, optimise
@@ -50,7 +51,7 @@ class Optimising:
         with genetic_search(setup, config.device_choice) as search:
             outcome = optimise(found, setup, self.freedom, search)
         tell("Writing the program", 0.9)
-        self.output.write_bytes(outcome.written())
+        write_whole(self.output, outcome.written())
         notices = sorted([*program.notices, *notices, *outcome.notices])
         units = units_named(config.file.units)
         before_s, after_s = float(outcome.before.time_s.sum()), float(outcome.after.time_s.sum())

@@ -43,6 +43,7 @@ class _Wishes(_Reading):
     material: Name | None = None
     tools: dict[Name, Name] = {}  # noqa: RUF012
     stock_tolerance_mm: float | None = None
+    stock_alone: bool = False
     harmless_codes: list[str] = []  # noqa: RUF012
     keep_speed: bool = False
     keep_moves: bool = False

@@ -6,7 +6,7 @@ import { field, say } from "./asking.js";
 
 const SIZES = { box: 6, bar: 4 };
 const FREEDOMS = ["keep_speed", "keep_moves", "keep_to_handbook", "allow_more_force"];
-const OF_THE_JOB = ["stock_tolerance_mm", "harmless_codes"];
+const OF_THE_JOB = ["stock_tolerance_mm", "stock_alone", "harmless_codes"];
 const SOURCES = {
   file: "The program itself states this stock. Check it against the blank.",
   proposal:
@@ -51,7 +51,7 @@ export class Setup {
     find("#box-choice").hidden = is_lathe;
     const ofOneProgram = [find("#stl-file"), ...OF_THE_JOB.map((name) => field(this.form, name))];
     for (const input of isNewProgram ? ofOneProgram : []) {
-      /** @type {HTMLInputElement} */ (input).value = "";
+      Object.assign(input, { value: "", checked: false });
     }
     this.choose(isNewProgram || (is_lathe && this.shape === "box") ? "given" : this.shape);
     const picked = isNewProgram ? {} : this.wishes().tools;
@@ -70,7 +70,8 @@ export class Setup {
   }
 
   /** Returns words on the tools that the shop has not. @param {Job} job */
-  takeJob({ stock, bar, material, tools, stock_tolerance_mm, harmless_codes }) {
+  takeJob({ stock, bar, material, tools, stock_tolerance_mm, stock_alone, harmless_codes }) {
+    field(this.form, "stock_alone").checked = stock_alone;
     field(this.form, "stock_tolerance_mm").value = String(stock_tolerance_mm ?? "");
     field(this.form, "harmless_codes").value = harmless_codes.join(" ");
     const sizes = bar ?? (Array.isArray(stock) ? stock : null);
@@ -141,6 +142,7 @@ export class Setup {
     const tolerance = field(form, "stock_tolerance_mm").value;
     return {
       stock_tolerance_mm: tolerance ? +tolerance : null,
+      stock_alone: field(form, "stock_alone").checked,
       harmless_codes: field(form, "harmless_codes").value.match(/[^\s,;]+/g) ?? [],
       stock: typed("box"),
       bar: typed("bar"),

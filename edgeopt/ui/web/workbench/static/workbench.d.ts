@@ -23,6 +23,7 @@ export interface Job {
   tools: Record<string, string>;
   units: "mm" | "inch" | null;
   stock_tolerance_mm: number | null;
+  stock_alone: boolean;
   harmless_codes: string[];
 }
 
