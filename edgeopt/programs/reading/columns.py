@@ -55,7 +55,10 @@ class Columns:
         self.moves["marks"] = self._marks
 
     def _mode(self, name: str) -> Floats:
-        modes: Floats = self._settings[name][self._places]
+        values = self._settings[name]
+        if (values == values[0]).all():  # as most are, in most programs
+            return np.broadcast_to(values[0], len(self._places))
+        modes: Floats = values[self._places]
         return modes
 
     def _mark(self, where: Flags | NDArray[np.intp], marks: Mark) -> None:

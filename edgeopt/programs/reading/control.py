@@ -20,10 +20,9 @@ from edgeopt.programs.reading.state import (
 )
 from edgeopt.programs.reading.survey import Survey
 from edgeopt.programs.reading.turning import Turning
-from edgeopt.programs.reading.unknowns import Unknowns
+from edgeopt.programs.reading.unknowns import Unknowns, known_m_codes, stray_words
 
 _OF_A_MOVE = frozenset("XYZUWIJKRF")
-_TAKE_ARGUMENTS = {8, 25, 26, 41, 41.1, 42, 42.1, 61.1, 62, 64, 96, 97, 103}
 
 
 class Control:
@@ -40,11 +39,8 @@ class Control:
         self._is_iso = dialect == "iso"
         self._drilling, self.offsets = Drilling(state, mover), Offsets(state, mover)
         self.spindle = Spindle(state, survey)
-        self.unknowns = Unknowns(state, self.offsets, self.spindle, harmless)
-        self._m_codes = codes.M_CODES[dialect].union(
-            codes.THREAD_CHAMFER if survey.is_lathe else (),
-            codes.ROTARY_BRAKE if survey.has_rotary else (),
-        )
+        m_codes = known_m_codes(dialect, survey)
+        self.unknowns = Unknowns(state, self.offsets, self.spindle, m_codes, harmless)
         self._rotaries = frozenset("B" if survey.is_lathe else "ABCUVW")
         self._homed: frozenset[str] = frozenset()  # rotary axes at an angle that is not known
         self.stated_unit_mm: float | None = None
@@ -81,7 +77,7 @@ class Control:
             self.offsets.select(block.frame)
         if not _OF_A_MOVE.issuperset(words) or block.tool or block.length is not None:
             self._take_other_words(block, action)
-        unknown = self._first_unknown(block) if block.unknowns else None
+        unknown = self.unknowns.first_of(block) if block.unknowns else None
         if "F" in words and action != 4:
             self._set_feed(math.nan if block.problem or unknown else words["F"], feed_unit_mm)
         if "S" in words or "LIMS" in words or "D" in words:
@@ -90,7 +86,7 @@ class Control:
             self.spindle.set_speed(block)
         if block.tool or block.m:
             self.spindle.before_move(block)
-            self._meet_m_codes(block)
+            self.unknowns.meet_m_codes(block)
         if unknown:
             self.unknowns.meet(unknown)
         elif block.problem:
@@ -128,49 +124,12 @@ class Control:
                 self.offsets.select(f"H{words['H']:g}")
             else:
                 self.offsets.set_length_code(None, words)
-        if (
-            self.state.modes.motion in (0, 1)
-            and not block.m
-            and _TAKE_ARGUMENTS.isdisjoint(block.g)
-        ):
-            strays = words.keys() & set("PQLE" if is_lathe else "PQL")
-            block.unknowns = tuple(
-                Unknown("unknown_code", letter, f"this {letter} word belongs to no known code")
-                for letter in sorted(strays)
-            )
+        if self.state.modes.motion in (0, 1):
+            block.unknowns = stray_words(block, is_lathe)
 
     def _turn_part(self) -> None:
         if self.state.cuts:
             self.offsets.renew("a rotary axis in machine coordinates")
-
-    def _first_unknown(self, block: Block) -> Unknown | None:
-        """A call before all else, as it can change the most."""
-        unknowns = [each for each in block.unknowns if not self.unknowns.is_harmless(each.code)]
-        if not unknowns:
-            self._drop_arguments(block)
-        return min(unknowns, key=lambda each: each.kind != "missing_call", default=None)
-
-    @staticmethod
-    def _drop_arguments(block: Block) -> None:
-        """Those of a harmless code, which would else be taken for a cycle's or for an axis."""
-        for letter in "PQLE":
-            block.words.pop(letter, None)
-
-    def _meet_m_codes(self, block: Block) -> None:
-        for code in block.m:
-            name = "" if math.isnan(code) else f"M{code:g}"
-            if code in self._m_codes:
-                continue
-            if self.unknowns.is_harmless(name):
-                self._drop_arguments(block)
-            elif code == codes.PALLET_CHANGE:
-                self.offsets.renew("a pallet change")
-            elif code == codes.RESTORE_MODES or not name:
-                self.unknowns.meet(Unknown("macro", name, "this M code may change any mode"))
-            else:
-                self.unknowns.meet_m_code(name)
-                # Its axis words may be arguments, so they put the tool nowhere that is known.
-                block.words.update(dict.fromkeys(block.words.keys() & {*"XYZ"}, math.nan))
 
     def _give_up(self, kind: str, detail: str) -> None:
         state = self.state

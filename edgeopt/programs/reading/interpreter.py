@@ -27,7 +27,7 @@ from edgeopt.programs.reading.survey import survey_of
 from edgeopt.programs.reading.turning import Turning
 
 _SLASH = re.compile(r" *(?:N? *\d+ *)?/")
-_NUMBERED = re.compile(r"[ /]*(?:[N:] *\d|[A-Z_]{2}\w*:)")
+_NUMBERED = re.compile(r"N(?<![A-Z_]N) *[-+.\d]|:")  # an N word, or a label
 _NOTHING = Block()
 _SAMPLE_LINES = 200
 
@@ -140,7 +140,7 @@ class Interpreter:
                 state.need_feed()
         if not line or line.isspace():
             return _NOTHING
-        if _NUMBERED.match(line):
+        if _NUMBERED.search(line):
             state.next_marks |= RESTART
         block = self._parse(line, index)
         self._count(block, index)

@@ -90,7 +90,8 @@ class KlartextParser:
             self._set_centre(block)
             return Block(has_variable=block.has_variable)
         if keyword == "L":
-            block.g.append(0 if "FMAX" in tokens else 1)
+            is_move = bool(block.words.keys() - {"F"})
+            block.g += [0 if "FMAX" in tokens else 1] * is_move
         elif len(turn) != 1 or "FMAX" in tokens:
             return _unfollowed("this arc", rest)
         else:

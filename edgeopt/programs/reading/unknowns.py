@@ -1,26 +1,55 @@
 """Codes that are not known to be harmless. Each ends what it could have changed."""
 
+import math
 import re
 from collections.abc import Collection
 
-from edgeopt.programs.reading.block import Unknown
+from edgeopt.programs.reading import codes
+from edgeopt.programs.reading.block import Block, Unknown
 from edgeopt.programs.reading.offsets import Offsets
+from edgeopt.programs.reading.source import Dialect
 from edgeopt.programs.reading.spindle import Spindle
 from edgeopt.programs.reading.state import State
+from edgeopt.programs.reading.survey import Survey
+
+_TAKE_ARGUMENTS = {8, 25, 26, 41, 41.1, 42, 42.1, 61.1, 62, 64, 96, 97, 103}
 
 
-def code_names(codes: Collection[str]) -> frozenset[str]:
+def code_names(listed: Collection[str]) -> frozenset[str]:
     """As the warnings spell them: "m 08" is M8. Heidenhain's STOP is an M0."""
-    names = {re.sub(r"^([A-Z#])0+(?=\d)", r"\1", "".join(code.upper().split())) for code in codes}
+    names = {re.sub(r"^([A-Z#])0+(?=\d)", r"\1", "".join(code.upper().split())) for code in listed}
     return frozenset("M0" if name == "STOP" else name for name in names)
+
+
+def known_m_codes(dialect: Dialect, survey: Survey) -> set[float]:
+    return codes.M_CODES[dialect].union(
+        codes.THREAD_CHAMFER if survey.is_lathe else (),
+        codes.ROTARY_BRAKE if survey.has_rotary else (),
+    )
+
+
+def stray_words(block: Block, is_lathe: bool) -> tuple[Unknown, ...]:
+    """Of a block in G0 or G1."""
+    if block.m or not _TAKE_ARGUMENTS.isdisjoint(block.g):
+        return ()
+    return tuple(
+        Unknown("unknown_code", letter, f"this {letter} word belongs to no known code")
+        for letter in ("PQLE" if is_lathe else "PQL")
+        if letter in block.words
+    )
 
 
 class Unknowns:
     def __init__(
-        self, state: State, offsets: Offsets, spindle: Spindle, harmless: frozenset[str]
+        self,
+        state: State,
+        offsets: Offsets,
+        spindle: Spindle,
+        m_codes: set[float],
+        harmless: frozenset[str],
     ) -> None:
         self._state, self._offsets, self._spindle = state, offsets, spindle
-        self._harmless = harmless
+        self._m_codes, self._harmless = m_codes, harmless
 
     def is_harmless(self, code: str) -> bool:
         return code in self._harmless
@@ -42,7 +71,30 @@ class Unknowns:
         if unknown.kind in ("missing_call", "macro"):
             self._forget_the_cut()
 
-    def meet_m_code(self, code: str) -> None:
+    def first_of(self, block: Block) -> Unknown | None:
+        """A call before all else, as it can change the most."""
+        unknowns = [each for each in block.unknowns if not self.is_harmless(each.code)]
+        if not unknowns:
+            _drop_arguments(block)
+        return min(unknowns, key=lambda each: each.kind != "missing_call", default=None)
+
+    def meet_m_codes(self, block: Block) -> None:
+        for code in block.m:
+            name = "" if math.isnan(code) else f"M{code:g}"
+            if code in self._m_codes:
+                continue
+            if self.is_harmless(name):
+                _drop_arguments(block)
+            elif code == codes.PALLET_CHANGE:
+                self._offsets.renew("a pallet change")
+            elif code == codes.RESTORE_MODES or not name:
+                self.meet(Unknown("macro", name, "this M code may change any mode"))
+            else:
+                self._meet_m_code(name)
+                # Its axis words may be arguments, so they put the tool nowhere that is known.
+                block.words.update(dict.fromkeys(block.words.keys() & {*"XYZ"}, math.nan))
+
+    def _meet_m_code(self, code: str) -> None:
         """A machine's maker can bind any macro to an M code."""
         state = self._state
         cause = f"{code} is not known, and may change F and S"
@@ -62,6 +114,12 @@ class Unknowns:
     def _forget_the_cut(self) -> None:
         self._spindle.suspect_change()
         self._state.doubts.update(("feed", "speed"))
+
+
+def _drop_arguments(block: Block) -> None:
+    """Those of a harmless code, which would else be taken for a cycle's or for an axis."""
+    for letter in "PQLE":
+        block.words.pop(letter, None)
 
 
 def _remedy(code: str) -> str:
