@@ -10,7 +10,7 @@ from edgeopt.cutting import chatter, laws
 from edgeopt.cutting.flutes import Engagement
 from edgeopt.cutting.laws import ToolCut, tool_cut
 from edgeopt.cutting.materials import Materials
-from edgeopt.cutting.mechanics import strength_mpa
+from edgeopt.cutting.mechanics import peak_share, strength_mpa
 from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.problem import Hold, Problem, Rules
 from edgeopt.cutting.quantities import CHIP, MATERIAL
@@ -131,6 +131,8 @@ class Cutter:
         if problem.motion and self._is_proven(problem):
             self._believe(problem, cut, most)
         bearable = {name: cut.feed_for(name, most[name], wear_mm) for name in _FORCES}
+        if cut.loads.runout_mm_rev:  # the tooth that stands out still cuts where the others rub
+            least = min(least, max(min(bearable.values()) / 2, least / cut.loads.sharing_teeth))
         unstable: Sequence[Range] = ()
         if tool.modes:  # a thinner chip chatters sooner, so the lobes hold only above some feed
             usual = problem.motion.programmed_f_mm_rev if problem.motion else math.inf
@@ -149,6 +151,15 @@ class Cutter:
             now = problem.motion.n_rpm, max(problem.motion.f_mm_min / problem.motion.n_rpm, least)
             unstable = chatter.within_reach(unstable, tool, cut, *now, problem.machine.n_rpm)
         return Rules(limits, unstable)
+
+    def stress_doubt(self, problem: Problem) -> float:
+        """By how much the programmed stress's upper bound may pass what the stated facts give."""
+        assert problem.motion
+        cut, f_mm_rev = self.cut(problem.given), problem.motion.programmed_f_mm_rev
+        guessed = cut.loads.runout_mm_rev * ("runout_mm" in self.tool.assumed)
+        mc, teeth = cut.material.mc, cut.loads.sharing_teeth
+        shares = [peak_share(f_mm_rev, runout, mc, teeth) for runout in (guessed, 0)]
+        return float(laws.FORCE_DOUBT * shares[0] / shares[1])
 
     def stable_ap_mm(self, given: Given, n_rpm: float, f_mm_rev: float, speeds: Range) -> float:
         lobes = chatter.lobes_at(self.tool, self.cut(given), f_mm_rev, speeds)
@@ -198,7 +209,7 @@ class Cutter:
         for name in {STRESS, "deflection_mm"}.difference(problem.recipe.limits):
             borne = cut.upper(name, f_mm_rev, wear_mm) * _A_HAIR
             if name == STRESS and self.tool.has_known_strength:
-                borne = min(borne, most[name] * laws.FORCE_DOUBT)
+                borne = min(borne, most[name] * self.stress_doubt(problem))
             most[name] = max(most[name], borne)
 
     def _taper(self, cut: ToolCut) -> float:

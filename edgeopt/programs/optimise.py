@@ -10,7 +10,7 @@ from edgeopt.cutting.batch import Numbers, Rows
 from edgeopt.errors import InputError
 from edgeopt.programs.allowances import Allowances
 from edgeopt.programs.cautions import stock_cautions
-from edgeopt.programs.moves import Mark, Motion, Notice
+from edgeopt.programs.moves import Notice
 from edgeopt.programs.proof import ceilings_of
 from edgeopt.programs.schedule import Wishes, schedule
 from edgeopt.programs.segments import starts_of, stretches
@@ -80,7 +80,7 @@ def optimise(found: Survey, setup: Setup, freedom: Freedom, search: Search) -> O
     works = [ToolWork(found, ceilings, setup, freedom, place) for place in places]
 
     def allowed(search: Search | None) -> tuple[Allowances, list[Notice]]:
-        every = Allowances(found, ceilings)
+        every = Allowances(found, ceilings, freedom.keep_moves)
         return every, [notice for work in works for notice in work.allow(every, search)]
 
     def state(n_rpm: Numbers, f_mm_min: Numbers, time_s: Numbers | None = None) -> State:
@@ -93,9 +93,9 @@ def optimise(found: Survey, setup: Setup, freedom: Freedom, search: Search) -> O
 
     controlled_s = None
     if spindle is None and ((every := allowed(search)[0]).n_rpm > every.programmed_rpm).any():
-        controlled_s = float(course.run(_feeds(every, setup, freedom)).time_s.sum())
+        controlled_s = float(course.run(_feeds(every, setup)).time_s.sum())
     every, notices = allowed(search if spindle == "controlled" else None)
-    f_mm_min = _feeds(every, setup, freedom)
+    f_mm_min = _feeds(every, setup)
     notices += [*found.notices, *stock_cautions(found, setup), *_new_speeds(every)]
     for work in works:
         notices += work.judge(every, f_mm_min)
@@ -110,24 +110,18 @@ def optimise(found: Survey, setup: Setup, freedom: Freedom, search: Search) -> O
     return Outcome(found, before, after, binding, ceilings.keys, notices, stamp, controlled_s)
 
 
-def _feeds(every: Allowances, setup: Setup, freedom: Freedom) -> Numbers:
+def _feeds(every: Allowances, setup: Setup) -> Numbers:
     found, base = every.found, every.base()
-    moves, move = found.program.moves, found.segments.move
-    is_feed = (found.kind != Kind.RAPID) & (base > 0)
-    # A line that runs more than once, in a cycle or a subprogram, has only one F.
-    is_whole = (moves["marks"] & Mark.KEEP_WHOLE > 0) | (moves["motion"] != Motion.LINE)
-    is_whole = (is_whole | freedom.keep_moves)[move] & is_feed
-    lines = np.where(is_whole, moves["line"][move], -1)
-    is_fixed = every.is_fixed | (is_whole & np.isin(lines, lines[every.is_fixed]))
+    is_feed, is_fixed = (found.kind != Kind.RAPID) & (base > 0), every.with_its_line(every.is_fixed)
     wishes = Wishes(
         found.segments.length_mm,
         np.where(is_feed, base, np.inf),
         np.where(is_feed, np.where(is_fixed, base, every.allowed), np.inf),
         is_fixed | ~is_feed,
-        (lines, _wall_groups(found, base, is_fixed)),
+        (every.whole_line, _wall_groups(found, base, is_fixed)),
     )
     feeds = schedule(wishes, setup.drives.acceleration_mm_s2)
-    step = found.program.words["feed_step_mm_min"][move]
+    step = found.program.words["feed_step_mm_min"][found.segments.move]
     lowest = np.minimum(np.ceil(max(setup.machine.f_mm_min[0], 1e-6) / step) * step, base)
     rounded = np.maximum(np.floor(feeds / step + 1e-6) * step, lowest)
     is_same = (feeds >= every.programmed * (1 - 1e-8)) & (rounded < every.programmed + step * 0.999)

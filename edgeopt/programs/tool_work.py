@@ -8,7 +8,6 @@ import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Numbers, Rows
 from edgeopt.cutting.cutter import STRESS
-from edgeopt.cutting.laws import FORCE_DOUBT
 from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.problem import Hold, Problem
 from edgeopt.programs.allowances import Allowances
@@ -77,6 +76,7 @@ class ToolWork:
             places = np.array([every.key(key) for key in feeds.stated.keys])
             every.allowed[rows[is_bound]] = feeds.f_mm_min[is_bound]
             every.binding[rows[is_bound]] = places[feeds.binding[is_bound]]
+        np.minimum(every.allowed, base, out=every.allowed, where=every.is_spinning_up)
         return notices
 
     def peak_forces_n(self, f_mm_rev: Numbers, into: Numbers) -> None:
@@ -161,8 +161,9 @@ class ToolWork:
                 shared = np.full(len(each.problems), np.inf)
                 np.minimum.at(shared, each.cut, proven * (name != "vc_m_min"))
                 each.leeway[name] = (np.maximum(its[name], shared) * _A_HAIR).clip(1)
-        if STRESS not in recipe.limits:
-            sets[0].leeway[STRESS] = np.full(len(sets[0].problems), FORCE_DOUBT)
+        if recipe.cutter and STRESS not in recipe.limits:
+            doubts = np.array([*map(recipe.cutter.stress_doubt, sets[0].problems)])
+            sets[0].leeway[STRESS] = doubts
         return list(sets)
 
     def _choose_speeds(self, every: Allowances, work: Workload, search: Search) -> Iterator[Notice]:

@@ -17,6 +17,7 @@ from edgeopt.programs.stock import HeightMap
 from edgeopt.programs.survey import Kind, Survey
 
 _MOST_SPEED_UP = 2.0
+_THINNED_DIAMETERS = 6  # a first block keeps its F while the spindle starts, and so has a thin chip
 # Times the handbook's speed for HSS: up to the first a cutter may be HSS, and from the second not.
 _SURELY_CARBIDE = 1.3, 2.0
 _HOLDER = np.outer([0.6, 1.0], np.exp(0.25j * np.pi * np.arange(8))).ravel()  # in diameters
@@ -62,13 +63,16 @@ def top_rpm(
     margins_mm = (tool.diameter_mm + setup.tolerance_mm,) * 2 + (setup.tolerance_mm,)
     may_meet_more = (ends + margins_mm < box[:3]) | (ends - margins_mm > box[3:])
     may_melt = material.group == "plastic" or (setup.workpiece and setup.workpiece.may_melt)
-    if found.program.is_stamped or may_melt or may_meet_more.any():
+    is_cut = found.engagement["ap_mm"][rows] > 0
+    thinned_mm = found.segments.length_mm[rows[is_cut & every.is_spinning_up[rows]]].sum()
+    may_rub = thinned_mm > _THINNED_DIAMETERS * tool.diameter_mm
+    if found.program.is_stamped or may_melt or may_meet_more.any() or may_rub:
         return programmed_rpm
     clamp_rpm = found.program.words["top_rpm"][found.segments.move[rows]].min()
-    fastest_mm_min = every.programmed[rows[found.engagement["ap_mm"][rows] > 0]].max()
+    fastest_mm_min = every.programmed[rows[is_cut]].max()
     highest = [_MOST_SPEED_UP * programmed_rpm, clamp_rpm, setup.machine.n_rpm[1]]
     highest.append(programmed_rpm * setup.machine.f_mm_min[1] / fastest_mm_min)
-    plunges = (found.engagement["ap_mm"][rows[kind == Kind.PLUNGE]] > 0).any()
+    plunges = (is_cut & (kind == Kind.PLUNGE)).any()
     if not (recipe.is_tool and recipe.cutter):
         return programmed_rpm if plunges else max(min(highest), programmed_rpm)
     made = [(each.given, each.motion.programmed_f_mm_rev) for each in cuts if each.motion]

@@ -46,7 +46,14 @@ def run(request, optimise):
         if request.param == "free":
             job, options = EXACT | dict(job), {"allow_more_force": True, **options}
         job = setting["job"] | dict(job)
-        return optimise(text or text_of(name), stock=None, shop=setting["shop"], job=job, **options)
+        result = optimise(
+            text or text_of(name), stock=None, shop=setting["shop"], job=job, **options
+        )
+        # What is reported is what is written.
+        told_min = np.nansum(result.blocks["length_mm"] / result.blocks["f_mm_min"])
+        written_s = read_program(result.text.encode()).feed_time_s
+        assert 60 * told_min == pytest.approx(written_s, rel=5e-3)
+        return result
 
     return rewrite
 
@@ -191,14 +198,17 @@ def test_a_restart_at_an_n_word_finds_its_whole_line(run):
     assert first.startswith("N60 G1 X") and "F" in first
 
 
-def test_no_line_is_split_under_exact_stop(run):
-    assert unstamped(run("g61.nc", A).text).count("\n") == text_of("g61.nc").count("\n")
+def test_no_line_is_split_under_exact_stop_and_none_gets_a_thin_chip(run):
+    assert unstamped(run("g61.nc", A, spindle="controlled").text) == text_of("g61.nc")
 
 
 @nc.needs_rs274
 def test_linuxcnc_still_reads_a_long_line(run, tmp_path):
-    text = run("lcnc_long_line.ngc", A, spindle="controlled").text
-    assert "F600" not in text.partition("G1")[2] and max(map(len, text.splitlines())) <= 255
+    entered = text_of("lcnc_long_line.ngc").replace("F600.", "F600.\nG1 X-64.")
+    for text in (None, entered):
+        text = run("lcnc_long_line.ngc", A, text, spindle="controlled").text
+        assert max(map(len, text.splitlines())) <= 255
+    assert "S6000" not in text
     nc.assert_same_cuts(read_program(text.encode()), nc.rs274_cuts(text.encode(), tmp_path))
 
 
@@ -225,10 +235,8 @@ def test_a_rapid_through_the_part_is_refused(run):
 )
 def test_a_feed_that_was_low_on_purpose_stays(run, name, setting, lines):
     blocks = run(name, setting).blocks
-    is_it = np.isin(blocks["line"], lines) & (blocks["motion"] != "rapid")
-    is_it &= blocks["binding"] != "air"
-    assert (blocks["ap_mm"][is_it] > 0).any()
-    assert (blocks["f_mm_min"] == blocks["programmed_f_mm_min"])[is_it].all()
+    is_it = np.isin(blocks["line"], lines) & (blocks["ap_mm"] > 0)
+    assert is_it.any() and (blocks["f_mm_min"] == blocks["programmed_f_mm_min"])[is_it].all()
 
 
 def test_a_finished_face_has_one_feed_while_any_insert_is_over_it(run):
@@ -248,7 +256,7 @@ def test_hss_is_not_run_as_carbide_and_a_second_run_changes_nothing(run, name):
     ("name", "setting", "hazard", "harmless"),
     [
         ("material_comment.nc", vmc(), "304 STAINLESS", "6061"),
-        ("long_tool.nc", vmc(stock=(0, 0, -90, 100, 50, 0)), r"Z-[3-7]\d", "Z-25"),
+        ("long_tool.nc", vmc(stock=(0, 0, -90, 100, 50, 0)), r"G0 X.*\nG1 Z-[3-7]\d.*\n.*\n", ""),
         ("acrylic.nc", shop("router", stock=SHEET), r"O1000\n", r"\g<0>"),
         ("siemens_g26.mpf", A, "G26 S6000", ""),
         ("m41.nc", A, "M41", ""),

@@ -41,8 +41,9 @@ def test_light_cuts_and_air_get_faster_and_the_peak_force_does_not_rise(run):
     result = run(SLOT_AND_SIDES + END)
     assert result.at(6, 50) == 1000
     assert result.at(8, 50) > result.at(10, 50) > 1100
-    assert result.at(6, -25) > 7500 and result.at(6, -25, "binding") == "air"
-    assert result.at(6, -6) == 1000  # it has slowed before the edge meets the stock
+    assert result.at(8, 125) > 7500 and result.at(8, 125, "binding") == "air"
+    assert result.at(8, 106) < 2000  # it has slowed before the edge meets the stock
+    assert result.at(6, -25) == 1000  # the spindle is still starting
     before_n, after_n = judged(SLOT_AND_SIDES + END, result)
     assert after_n <= before_n * 1.001
 

@@ -25,8 +25,7 @@ SLOT = {"tool": 2, "n_rpm": 2500, "f_mm_min": 400, "ap_mm": 6, "ae_mm": 12}
 
 @pytest.fixture(scope="module")
 def config(tmp_path_factory):
-    true_running = SHOP.replace("em6 = {", "em6 = { runout_mm = 0,")  # its slot is at its strength
-    (path := tmp_path_factory.mktemp("tools") / "shop.toml").write_text(true_running)
+    (path := tmp_path_factory.mktemp("tools") / "shop.toml").write_text(SHOP)
     return load_config(path)
 
 

@@ -36,7 +36,6 @@ type = "flat"
 diameter_in = 0.375
 teeth = 4
 flute_length_in = 0.75
-runout_in = 0
 maker.P = { vc_sfm = 400, fz_ipt = 0.002 }
 limits.deflection_in.max = 0.001
 """

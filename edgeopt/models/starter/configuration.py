@@ -22,6 +22,7 @@ n_rpm = [10, {n_high}]  # CHECK: the machine's, the chuck's and the tool's limit
 f_mm_min = [1, {f_high}]  # CHECK
 material = "{material}"
 mode = "advise"
+# spindle = "controlled"  # CHECK: if it obeys S, a program's S may change. Or "manual"
 tools = {{ "1" = "{tool}" }}  # add more as above, or with `edgeopt tools import`
 
 # For a model from your own cuts: `edgeopt design` plans them, and `edgeopt train` replaces this
@@ -56,6 +57,8 @@ def starter_configuration(setup: Setup, model: str, power_kw: float) -> str:
     if is_mill:
         aims += f"ae_mm = {tool.diameter_mm / 2:g}  # CHECK, likewise", _CHIP_LIMIT
         sizes += f"teeth = {tool.teeth}", f"flute_length_mm = {tool.flute_length_mm:g}  # CHECK"
+        sizes.append(f'substrate = "{tool.substrate}"  # CHECK: or "hss"')
+        sizes.append(f"runout_mm = {tool.runout_mm:g}  # CHECK: at the flutes, in the holder")
         sizes.append(f"stickout_mm = {tool.stickout_mm:g}  # CHECK: from the holder to the tip")
     else:
         sizes.append(f"corner_radius_mm = {tool.corner_radius_mm:g}")
