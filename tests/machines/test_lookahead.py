@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import slots
 from support.offline import EPOCH_S
-from support.slot_mill import MOVES, TICK_S, SlotMill
+from support.slot_mill import MOVES, TICK_S, SlotMill, peak_n
 
 from edgeopt.machines.ahead.place import Place, Progress
 from edgeopt.machines.ahead.teaching import Taught, taught_track
@@ -144,6 +144,55 @@ def test_a_program_somewhat_past_the_handbook_is_not_slowed_for_that(config, too
     run = SlotMill(load_config(path), tools, track)
     run.cut_part()  # its chip in the slots is 1.4 times the handbook's
     assert 99.9 < min(run.feeds(9)) <= max(run.feeds(9)) < 101
+
+
+@pytest.mark.parametrize(
+    ("text", "job"),
+    [
+        (slots.PART, slots.ROUGH_JOB),  # 3 mm more on the side would be twice the cut
+        (slots.PART.replace("G17 G90 G94", "G17 G90 G94 (EDGEOPT OFF)"), slots.JOB),
+        (slots.PART.replace("(SLOTS)", "(EDGEOPT 0.3.0 SOURCE SHA256 0123)"), slots.JOB),
+    ],
+    ids=["rough stock", "fence", "stamp"],
+)
+def test_what_a_rewrite_would_leave_gets_no_raise(config, tools, text, job):
+    path = config.path.with_name("unlimited.toml")
+    path.write_text(SHOP.replace("peak_force_n.max = 850, ", ""))
+    plain, part = load_config(path), slots.write_part(path.parent, text, job, "left.nc")
+    run = SlotMill(plain, tools, read_track(plain, "vmc", part))
+    run.cut_part()
+    assert max(feed for _, ae_mm, _, feed, _ in run.log if ae_mm) < 100.1
+
+
+@pytest.mark.parametrize("code", ["M0", "M88", "G10 L2 P1 X5"])
+def test_nothing_is_raised_once_the_stocks_place_is_lost(config, tools, code):
+    text = slots.PART.replace("G1 Y83.6", f"{code}\nG1 Y83.6")
+    part = slots.write_part(config.path.parent, text, name="lost.nc")
+    run = SlotMill(config, tools, read_track(config, "vmc", part))
+    run.cut_part([(line + (line >= 10), *rest) for line, *rest in MOVES])
+    assert max(run.feeds(7)) > 120 and max(feed for at, *_, feed, _ in run.log if at > 10) <= 100
+
+
+@pytest.mark.parametrize(("limit", "is_above"), [("", False), ("peak_force_n.max = 1100, ", True)])
+def test_only_a_written_limit_lets_the_force_pass_the_programs(config, tools, limit, is_above):
+    path = config.path.with_name("proof.toml")
+    path.write_text(SHOP.replace("peak_force_n.max = 850, ", limit))
+    shop = load_config(path)
+    run = SlotMill(shop, tools, read_track(shop, "vmc", slots.write_part(path.parent)))
+    run.cut_part()
+    assert (run.peak() > 1.001 * peak_n(12, 0.075)) == is_above and min(run.feeds(11)) > 120
+
+
+@pytest.mark.parametrize("spindle", ["", 'spindle = "manual"'])
+def test_s_stays_unless_the_spindle_is_stated_to_obey(config, tools, spindle):
+    path = config.path.with_name("router.toml")
+    path.write_text(SHOP.replace('spindle = "controlled"', spindle))
+    shop = load_config(path)
+    fast = slots.write_part(path.parent, slots.PART.replace("S3000", "S6500"), name="s.nc")
+    run = SlotMill(shop, tools, read_track(shop, "vmc", fast))
+    run.n_rpm = 6500
+    run.cut_part()
+    assert {spindle for _, _, spindle, *_ in run.log} == {100}
 
 
 def test_a_restart_in_mid_program_is_followed(mill):

@@ -9,6 +9,7 @@ import pytest
 from support.optimising import BLOCK, END, SHOP, unstamped
 
 from edgeopt import __version__
+from edgeopt.errors import InputError
 from edgeopt.programs.reading import read_program
 
 HEAD = "G21 G17 G90 G54\nT1 M6\nS8000 M3\n"
@@ -228,3 +229,34 @@ def test_the_stamp_tells_the_origin_and_a_second_run_gains_nothing(optimise):
     ]
     second = optimise(first.text, CARBIDE, spindle="controlled", allow_more_force=True)
     assert first.saved > 0.3 and second.text == first.text and "rewritten" in second.warnings
+
+
+@pytest.mark.parametrize(
+    ("comment", "material"),
+    [
+        ("MATERIAL: 304", "304"),
+        ("BRACKET, 4140 STEEL", "4140"),
+        ("STOCK 410 X 304 X 25", "6061"),
+        ("STOCK 4140 100X60X30", "4140"),
+        ("MATERIAL - PLYWOOD", "6061"),
+        ("T2 HIGH SPEED STEEL", "6061"),
+        ("USE THE STEEL JAWS", "6061"),
+    ],
+)
+def test_the_material_is_the_worse_of_the_machines_and_a_comments(optimise, comment, material):
+    result = optimise(f"({comment})\n{HEAD}{level(-5)}{END}")
+    assert result.setup.workpiece.material == material
+
+
+@pytest.mark.parametrize("comment", ["MATERIAL - ALUMINUM INCH - 2024", "LIKE THE BRASS ONE"])
+def test_a_default_or_a_mention_alone_gives_no_material(optimise, comment):
+    with pytest.raises(InputError, match="material"):
+        optimise(f"({comment})\n{TWO_LEVELS}{END}", shop=re.sub("material = .*", "", SHOP))
+
+
+@pytest.mark.parametrize(
+    ("mode", "is_split"), [("", False), ("G64", True), ("CYCLE832(0.1)", True)]
+)
+def test_a_siemens_is_in_exact_stop_until_it_is_told_to_blend(optimise, mode, is_split):
+    text = f'MSG("PART")\nG710 {mode}\n' + TWO_LEVELS.replace("G21 ", "") + END
+    assert (len(optimise(text).feeds(19)) > 1) == is_split

@@ -29,6 +29,7 @@ COMMANDS = {
     "window.svg": "optimize --machine lathe1 --tool 1 --plot",
     "answers.jsonl": "replay log.csv --machine lathe1 --period 1 --column n_rpm=n "
     "--column f_mm_min=f --set tool=1 -o",
+    "faster.nc": f"{PROGRAM} -o",
     "blocks.csv": f"{PROGRAM} --blocks",
     "stock.stl": f"{PROGRAM} --save-stock",
 }

@@ -107,3 +107,32 @@ def test_a_mistake_in_the_job_file_names_it(folder):
     (folder / "part.nc.toml").write_text("stok = [0, 0, 0, 1, 1, 1]")
     status, _, said = program(folder, "part.nc", "--keep-speed")
     assert status == 2 and "part.nc.toml" in said and 'Did you mean "stock"?' in said
+
+
+def test_a_crash_in_the_stated_stock_writes_nothing(folder):
+    (folder / "part.nc").write_text(SLOT_AND_SIDES + "G0 Z-10\nX50 Y50\n" + END)
+    (folder / "new.nc").write_text("old")
+    status, _, said = program(folder, "part.nc", "--stock", "0,0,-30,100,60,0", "-o", "new.nc")
+    assert status == 2 and "rapid" in said and (folder / "new.nc").read_text() == "old"
+
+
+def test_the_summary_names_the_material_and_what_a_controlled_spindle_would_gain(folder):
+    (folder / "shop.toml").write_text(
+        re.sub("spindle = .*", "", (folder / "shop.toml").read_text())
+    )
+    options = "pocket.nc", "-c", "shop.toml"
+    printed = program(folder, *options)[1]
+    assert "The material is 6061, from " in printed and 'spindle = "controlled"' in printed
+    unstated, stated = (
+        document(folder, *options, *more) for more in ([], ["--spindle=controlled"])
+    )
+    assert unstated["time_after_s"] > unstated["time_if_controlled_s"] == stated["time_after_s"]
+
+
+def test_units_that_are_in_doubt_are_asked_for(folder):
+    (folder / "part.nc").write_text("T1 M6\nS8000 M3\nG0 X-1. Y1. Z-.2\nG1 X5. F40.\nG0 Z1.\nM30\n")
+    status, _, said = program(folder, "part.nc", "--read-only")
+    assert status == 2 and "--units" in said
+    for units, length_mm in ("inch", 152.4), ("mm", 6):
+        result = document(folder, "part.nc", "--read-only", "--units", units)
+        assert result["feed_length_mm"] == pytest.approx(length_mm)

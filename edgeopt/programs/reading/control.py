@@ -37,6 +37,7 @@ class Control:
     ) -> None:
         self.state, self.survey, self._turning, self._mover = state, survey, turning, mover
         self._is_iso = dialect == "iso"
+        state.modes.is_exact_stop = dialect == "siemens"  # it is delivered with G60
         self._drilling, self.offsets = Drilling(state, mover), Offsets(state, mover)
         self.spindle = Spindle(state, survey)
         m_codes = known_m_codes(dialect, survey)

@@ -61,7 +61,7 @@ _TAPPING = {63, 331, 332}
 _NAMED_CODES = {"SUPA": 53, "DIAMON": 7, "DIAMOF": 8}
 _KEYS = {"CR": "R", "RND": ",R", "CHR": ",C", "TURN": "TURN", "LIMS": "LIMS"}
 _HARMLESS = re.compile(
-    r"WORKPIECE|MSG|CYCLE832|SOFT|BRISK|FFWO[NF]|COMP(?:ON|OF|CAD|CURV|SURF)|STOPRE|CFC|CFTCP|CFIN"
+    r"WORKPIECE|MSG|SOFT|BRISK|FFWO[NF]|COMP(?:ON|OF|CAD|CURV|SURF)|STOPRE|CFC|CFTCP|CFIN"
     r"|NORM|KONT|CUT2DF?|FNORM|UPATH|SPATH|DYN[A-Z]+|ORI[A-Z]+|GROUP_\w+|[CO]TOL|ADIS(?:POS)?"
 )
 # These are not followed, but they move no zero, as a measuring cycle may.
@@ -121,6 +121,8 @@ def _take(block: Block, token: re.Match[str], rest: str) -> bool:
             if block.words:  # it needs a block of its own
                 return False
             block.transform = _TRANSFORMS[name], bool((token["arguments"] or rest).strip("() "))
+        elif name == "CYCLE832":  # high-speed settings, which blend corners
+            block.g.append(64)
         elif name in _SWITCHES:
             block.transform = _SWITCHES[name]
         elif _MACHINING.fullmatch(name):
