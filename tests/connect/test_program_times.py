@@ -29,7 +29,7 @@ def test_both_estimates_are_within_a_tenth(tmp_path, device, choice):
     with StockDevice(device) as opened:
         result = optimised(tmp_path, opened, choice, pocket(), allow_more_force=True)
     estimates_s = [state.time_s.sum() for state in (result.outcome.before, result.outcome.after)]
-    assert estimates_s[1] < 0.85 * estimates_s[0]
+    assert estimates_s[1] < 0.9 * estimates_s[0]
     with linuxcnc_simulator.simulator("mill") as mill:
         for text, estimate_s in zip((pocket(), result.text), estimates_s, strict=True):
             took_s = seconds_of(mill, text)

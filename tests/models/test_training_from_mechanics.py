@@ -21,7 +21,7 @@ from edgeopt.service.config.loader import load_config
 SHOP = """
 [tools]
 insert = { type = "turning", diameter_mm = 50 }
-em6 = { type = "flat", diameter_mm = 6, teeth = 3, stickout_mm = 24 }
+em6 = { type = "flat", diameter_mm = 6, teeth = 3, stickout_mm = 24, runout_mm = 0 }
 tap = { type = "tap", diameter_mm = 8 }
 
 [machines.lathe]

@@ -118,8 +118,9 @@ def test_restarts_and_exact_stop(blocks, feeds, expected):
 
 
 def test_a_siemens_label_and_g60():
-    new = rewritten(SIEMENS + "N5 SIDE: G1 X10\nG60\nX20", {5: HALVES, 7: HALVES})
-    assert new == SIEMENS + "N5 SIDE: G1 X5 F200\nG1 X10 F300\nG60\nX20 F200"
+    new = rewritten(SIEMENS + "G64\nN5 SIDE: G1 X10\nG60\nX20", {6: HALVES, 8: HALVES})
+    assert new == SIEMENS + "G64\nN5 SIDE: G1 X5 F200\nG1 X10 F300\nG60\nX20 F200"
+    assert rewritten(SIEMENS + "G1 X10", {5: HALVES}) == SIEMENS + "G1 X10 F200"  # G60 at the start
 
 
 @nc.needs_rs274

@@ -25,7 +25,8 @@ SLOT = {"tool": 2, "n_rpm": 2500, "f_mm_min": 400, "ap_mm": 6, "ae_mm": 12}
 
 @pytest.fixture(scope="module")
 def config(tmp_path_factory):
-    (path := tmp_path_factory.mktemp("tools") / "shop.toml").write_text(SHOP)
+    true_running = SHOP.replace("em6 = {", "em6 = { runout_mm = 0,")  # its slot is at its strength
+    (path := tmp_path_factory.mktemp("tools") / "shop.toml").write_text(true_running)
     return load_config(path)
 
 

@@ -71,8 +71,8 @@ def test_an_inch_program_has_its_stock_in_inches_and_nothing_is_written_unasked(
     (folder / "part.nc").write_text(text)
     config = folder / "edgeopt.toml"
     config.write_text('units = "inch"\n' + config.read_text())
-    before = set(folder.iterdir())
-    status, printed, said = program(folder, "part.nc", "--keep-speed", "--stock", "0,0,-1,4,2,0")
+    before, exact = set(folder.iterdir()), ("--stock-tolerance-mm", "0", "--stock-alone")
+    status, printed, said = program(folder, "part.nc", "--stock", "0,0,-1,4,2,0", *exact)
     assert status == 0 and "peak force, lbf" in printed and re.search(r"[1-9]\d % less", printed)
     assert "Nothing is written" in said and set(folder.iterdir()) == before
 
@@ -130,7 +130,7 @@ def test_the_summary_names_the_material_and_what_a_controlled_spindle_would_gain
 
 
 def test_units_that_are_in_doubt_are_asked_for(folder):
-    (folder / "part.nc").write_text("T1 M6\nS8000 M3\nG0 X-1. Y1. Z-.2\nG1 X5. F40.\nG0 Z1.\nM30\n")
+    (folder / "part.nc").write_text("T1 M6\nS2000 M3\nG0 X-1. Y1. Z-.2\nG1 X5. F60.\nG0 Z1.\nM30\n")
     status, _, said = program(folder, "part.nc", "--read-only")
     assert status == 2 and "--units" in said
     for units, length_mm in ("inch", 152.4), ("mm", 6):

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.optimising import END, SLOT_AND_SIDES
+from support.optimising import END, EXACT, SLOT_AND_SIDES
 from support.shop import edgeopt
 from support.web import add_user
 from support.workbench import bench_in
@@ -38,7 +38,7 @@ def test_what_is_handed_over_is_what_the_command_makes_of_the_same_job(bench, ca
     route = f"programs/{bench.upload(PROGRAM, 'C:/nc/../größe 1.nc')}"
     bench.ask("GET", f"{route}/program", 404)
     bench.ask("POST", f"{route}/stock", data=block_as_stl())
-    wishes = {"machine": "vmc", "stl": True, "material": "4140", "keep_speed": True}
+    wishes = {"machine": "vmc", "stl": True, "material": "4140", "keep_speed": True} | EXACT
     found = bench.result(status := bench.ask("POST", f"{route}/optimise", json=wishes))
     assert found["time_after_s"] < found["time_before_s"]
     assert {*found["toolpath"]["before_f_mm_min"]} == {None, 1000}
@@ -52,7 +52,7 @@ def test_what_is_handed_over_is_what_the_command_makes_of_the_same_job(bench, ca
     assert set(os.listdir(bench.folder)) == set(written)
     job_text = (bench.folder / "part.nc.toml").read_text()
     assert read_job(bench.folder / "part.nc") == Job(
-        stock=bench.folder / written[2], material="4140"
+        stock=bench.folder / written[2], material="4140", **EXACT
     )
     assert (bench.folder / "part.nc").read_bytes() == download.data
     assert bench.raw("GET", f"{route}/job?name=part.nc").text == job_text
@@ -82,7 +82,10 @@ def test_a_request_can_name_no_file(bench):
     for wishes in ({"stock": "shop.toml"}, {"stl": True}, {"stock": [1, 2]}, {"machine": "no"}):
         bench.ask("POST", f"{route}/optimise", 400, json={"machine": "vmc"} | wishes)
     job = bench.ask("POST", f"{route}/job", data='stock = "none.stl"\ntools = { 1 = "spare" }')
-    assert job == {"stock": "none.stl", "bar": None, "material": None, "tools": {"1": "spare"}}
+    assert {key: job[key] for key in job if job[key]} == {
+        "stock": "none.stl",
+        "tools": {"1": "spare"},
+    }
     said = bench.ask("POST", f"{route}/job?name=my.toml", 400, data="stock = [1]")
     assert said.startswith("my.toml: stock must be six numbers")
 
@@ -100,10 +103,10 @@ def test_the_form_is_prefilled_and_says_from_where(bench):
     )
     found = prefilled(bench, text)
     assert [tool["source"] for tool in found["tools"]] == ["machine", "comment", "unknown"]
-    assert found["material"] == {"name": "6061", "source": "machine", "comment": "(MATERIAL: 4140)"}
+    assert found["material"] == {"name": "4140", "source": "comment", "comment": "(MATERIAL: 4140)"}
     assert found["stock"]["source"] == "proposal"
     assert found["stock"]["box"][:5] == [-35, 15, -6, 135, 28.5]  # the path and the tool's radius
-    assert prefilled(bench, text, "bare")["material"]["name"] == "4140"
+    assert prefilled(bench, PROGRAM)["material"]["source"] == "machine"
 
     head = "(STOCKMIN:0, 0, -1)\n(STOCKMAX:4, 2.5, 0)\n(T1 D=0.25 CR=0. - FLAT END MILL)\n"
     found = prefilled(bench, head + PROGRAM.replace("G21", "G20"))

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 from playwright.sync_api import expect
-from support.optimising import END, SLOT_AND_SIDES
+from support.optimising import END, EXACT, SLOT_AND_SIDES
 from support.web import PHONE, add_user, log_in, served, visiting
 from support.workbench import SHOP, shop_in
 
@@ -41,7 +41,7 @@ def assert_is_sound(page):
 def test_a_dropped_program_is_optimised_downloaded_and_handed_over(browser, shop):
     address, folder = shop
     name, comment = f"{MARKUP}.nc", f"(T1 D=10. CR=0. - FLAT END MILL {MARKUP})"
-    text = f"(STOCK {MARKUP})\n{comment}\n{SLOT_AND_SIDES}G0 X50 Y50 ({MARKUP})\n{END}"
+    text = f"(STOCK {MARKUP})\n{comment}\n{SLOT_AND_SIDES}M88 ({MARKUP})\nG1 X140\n{END}"
     (folder / "programs" / name).write_text("old")
     with visiting(browser, address, may_fail=True) as page:
         page.goto(f"{address}programs")
@@ -60,15 +60,15 @@ def test_a_dropped_program_is_optimised_downloaded_and_handed_over(browser, shop
             page.keyboard.type(str(size))
             page.keyboard.press("Tab")
         expect(page.get_by_label("Box")).to_be_checked()
+        page.get_by_label("May be off by, mm").fill("0")
+        page.get_by_label("No clamp or other part").check()
         page.get_by_text("What may change").click()
         page.get_by_label("Keep every S word").check()
         page.get_by_label("Y to").press("Enter")
 
         expect(page.locator("#verdict")).to_be_focused()
         expect(page.locator("#totals")).to_contain_text(f"T1 {MARKUP}")
-        expect(page.locator("#warnings .grave", has_text="Line 13")).to_contain_text(
-            f"Y50 ({MARKUP})"
-        )
+        expect(page.locator("#warnings li", has_text="Line 13")).to_contain_text(f"M88 ({MARKUP})")
         pictures = page.locator("canvas").evaluate_all("all => all.map((c) => c.toDataURL())")
         assert len(set(pictures)) == 2
         with page.expect_download() as download:
@@ -83,7 +83,7 @@ def test_a_dropped_program_is_optimised_downloaded_and_handed_over(browser, shop
         expect(page.locator("#taken")).to_contain_text(f"now has {name}")
         assert (folder / "programs" / name).read_bytes() == download.value.path().read_bytes()
         job = tomllib.loads((folder / "programs" / f"{name}.toml").read_text())
-        assert job == {"stock": [0, 0, -30, 100, 60, 0], "material": "6061"}
+        assert job == {"stock": [0, 0, -30, 100, 60, 0], "material": "6061"} | EXACT
         assert_is_sound(page)
         page.set_viewport_size(PHONE)
         assert_is_sound(page)
