@@ -203,7 +203,8 @@ def open_bench(choice=None):
     """A folder, a planner and the tracks, for `score`."""
     with tempfile.TemporaryDirectory() as name:
         parts = {part.name[:-3]: part for part in PARTS}
-        config = configured(Path(name), (section(*pair, "", "") for pair in parts.items()))
+        limit = "limits.peak_force_n.max = 1e5"  # a track only knows that each run writes one
+        config = configured(Path(name), (section(*pair, limit, "") for pair in parts.items()))
         machines, tracks = config.machines.values(), tracks_of(config, parts)
         with Planner(machines, config.models, choice or config.device_choice) as planner:
             yield Path(name), planner, tracks

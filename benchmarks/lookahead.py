@@ -186,7 +186,8 @@ def section_of(name: str, source: str, step_percent: float, job: Job) -> str:
 
 def tracks_for(jobs, folder: Path) -> dict:
     parts = {job.part.name[:-3]: job.part for job in jobs}
-    return tracks_of(configured(folder, (section(*pair, "", "") for pair in parts.items())), parts)
+    sections = (section_of(job.part.name[:-3], "program", 10, job) for job in jobs)
+    return tracks_of(configured(folder, sections), parts)
 
 
 def closed_loop(jobs, tracks, sources, steps, folder: Path, trace=None) -> dict:

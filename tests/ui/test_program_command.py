@@ -136,3 +136,13 @@ def test_units_that_are_in_doubt_are_asked_for(folder):
     for units, length_mm in ("inch", 152.4), ("mm", 6):
         result = document(folder, "part.nc", "--read-only", "--units", units)
         assert result["feed_length_mm"] == pytest.approx(length_mm)
+
+
+def test_the_readmes_example_runs_on_a_real_fusion_program(folder, data):
+    options = "--material plywood --stock 0,0,-12,240,80,0"
+    assert options in (EXAMPLES.parents[1] / "README.md").read_text()
+    path = data / "programs" / "fusion_grbl_pocket.nc"
+    result = document(folder, path, "-c", "shop.toml", "-o", "new.nc", *options.split())
+    assert result["time_after_s"] < 0.6 * result["time_before_s"]
+    again = document(folder, "new.nc", "--read-only")
+    assert again["feed_length_mm"] == pytest.approx(result["feed_length_mm"])

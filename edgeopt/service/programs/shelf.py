@@ -21,6 +21,11 @@ log = logging.getLogger(__name__)
 MAX_FILES = 100  # of one folder, simulated before a machine asks for them
 _RETRY_AFTER_S = 60.0
 _BLOCK_BYTES, _MOST_NAMES = 600, 1024
+# Any other key of a machine may change what is read from a program, or what that proves.
+_ONLY_LIVE = {
+    *("mode", "source", "programs", "lines_ahead", "stale_after_s", "settle_s", "max_rate_per_s"),
+    *("max_step_percent", "override_step_percent", "idle_power_kw"),
+}
 
 
 class Kept(NamedTuple):
@@ -64,7 +69,7 @@ class Shelf:
         size_bytes = 0
         if isinstance(track := simulated.answer, Track):
             log.info("Simulated %s", entry.name)
-            arrays = [*vars(track).values(), *track.by_line]
+            arrays = [*vars(track).values(), *track.by_line, *(track.room or ())]
             size_bytes = sum(each.nbytes for each in arrays if isinstance(each, np.ndarray))
             size_bytes += _BLOCK_BYTES * len(track.blocks)
         else:
@@ -103,10 +108,7 @@ def shelves_of(config: Config) -> dict[str, tuple[Path, str]]:
     shop = file.units, file.tools, file.recipes, file.materials, file.optimizer.device
     shared = hash(repr((shop, sorted(facts.digest for facts in config.models))))
     return {
-        name: (
-            config.resolve(each.programs),
-            repr((shared, sorted(each.tools.items()), each.material, each.line_numbers)),
-        )
+        name: (config.resolve(each.programs), f"{shared}{each.model_dump(exclude=_ONLY_LIVE)}")
         for name, each in file.machines.items()
         if each.programs
     }
