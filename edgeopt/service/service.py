@@ -23,7 +23,7 @@ from edgeopt.history.store.database import describe, open_database, start_afresh
 from edgeopt.history.store.lock import sole_instance
 from edgeopt.history.store.roster import read_departed
 from edgeopt.history.store.rows import Row
-from edgeopt.history.store.upkeep import Retention, Upkeep
+from edgeopt.history.store.upkeep import Upkeep, retention_of
 from edgeopt.history.store.writer import Writer
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import setups_of
@@ -41,7 +41,7 @@ from edgeopt.service.reloader import Reloaded, Reloader
 from edgeopt.service.run_rows import rows_of_runs
 from edgeopt.service.scheduler import Scheduler
 from edgeopt.service.systemd import Supervisor
-from edgeopt.service.vitals import Vitals, troubles_of
+from edgeopt.service.vitals import Vitals, storage_of, troubles_of
 
 if TYPE_CHECKING:
     from edgeopt.service.programs.library import Library
@@ -73,7 +73,9 @@ class Service:
             self._fleet.restore(read_stored(connection), self._fleet.tools)
             seen = read_receipts(connection, client_id)
             departed = read_departed(connection, mqtt.box, config.machines)
-        self._upkeep = Upkeep(Retention(), client_id, receipts.WINDOW)
+        self._upkeep = Upkeep(
+            retention_of(config.file.store, config.store), client_id, receipts.WINDOW
+        )
         self._writer = Writer(database, self._upkeep)
         held.callback(self._writer.close)
         self._link = Link(broker, client_id, self._topics, departed, self._writer.has_room)
@@ -150,6 +152,7 @@ class Service:
             link.waited_s,
             self._cycle_s,
             self._cycles,
+            **storage_of(self._upkeep),
         )
 
     def run(self) -> None:
@@ -233,17 +236,13 @@ class Service:
         log.info("Reloaded %s. Now using %s", config.path, digests)
 
     def _configure(self, config: Config) -> None:
-        optimizer, store, (setups, rows) = (
-            config.file.optimizer,
-            config.file.store,
-            setups_of(config),
-        )
+        optimizer, (setups, rows) = config.file.optimizer, setups_of(config)
         box = {"box": config.file.mqtt.box}
         self._writer.write(
             rows + [Row(tables.machines, box | {"machine": m}) for m in config.machines]
         )
         self._gate.cycle = Cycle(self._fleet, optimizer.interval_s, optimizer.warm_start, setups)
-        self._upkeep.retention = Retention(store.keep_days, store.max_size_mb)
+        self._upkeep.retention = retention_of(config.file.store, config.store)
         self._link.call(partial(self._receiver.adopt, config))
         self._link.set_patience(m.stale_after_s for m in config.machines.values())
         if self._node:

@@ -1,9 +1,10 @@
 """How the service is doing, for the watchdog, /healthz and /metrics."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from edgeopt.connect.mqtt.link import Link
+from edgeopt.history.store.upkeep import Upkeep
 from edgeopt.history.store.writer import Writer
 
 PARTS = ("broker", "store", "device", "loop", "backlog", "rivals")
@@ -21,6 +22,10 @@ class Vitals(NamedTuple):
     broker_lag_s: float
     cycle_s: float
     cycles: int
+
+
+def storage_of(upkeep: Upkeep) -> dict[str, Any]:
+    return {}
 
 
 def troubles_of(link: Link, writer: Writer) -> dict[str, str | None]:

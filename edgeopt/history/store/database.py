@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 Store = Path | str
 
-REVISION = "0006"  # of the last file in migrations/versions
+REVISION = "0007"  # of the last file in migrations/versions
 _MIGRATION_LOCK = 0xED6E0B7
 _PRAGMAS = (
     "journal_mode = WAL",

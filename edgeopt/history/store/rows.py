@@ -8,7 +8,7 @@ from itertools import chain, groupby
 from operator import add, itemgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Table, update
+from sqlalchemy import Connection, Table, delete, update
 
 from edgeopt.history.store import tables
 
@@ -29,6 +29,14 @@ class Applied(NamedTuple):
     if_unknown: Row | None
 
 
+class Withdrawn(NamedTuple):
+    """A measurement that a person has taken back. No model is trained on it any more."""
+
+    machine: str
+    entry: str
+    ts: str
+
+
 class Tally(NamedTuple):
     """Adds to one row of a roll-up. Both tuples are in the order of the table's columns."""
 
@@ -44,7 +52,7 @@ class Peaks(NamedTuple):
     ends: Sequence[float]
 
 
-Change = Row | Applied | Tally | Peaks
+Change = Row | Applied | Withdrawn | Tally | Peaks
 
 
 def minute_of(ts: str) -> str:
@@ -69,12 +77,14 @@ def apply(connection: Connection, changes: Iterable[Change]) -> None:
     rows: dict[Table, list[dict[str, Any]]] = defaultdict(list)
     tallies: dict[Table, dict[tuple[str, ...], Sequence[float]]] = defaultdict(dict)
     peaks: dict[tuple[str, int, str], Sequence[float]] = {}
-    marks = []
+    marks, withdrawals = [], []
     for change in changes:
         if isinstance(change, Row):
             rows[change.table].append(change.values)
         elif isinstance(change, Applied):
             marks.append(change)
+        elif isinstance(change, Withdrawn):
+            withdrawals.append(change)
         elif isinstance(change, Peaks):
             before = peaks.get(change.key)
             peaks[change.key] = _widest(before, change.ends) if before else change.ends
@@ -87,11 +97,22 @@ def apply(connection: Connection, changes: Iterable[Change]) -> None:
     for table, sums in tallies.items():
         _insert(connection, table, table.c.keys(), [(*key, *sums[key]) for key in sums])
     _widen(connection, peaks)
+    for withdrawal in withdrawals:
+        _withdraw(connection, *withdrawal)
     known = tables.recommendations
     for machine, id_, applied, if_unknown in marks:
         mark = update(known).where(known.c.id == _without_nul(id_), known.c.machine == machine)
         if not connection.execute(mark.values(applied=applied)).rowcount and if_unknown:
             _insert_rows(connection, if_unknown.table, [if_unknown.values])
+
+
+def _withdraw(connection: Connection, machine: str, entry: str, ts: str) -> None:
+    given, seen = tables.measurements, tables.observations
+    own = given.c.machine == machine, given.c.entry == _without_nul(entry)
+    connection.execute(update(given).where(*own).values(withdrawn=ts))
+    connection.execute(
+        delete(seen).where(seen.c.machine == machine, seen.c.entry == _without_nul(entry))
+    )
 
 
 def _widest(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:

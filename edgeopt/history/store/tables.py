@@ -11,11 +11,13 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 MAX_REJECTED_PAYLOAD_BYTES = 4096
 
 _COUNTER = BigInteger().with_variant(Integer, "sqlite")
+_HAS_ENTRY = text("entry IS NOT NULL")
 
 metadata = MetaData()
 
@@ -109,7 +111,9 @@ observations = Table(
     Column("inputs", Text, nullable=False),
     Column("measured", Float, nullable=False),
     Column("predicted", Float, nullable=False),
+    Column("entry", Text),  # of the measurement, if it was one
     Index("observations_by_recipe", "recipe"),
+    Index("observations_by_entry", "entry", sqlite_where=_HAS_ENTRY, postgresql_where=_HAS_ENTRY),
 )
 
 measurements = Table(
@@ -122,6 +126,8 @@ measurements = Table(
     Column("name", Text, nullable=False),
     Column("value", Float, nullable=False),
     Column("payload", Text, nullable=False),
+    Column("entry", Text),  # shared by the values of one message or command
+    Column("withdrawn", Text),
     Index("measurements_by_machine", "machine", "ts"),
 )
 

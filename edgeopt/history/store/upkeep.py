@@ -2,6 +2,7 @@
 
 import logging
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import Connection, Engine, Table, delete, func, or_, select
@@ -9,6 +10,7 @@ from sqlalchemy import Connection, Engine, Table, delete, func, or_, select
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.store import tables
 from edgeopt.history.store.calendar import DAY_S, Calendar
+from edgeopt.history.store.section import StoreSection
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,10 @@ _RAW = {
 class Retention(NamedTuple):
     keep_days: float | None = None
     max_size_mb: float | None = None
+
+
+def retention_of(section: StoreSection, store: Path | str) -> Retention:
+    return Retention(section.keep_days, section.max_size_mb)
 
 
 class Upkeep:
