@@ -1,5 +1,7 @@
 """The protocol's corners, with payloads made by hand."""
 
+from itertools import product
+
 import pytest
 from support.wire import Node, advise, example, outcome
 
@@ -127,12 +129,51 @@ def test_overrides_are_written_confirmed_taken_back_and_left_to_the_operator(run
 )
 def test_a_whole_number_metric_is_never_rounded(offline, node, step, is_written):
     run = offline(step + example("sparkplug"))
-    for message in (*node.births(override_type=6), node.message("DDATA", FEED_KNOB | {"int": 107})):
+    births = node.births(knob={"datatype": 6, "int": 100})
+    for message in (*births, node.message("DDATA", FEED_KNOB | {"int": 107})):
         run.send(*message)
     run.send({}, "edgeopt/lathe2/resume")
     feed_percent = run.answer()["feed_override_percent"]
     assert int(feed_percent) == 117
     assert follow(run, 90, feed_percent)[0] == ({3: 90, 4: 117} if is_written else {})
+
+
+def as_the_official_schema_reads(run):
+    official = pytest.importorskip(
+        "pysparkplug._protobuf", reason="pip install --no-deps pysparkplug"
+    )
+    advise(run)
+    [command], _ = run.decoder.actuators.collect(run.now().steady_s)
+    metrics = official.Payload.FromString(command.payload).metrics
+    return [(m.datatype, field := m.WhichOneof("value"), getattr(m, field)) for m in metrics]
+
+
+@pytest.mark.parametrize(
+    ("datatype", "field"), [*product(range(1, 9), ("int", "long")), (9, "double"), (10, "float")]
+)
+def test_a_value_is_written_in_the_field_that_its_birth_used(offline, node, datatype, field):
+    run = offline(example("sparkplug"))
+    for birth in node.births(knob={"datatype": datatype, field: 100}):
+        run.send(*birth)
+    expected = [(datatype, f"{field}_value", percent) for percent in (90, 110)]
+    assert as_the_official_schema_reads(run) == expected
+
+
+@pytest.mark.parametrize(("datatype", "field"), [(7, "long"), (3, "long"), (7, "int")])
+def test_a_metric_that_was_born_null_is_written_as_its_data_came(offline, node, datatype, field):
+    run = offline(example("sparkplug"))
+    for birth in node.births(knob={"datatype": datatype, "is_null": True}):
+        run.send(*birth)
+    run.send(*node.message("DDATA", SPINDLE_KNOB | {field: 100}, FEED_KNOB | {field: 100}))
+    assert [each[1] for each in as_the_official_schema_reads(run)] == [f"{field}_value"] * 2
+
+
+def test_a_metric_that_is_only_written_goes_by_the_nodes_others_of_its_type(offline, node):
+    mapped = '{ path = "Path/Override", write = "Wanted" }'
+    run = offline(example("sparkplug").replace('"Path/Override"', mapped))
+    for birth in node.births(more=[{"name": b"Wanted", "datatype": 7, "is_null": True}]):
+        run.send(*birth)
+    assert as_the_official_schema_reads(run)[1] == (7, "long_value", 110)  # as Tool/Number is
 
 
 def test_an_unknown_override_does_not_hide_a_tap_from_the_writer(offline, node):

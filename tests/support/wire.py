@@ -111,8 +111,8 @@ class Node:
         place = "cell4" if kind.startswith("N") else f"cell4/{device}"
         return payload.SerializeToString(), f"spBv1.0/shop/{kind}/{place}"
 
-    def births(self, count=0, override_type=10):
-        knob = {"datatype": override_type, "double" if override_type == 10 else "int": 100}
+    def births(self, count=0, knob=None, more=()):
+        knob = knob or {"datatype": 10, "double": 100}
         yield self.message("NBIRTH", {"name": b"bdSeq", "datatype": 4, "long": count})
         yield self.message(
             "DBIRTH",
@@ -121,4 +121,5 @@ class Node:
             {"name": b"Tool/Number", "alias": 2, "datatype": 7, "long": 1},
             {"name": b"Spindle/Override", "alias": 3, **knob},
             {"name": b"Path/Override", "alias": 4, **knob},
+            *more,
         )

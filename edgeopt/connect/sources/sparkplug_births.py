@@ -8,6 +8,7 @@ from edgeopt.connect.sources.sparkplug_payload import (
     Datatype,
     Instance,
     Metric,
+    field_of,
     flaw_of,
     name_of,
     value_of,
@@ -18,7 +19,10 @@ _LONGEST_PATH = 1000  # no longer one can be mapped, and each member would repea
 
 @dataclass(eq=False, slots=True)
 class Born:
-    """`device` is None for the node's own metric. `parent` is the instance that it belongs to."""
+    """`device` is None for the node's own metric. `parent` is the instance that it belongs to.
+
+    `field` is the one that its first number came in.
+    """
 
     device: str | None
     parent: "Born | None"
@@ -28,6 +32,7 @@ class Born:
     datatype: int
     definition: tuple[bytes, bytes]
     has_members: bool = False
+    field: str | None = None
 
 
 class MetricValue(NamedTuple):
@@ -45,6 +50,7 @@ class Births:
         self._by_path: dict[str, Born] = {}
         # Instances of one Template may repeat their members' aliases.
         self._by_alias: dict[tuple[Born | None, int], Born] = {}
+        self._usual_fields: dict[int, str] = {}  # by datatype, for a metric that was always null
 
     def get(self, path: str) -> Born | None:
         return self._by_path.get(path)
@@ -56,6 +62,7 @@ class Births:
             definition = template.reference, template.version
             born = Born(device, parent, name, path, alias, metric.datatype, definition)
             self._by_path[path] = born
+            self._note_field(born, metric)
             if alias is not None:
                 self._by_alias[parent, alias] = born
             if parent:
@@ -80,6 +87,7 @@ class Births:
             if metric.is_historical or past_ms is not None:
                 its_past_ms = metric.timestamp or past_ms or 0
             if not born.has_members:
+                self._note_field(born, metric)
                 yield MetricValue(born.path, value_of(metric, born.datatype), its_past_ms)
             elif not (flaw := flaw_of(metric)):
                 yield from self.read(metric.template.metrics, born, its_past_ms)
@@ -87,22 +95,26 @@ class Births:
                 members = (path for path in self._wanted if path.startswith(f"{born.path}/"))
                 yield from (MetricValue(path, flaw, None) for path in members if self.get(path))
 
+    def metrics_to_write(self, writes: Iterable[tuple[Born, float]]) -> list[Metric]:
+        """A member goes by name inside its instance, which holds only what is written."""
+        members_of: dict[Born | None, list[Metric]] = {None: []}
+
+        def add(born: Born, datatype: int, value: Any) -> None:
+            if born.parent and born.parent not in members_of:
+                members = members_of[born.parent] = []
+                add(born.parent, Datatype.TEMPLATE, Instance(*born.parent.definition, members))
+            alias = None if born.parent else born.alias
+            field = born.field or self._usual_fields.get(datatype)
+            members_of[born.parent].append(Metric(born.name, datatype, value, alias, field))
+
+        for born, value in writes:
+            add(born, born.datatype, value)
+        return members_of[None]
+
+    def _note_field(self, born: Born, metric: Any) -> None:
+        if not born.field and (field := field_of(metric, born.datatype)):
+            born.field = self._usual_fields[born.datatype] = field
+
 
 def _path(parent: Born | None, metric: Any) -> str:
     return f"{parent.path}/{name_of(metric)}" if parent else name_of(metric)
-
-
-def metrics_to_write(writes: Iterable[tuple[Born, float]]) -> list[Metric]:
-    """A member goes by name inside its instance, which holds only what is written."""
-    members_of: dict[Born | None, list[Metric]] = {None: []}
-
-    def add(born: Born, datatype: int, value: Any) -> None:
-        if born.parent and born.parent not in members_of:
-            members = members_of[born.parent] = []
-            add(born.parent, Datatype.TEMPLATE, Instance(*born.parent.definition, members))
-        alias = None if born.parent else born.alias
-        members_of[born.parent].append(Metric(born.name, datatype, value, alias))
-
-    for born, value in writes:
-        add(born, born.datatype, value)
-    return members_of[None]

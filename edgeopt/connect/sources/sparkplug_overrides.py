@@ -8,7 +8,7 @@ from edgeopt.connect.follower import Ack, Actions, Follower
 from edgeopt.connect.sources.base import Command
 from edgeopt.connect.sources.fields import OVERRIDES, factor_of
 from edgeopt.connect.sources.sparkplug import SparkplugSource
-from edgeopt.connect.sources.sparkplug_births import Born, metrics_to_write
+from edgeopt.connect.sources.sparkplug_births import Born
 from edgeopt.connect.sources.sparkplug_payload import Datatype
 from edgeopt.cutting.overrides import Overrides, overrides_of
 
@@ -53,7 +53,8 @@ class OverrideWriter:
             if percent is not None and (born := self._metric(name)):
                 by_device.setdefault(born.device, []).append((born, self._raw(name, percent)))
         for device, writes in by_device.items():
-            self.commands.append(self.source.command(device, metrics_to_write(writes)))
+            metrics = self.source.births.metrics_to_write(writes)
+            self.commands.append(self.source.command(device, metrics))
 
     def _metric(self, name: str) -> Born | None:
         field = self.source.fields[name]

@@ -42,12 +42,16 @@ class Instance(NamedTuple):
 
 
 class Metric(NamedTuple):
-    """One to send. An alias, where there is one, goes in place of the name."""
+    """One to send. An alias, where there is one, goes in place of the name.
+
+    A number goes in `field`, or else in the field that the specification gives its datatype.
+    """
 
     name: str
     datatype: int
     value: Any
     alias: int | None = None
+    field: str | None = None
 
 
 def _payload_class() -> Any:
@@ -84,7 +88,7 @@ def encode_payload(metrics: Iterable[Metric], epoch_s: float, seq: int | None = 
 
 
 def _add_metrics(parent: Any, metrics: Iterable[Metric], epoch_ms: int) -> None:
-    for name, datatype, value, alias in metrics:
+    for name, datatype, value, alias, field in metrics:
         key = {"name": name.encode()} if alias is None else {"alias": alias}
         metric = parent.metrics.add(**key, datatype=datatype, timestamp=epoch_ms)
         if value is None:
@@ -97,13 +101,19 @@ def _add_metrics(parent: Any, metrics: Iterable[Metric], epoch_ms: int) -> None:
         elif datatype == Datatype.STRING:
             metric.string = value.encode()
         elif datatype > Datatype.UINT64:
-            setattr(metric, Datatype(datatype).name.lower(), value)
+            setattr(metric, field or Datatype(datatype).name.lower(), value)
         else:
-            setattr(metric, "long" if _bits(datatype) == 64 else "int", round(value))
+            setattr(metric, field or ("long" if _bits(datatype) == 64 else "int"), round(value))
 
 
 def name_of(metric: Any) -> str:
     return str(metric.name.decode(errors="replace"))
+
+
+def field_of(metric: Any, datatype: int) -> str | None:
+    """The field that holds its number. Libraries differ, and most read only the one they write."""
+    fields = ("int", "long") if datatype <= Datatype.UINT64 else ("float", "double")
+    return next((field for field in fields if metric.HasField(field)), None)
 
 
 def flaw_of(metric: Any) -> Unknown | None:
