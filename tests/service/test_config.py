@@ -1,5 +1,5 @@
 import pytest
-from support.shop import write_shop
+from support.shop import edgeopt, write_shop
 
 from edgeopt.cutting.objective import PerMillimetre
 from edgeopt.errors import InputError
@@ -67,6 +67,50 @@ def test_a_mistake_is_named(tmp_path, old, new, message):
 def test_objectives(tmp_path, lines, objective):
     config = load_config(write_shop(tmp_path, edit=(AP, f"{lines}\n")))
     assert config.recipes["finish"].objective == objective
+
+
+ENERGY = """
+[tools.em10]
+type = "flat"
+diameter_mm = 10
+objective = "energy"
+{own}
+[machines.small]
+n_rpm = [100, 12000]
+f_mm_min = [10, 8000]
+tools.1 = "em10"
+idle_power_kw = 0.5
+
+[machines.large]
+n_rpm = [100, 12000]
+f_mm_min = [10, 8000]
+tools.1 = "em10"
+{large}
+"""
+
+
+@pytest.mark.parametrize(
+    ("own", "large", "idle_kw"),
+    [("", "idle_power_kw = 4", [0.5, 4]), ("idle_power_kw = 2", "", [2, 2])],
+)
+def test_energy_counts_each_machines_idle_power_unless_the_tool_has_its_own(
+    tmp_path, own, large, idle_kw
+):
+    (path := tmp_path / "shop.toml").write_text(ENERGY.format(own=own, large=large))
+    recipes = [machine.tools["1"] for machine in load_config(path).machines.values()]
+    assert [each.objective for each in recipes] == [PerMillimetre(kw, 0, 1) for kw in idle_kw]
+    assert [each.rates.idle_power_kw for each in recipes] == idle_kw  # as the report counts it
+
+
+def test_energy_is_refused_only_on_a_machine_with_no_idle_power(tmp_path):
+    path = write_shop(tmp_path, edit=(AP, f'{AP}objective = "energy"\n'))
+    for machine in ("lathe1", "lathe2"):
+        refused, head = edgeopt("check", "-c", path), f"[machines.{machine}]"
+        assert refused.returncode == 2
+        assert f'{head} "finish" has objective "energy", so the machine needs' in refused.stderr
+        path.write_text(path.read_text().replace(head, f"{head}\nidle_power_kw = 1.5"))
+    assert edgeopt("check", "-c", path).returncode == 0
+    assert load_config(path).machines["lathe2"].tools["1"].objective == PerMillimetre(1.5, 0, 1)
 
 
 def test_a_file_from_notepad_with_paths_relative_to_it(tmp_path):

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -25,13 +26,21 @@ from edgeopt.models.tool_nets import tool_model
 from edgeopt.search.options import GaOptions
 from edgeopt.search.pool import DeviceChoice
 from edgeopt.service.config.reading import read_config_file
-from edgeopt.service.config.recipes import build_recipe
+from edgeopt.service.config.recipes import build_recipe, with_idle_power
 from edgeopt.service.config.schema import ConfigFile, MachineSection
 from edgeopt.service.config.tools import load_tool, tool_recipe, with_tool
 from edgeopt.settings import Section
 
 _NOT_A_MACHINES = {"tools", "mode", "source", "max_rate_per_s", "material"}
 _NOT_A_MACHINES |= {"programs", "line_numbers", "harmless_codes"}
+
+
+class RecipeFor(Protocol):
+    """The recipe of a tool or a recipe, in a material, and on a machine with that idle power."""
+
+    def __call__(
+        self, name: str, material: str | None, idle_power_kw: float | None = None, /
+    ) -> Recipe: ...
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Config:
     models: Mapping[ModelFacts, Model]
     tools: Mapping[str, Tool]
     materials: Materials
-    recipe_for: Callable[[str, str | None], Recipe]  # of a tool or a recipe, in a material
+    recipe_for: RecipeFor
 
     def resolve(self, path: Path) -> Path:
         return (self.path.parent / path).absolute()
@@ -103,12 +112,16 @@ def build_config(
                 )
 
     @cache
-    def recipe_for(name: str, material: str | None) -> Recipe:
+    def recipe_for(name: str, material: str | None, idle_power_kw: float | None = None) -> Recipe:
         if name in tools:
-            return tool_recipe(tools[name], file.tools[name], materials, material)
-        if not (tool := file.recipes[name].tool):
-            return recipes[name]
-        return with_tool(recipes[name], Cutter(tools[tool], materials, is_model=False), material)
+            aims = with_idle_power(name, file.tools[name], idle_power_kw)
+            return tool_recipe(tools[name], aims, materials, material)
+        recipe, section = recipes[name], with_idle_power(name, file.recipes[name], idle_power_kw)
+        if section is not file.recipes[name]:
+            recipe = build_recipe(name, section, recipe.model)
+        if not section.tool:
+            return recipe
+        return with_tool(recipe, Cutter(tools[section.tool], materials, is_model=False), material)
 
     machines = {}
     for name, machine in file.machines.items():
@@ -152,10 +165,7 @@ def require_coverage(config: Config) -> None:
 
 
 def _build_machine(
-    name: str,
-    section: MachineSection,
-    known: Sequence[str],
-    recipe_for: Callable[[str, str | None], Recipe],
+    name: str, section: MachineSection, known: Sequence[str], recipe_for: RecipeFor
 ) -> Machine:
     for tool, recipe in section.tools.items():
         if recipe not in known:
@@ -164,7 +174,10 @@ def _build_machine(
             )
     return Machine(
         name=name,
-        tools={tool: recipe_for(each, section.material) for tool, each in section.tools.items()},
+        tools={
+            tool: recipe_for(each, section.material, section.idle_power_kw)
+            for tool, each in section.tools.items()
+        },
         applies=section.mode == "auto",
         **section.model_dump(exclude=_NOT_A_MACHINES),
     )

@@ -2,14 +2,25 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from edgeopt.cutting.objective import POWER, TOOL_LIFE, Extreme, Objective, PerMillimetre
 from edgeopt.cutting.quantities import CHIP, CUT_VALUES, DERIVED, MATERIAL
-from edgeopt.cutting.section import AdaptiveSection, LimitSection, RecipeSection
+from edgeopt.cutting.section import AdaptiveSection, AimSection, LimitSection, RecipeSection
 from edgeopt.cutting.shop import RESULTS, Adaptive, ModelFacts, Range, Rates, Recipe, label_of
 from edgeopt.errors import InputError, suggest
 from edgeopt.inches import forms_of, in_metric
+
+Aims = TypeVar("Aims", bound=AimSection)
+
+
+def with_idle_power(name: str, aims: Aims, machines_kw: float | None) -> Aims:
+    """The machine's idle power counts, unless the section has its own. None is for no machine."""
+    if aims.idle_power_kw is not None or machines_kw is None:
+        return aims
+    if not machines_kw and aims.objective == "energy":
+        raise InputError(f'"{name}" has objective "energy", so the machine needs idle_power_kw.')
+    return aims.model_copy(update={"idle_power_kw": machines_kw}) if machines_kw else aims
 
 
 def build_recipe(name: str, section: RecipeSection, model: ModelFacts) -> Recipe:
@@ -113,7 +124,7 @@ def _objective(section: RecipeSection, model: ModelFacts) -> Objective:
         return PerMillimetre(per_minute, per_minute * change_min + setting("edge_price"))
     if section.objective == "energy":
         require_output(POWER)
-        idle_kw = setting("idle_power_kw")
+        idle_kw = section.idle_power_kw or 0.0  # `with_idle_power` requires it on a machine
         return PerMillimetre(idle_kw, idle_kw * change_min, 1.0)
     raise InputError(
         f'objective is "{section.objective}". '
