@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import struct
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from edgeopt.compute.catalog import DeviceInfo, pips_pocl, unregistered_libraries
+from edgeopt.compute.child import Child
 from edgeopt.compute.kernel_cache import cache_folder
 from edgeopt.compute.worker import DeviceWorker
 from edgeopt.errors import DeviceError
@@ -44,11 +44,10 @@ class DeviceProcess(Generic[W]):
             environment["OCL_ICD_VENDORS"] = library
         command = [sys.executable, "-P", "-m", "edgeopt.compute.worker", str(theirs.fileno())]
         with theirs:
-            self._process = subprocess.Popen(
+            self._process = Child(
                 [*command, f"{worker.__module__}:{worker.__qualname__}"],
                 pass_fds=[theirs.fileno()],
                 env=environment,
-                stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
             )
@@ -81,8 +80,7 @@ class DeviceProcess(Generic[W]):
         return os.pread(descriptor, 1000, start).decode(errors="replace").strip()
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        self._process.end()
         self._connection.close()
         self._output.close()
 
@@ -99,8 +97,7 @@ class DeviceProcess(Generic[W]):
         return value
 
     def _death(self) -> DeviceError:
-        self._process.kill()
-        code = self._process.wait()
+        code = self._process.end()
         how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         return DeviceError(f"the device's process ended ({how}). {self.output()}".strip())
 

@@ -1,10 +1,10 @@
 """Builds the pipeline layout of a net ahead of time, as an FPGA needs it."""
 
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from edgeopt.compute.child import Child
 from edgeopt.compute.layouts import PIPELINE
 from edgeopt.compute.process import DeviceProcess, find_devices
 from edgeopt.errors import DeviceError, InputError
@@ -34,8 +34,9 @@ def build_aocx(
         raise DeviceError(
             f"Wrote {source}. Where Intel's aoc is installed, run: {' '.join(command)}"
         )
-    if subprocess.run(command, check=False).returncode:
-        raise DeviceError(f"aoc could not compile {source}.")
+    with Child(command, with_its_children=True) as compiler:
+        if compiler.wait():
+            raise DeviceError(f"aoc could not compile {source}.")
 
 
 def _emulated_binary(text: str, options: GaOptions) -> bytes:

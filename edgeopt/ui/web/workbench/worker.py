@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Literal
 
+from edgeopt.compute.child import Child
 from edgeopt.errors import DeviceError, InputError, ModelError
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Worker:
     def __init__(self) -> None:
         self._queue = ThreadPoolExecutor(1, "workbench")
         self._lock = threading.Lock()
-        self._running: dict[Task, subprocess.Popen[bytes]] = {}
+        self._running: dict[Task, Child] = {}
 
     def submit(self, work: Work) -> Task:
         self._queue.submit(self._run, task := Task(work))
@@ -55,9 +55,7 @@ class Worker:
             if not task.is_over:
                 task.words, task.state = why, "failed"
             if process := self._running.pop(task, None):
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.communicate()
+                process.end()
 
     def close(self) -> None:
         """Stop each task first."""
@@ -91,15 +89,14 @@ class Worker:
                 task.result, task.words, task.share, task.state = result, words, share, state
 
 
-def _start_child(end: socket.socket) -> subprocess.Popen[bytes]:
+def _start_child(end: socket.socket) -> Child:
     single = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-    process = subprocess.Popen(
+    process = Child(
         [sys.executable, "-P", "-m", __name__, str(end.fileno())],
         pass_fds=[end.fileno()],
         env=os.environ | single,
-        stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
-        process_group=0,  # so that its devices' processes end with it
+        with_its_children=True,
     )
     with suppress(OSError):
         os.setpriority(os.PRIO_PROCESS, process.pid, min(os.nice(0) + NICENESS, 19))
@@ -109,7 +106,6 @@ def _start_child(end: socket.socket) -> subprocess.Popen[bytes]:
 
 
 def _serve(connection: Connection) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
     work: Work = connection.recv()
     try:
         result = work(lambda words, share: connection.send(("working", words, share, b"")))
@@ -117,11 +113,6 @@ def _serve(connection: Connection) -> None:
         connection.send(("failed", str(error), 0.0, b""))
     else:
         connection.send(("done", "Done", 1.0, json.dumps(result, allow_nan=False).encode()))
-
-
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":
