@@ -1,9 +1,11 @@
 """Users, logins, tokens and the limits on writes."""
 
+import errno
 import http.client
 import json
 import stat
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -11,6 +13,7 @@ import pytest
 from itsdangerous import TimestampSigner, URLSafeTimedSerializer
 from support.web import PASSWORD, add_user, client_of, served, stand_in
 from typer.testing import CliRunner
+from werkzeug.security import generate_password_hash
 
 from edgeopt.errors import InputError
 from edgeopt.ui.cli.app import app
@@ -87,6 +90,8 @@ def test_the_commands_take_effect_with_no_restart(client, service, users, tmp_pa
         (["add", "ANA"], PASSWORD, "--replace"),
         (["add", "ben"], "short", "8 to 256"),
         (["add", "b\nen"], PASSWORD, "printable"),
+        (["password", "ana"], "short", "8 to 256"),
+        (["password", "anna"], PASSWORD, 'Did you mean "ana"'),
         (["remove", "anna"], "", 'Did you mean "ana"'),
     ],
 )
@@ -140,6 +145,100 @@ def test_a_login_ends_with_time_or_a_logout_and_needs_the_right_key(client, serv
     assert client.get("/api/machines").status_code == 200
     client.post("/logout")
     assert client.get("/api/machines").status_code == 401
+
+
+def status_with(client, cookie):
+    client.set_cookie("edgeopt_login", cookie)
+    return client.post(COMMAND, json=PAUSE).status_code
+
+
+def new_login(client, name):
+    """As from another browser."""
+    client.delete_cookie("edgeopt_login")
+    assert log_in(client, name).status_code == 303
+    return client.get_cookie("edgeopt_login").value
+
+
+def test_a_logout_ends_that_one_login_on_the_box_for_good(client, service):
+    for name in ("ana", "ben"):
+        add_user(service.config, name, "operator")
+    kept, ended = new_login(client, "ana"), new_login(client, "ana")
+    client.post("/logout")
+    displaced = new_login(client, "ana")
+    log_in(client, "ben")  # in the same browser
+    with client_of(service) as restarted:
+        for box in (client, restarted):
+            assert [status_with(box, each) for each in (kept, ended, displaced)] == [200, 401, 401]
+
+
+def test_logins_work_on_a_disk_that_takes_no_writes(client, service, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    add_user(service.config, "ana", "operator")
+    stored = new_login(client, "ana")
+    for writing in ("touch", "unlink"):
+        monkeypatch.setattr(Path, writing, refuse)
+    assert "after a restart" in client.post("/logout").text and status_with(client, stored) == 401
+    assert status_with(client, unstored := new_login(client, "ana")) == 200
+    assert client.post("/logout").status_code == 303 and status_with(client, unstored) == 401
+
+
+def test_with_postgresql_the_logins_lie_in_the_state_directory(shift, tmp_path, monkeypatch):
+    service = stand_in(shift.config, tmp_path, store={"url": "postgresql:///unused"})
+    (state := tmp_path / "state").mkdir()
+    monkeypatch.setenv("STATE_DIRECTORY", str(state))
+    add_user(service.config, "ana", "viewer")
+    with client_of(service) as client:
+        new_login(client, "ana")
+    assert len(list(state.glob("*-logins/*"))) == 1
+
+
+def assert_is_shut(client):
+    assert client.get("/").status_code == client.get("/login").status_code == 503
+    assert "edgeopt users add" in client.get("/api/machines").json["error"]
+    assert client.get("/healthz").status_code == 200
+
+
+def test_a_lost_file_keeps_the_page_shut_until_there_are_users_again(service, users, tmp_path):
+    file, account = tmp_path / "users.json", {"role": "viewer", "cookie_key": "5e" * 32}
+    hashes = {"password_hash": generate_password_hash(PASSWORD, "scrypt"), "token_hash": None}
+    file.write_text(json.dumps({"ana": account | hashes}))  # written out, so that it stays readable
+    with client_of(service) as client:
+        copy = file.rename(tmp_path / "copy")  # before anybody has asked for a page
+        assert_is_shut(client)
+    with client_of(service) as restarted:
+        assert_is_shut(restarted)
+        with pytest.raises(InputError, match="is missing"):
+            users("list")
+        copy.rename(file)
+        assert log_in(restarted, "ana").status_code == 303 and restarted.get("/").status_code == 200
+        file.unlink()
+        users("add", "ben")
+        assert log_in(restarted, "ben").status_code == 303
+
+
+def test_a_file_that_is_lost_before_the_service_saw_it_is_missed_too(service, users, tmp_path):
+    users("add", "ana")
+    (tmp_path / "users.json").unlink()
+    with client_of(service) as client:
+        assert_is_shut(client)
+
+
+def test_a_new_password_keeps_the_role(client, service, users):
+    token, old = add_user(service.config, "ana", "operator"), new_login(client, "ana")
+    users("password", "ANA", typed="chips and oil")
+    assert status_with(client, old) == 401 and log_in(client, "ana").status_code == 403
+    assert log_in(client, "ana", "chips and oil").status_code == 303
+    for headers in ({}, bearer(token)):
+        assert client.post(COMMAND, json=PAUSE, headers=headers).status_code == 200
+
+
+def test_a_replaced_user_keeps_the_role_unless_one_is_given(service, users):
+    add_user(service.config, "ana", "operator")
+    for words, role in [((), "operator"), (("--role", "viewer"), "viewer")]:
+        users("add", "ana", "--replace", *words)
+        assert [each["role"] for each in json.loads(users("list", "--json"))] == [role]
 
 
 def test_a_login_leads_only_to_our_own_pages(client, service):

@@ -1,4 +1,4 @@
-"""`users add`, `remove`, `list` and `token`."""
+"""`users add`, `password`, `remove`, `list` and `token`."""
 
 import sys
 from pathlib import Path
@@ -17,7 +17,7 @@ from edgeopt.ui.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from edgeopt.ui.web.users import Accounts
+    from edgeopt.ui.web.users import Accounts, UserFile
 
 commands = typer.Typer(no_args_is_help=True, help="Say who may log in to the page.")
 
@@ -28,15 +28,18 @@ NameArgument = Annotated[str, typer.Argument(metavar="NAME")]
 def add(
     name: NameArgument,
     role: Annotated[
-        Literal["viewer", "operator", "engineer"],
-        typer.Option(help="An operator gives commands. An engineer also edits programs and tools."),
-    ] = "viewer",
+        Literal["viewer", "operator", "engineer"] | None,
+        typer.Option(
+            help="An operator gives commands. An engineer also edits programs and tools. "
+            "Without it, a new user is a viewer, and a replaced one keeps the role."
+        ),
+    ] = None,
     config: ConfigOption = DEFAULT_CONFIG,
     no_password: Annotated[
         bool, typer.Option("--no-password", help="For a program, which will use a token.")
     ] = False,
     replace: Annotated[
-        bool, typer.Option("--replace", help="A new password and role. It ends logins and token.")
+        bool, typer.Option("--replace", help="Make the user anew. It ends logins and token.")
     ] = False,
 ) -> None:
     """Add a user. The password is asked for, or read from standard input."""
@@ -44,18 +47,39 @@ def add(
 
     def check(accounts: "Accounts") -> str:
         if (known := users.name_in(accounts, name)) and not replace:
-            raise InputError(f'There is a user "{known}" already. Add --replace to make it anew.')
+            raise InputError(
+                f'There is a user "{known}" already. Add --replace to make it anew, or use '
+                "`edgeopt users password`."
+            )
         return known or name
 
     users.check_name(name)
-    check(users.read_accounts(path := _file_of(config)))  # before a password is typed in vain
-    account = users.new_account(role, None if no_password else _password())
-    with users.changing(path, config) as accounts:
-        is_first = not accounts
-        accounts[check(accounts)] = account
-    print(f"{name} is now {'a' if role == 'viewer' else 'an'} {role}, in {path}.")
+    file = _file_of(config)
+    check(users.read_accounts(file.path))  # before a password is typed in vain
+    typed = None if no_password else _password()
+    with users.changing(file.path, config) as accounts:
+        is_first, name = not accounts, check(accounts)
+        role = role or (accounts[name].role if name in accounts else "viewer")
+        accounts[name] = users.new_account(role, typed)
+    file.logins.note_users()
+    print(f"{name} is now {'a' if role == 'viewer' else 'an'} {role}, in {file.path}.")
     if is_first:
         print("From now on, the page asks everyone to log in.")
+
+
+@commands.command()
+def password(name: NameArgument, config: ConfigOption = DEFAULT_CONFIG) -> None:
+    """Change a password, and end that user's logins. The role and the token stay."""
+    from edgeopt.ui.web.users import changing, new_account
+
+    file = _file_of(config)
+    _known(file.accounts(), name)  # before a password is typed in vain
+    typed = _password()
+    with changing(file.path, config) as accounts:
+        old = accounts[name := _known(accounts, name)]
+        accounts[name] = new_account(old.role, typed)
+        accounts[name].token_hash = old.token_hash
+    print(f"{name} has a new password, and must log in again.")
 
 
 @commands.command()
@@ -63,7 +87,7 @@ def remove(name: NameArgument, config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Remove a user, which ends that user's logins and token at once."""
     from edgeopt.ui.web.users import changing
 
-    with changing(_file_of(config), config) as accounts:
+    with changing(_file_of(config).path, config) as accounts:
         del accounts[_known(accounts, name)]
     print(f"{name} is removed.")
     if not accounts:
@@ -73,12 +97,10 @@ def remove(name: NameArgument, config: ConfigOption = DEFAULT_CONFIG) -> None:
 @commands.command("list")
 def list_(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
     """List the users and their roles."""
-    from edgeopt.ui.web.users import read_accounts
-
     header = "name", "role", "has_password", "has_token"
     rows = [
         (name, each.role, bool(each.password_hash), bool(each.token_hash))
-        for name, each in sorted(read_accounts(_file_of(config)).items())
+        for name, each in sorted(_file_of(config).accounts().items())
     ]
     if as_json:
         print_json([dict(zip(header, row, strict=True)) for row in rows])
@@ -99,7 +121,7 @@ def token(
     """Print a new token for the API, with this user's role. It ends the one before."""
     from edgeopt.ui.web.users import changing, new_token
 
-    with changing(_file_of(config), config) as accounts:
+    with changing(_file_of(config).path, config) as accounts:
         account = accounts[_known(accounts, name)]
         account.token_hash = None
         made = None if revoke else new_token(account)
@@ -108,10 +130,11 @@ def token(
         print(made)
 
 
-def _file_of(config: Path) -> Path:
+def _file_of(config: Path) -> "UserFile":
     from edgeopt.service.config.reading import read_config_file
+    from edgeopt.ui.web.users import UserFile
 
-    return config.parent / read_config_file(config).web.users
+    return UserFile(config, read_config_file(config))
 
 
 def _known(accounts: "Accounts", typed: str) -> str:

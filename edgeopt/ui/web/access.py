@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -16,6 +16,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import TooManyRequests, Unauthorized
 
 from edgeopt.errors import InputError
+from edgeopt.ui.web.logins import LASTS_S
 from edgeopt.ui.web.quota import Quota
 from edgeopt.ui.web.users import (
     Accounts,
@@ -35,7 +36,12 @@ NO_USERS = (
     "edgeopt users add NAME --role engineer -c CONFIGURATION"
 )
 
-_COOKIE, _LOGIN_LASTS_S = "edgeopt_login", 14 * 86400
+_COOKIE = "edgeopt_login"
+_SHOWN_USER = "Edgeopt-User"  # a header, in which a page's scripts give the name that it shows
+_NOT_FOR_GOOD = (
+    "You are logged out, but the box cannot write to its disk, so this login would hold again "
+    "after a restart. Log out again later, or end it with `edgeopt users password`."
+)
 _SMALL_BYTES = 4096
 _MOST_LOGINS_AT_ONCE = 2  # a hash takes a core and 32 MB
 _READS = ("GET", "HEAD", "OPTIONS")
@@ -46,6 +52,11 @@ View = TypeVar("View", bound=Callable[..., Any])
 class _Need(NamedTuple):
     role: Role | None
     most_bytes: int = _SMALL_BYTES
+
+
+class _Login(NamedTuple):
+    name: str
+    id: str
 
 
 def needs(role: Role | None, most_bytes: int = _SMALL_BYTES) -> Callable[[View], View]:
@@ -63,7 +74,7 @@ def is_api() -> bool:
 
 
 class Access:
-    def __init__(self, users: UserFile) -> None:
+    def __init__(self, users: UserFile | None) -> None:
         self._users, self._writes = users, Quota(60, "writes")
         self._by_address, self._by_name = Quota(10, "failed logins"), Quota(20, "failed logins")
         self._hashing = threading.Semaphore(_MOST_LOGINS_AT_ONCE)
@@ -71,6 +82,11 @@ class Access:
         self.routes.add_url_rule("/login", view_func=self.login, methods=["GET", "POST"])
         self.routes.add_url_rule("/logout", view_func=self.logout, methods=["POST"])
         self.routes.before_app_request(self.admit)
+        try:
+            if users:
+                users.accounts()  # so that they are known to exist, even if nobody ever visits
+        except InputError as error:
+            log.warning("%s", error)
 
     def admit(self) -> Response | None:
         g.user, is_write = None, request.method not in _READS
@@ -94,7 +110,7 @@ class Access:
         """The server asks this before it takes a large body in."""
         asked = Request({f"HTTP_{name}": value for name, value in headers.items()})
         try:
-            user = _user_in(self._users.accounts(), asked)
+            user = self._users and self._user_in(self._users.accounts(), asked)
         except InputError:
             return False
         return bool(user and user.may("engineer"))
@@ -102,27 +118,39 @@ class Access:
     def _require(self, role: Role) -> Response | None:
         if not (accounts := self._accounts()):
             return None if role == "viewer" else abort(403, NO_USERS)
-        g.user = user = _user_in(accounts, request)
+        g.user = user = self._user_in(accounts, request)
         if user is None and request.method in _READS and not is_api():
             return redirect(url_for("access.login", next=request.full_path.removesuffix("?")))
         if user is None:
             words = "Log in, or send a valid token from `edgeopt users token`."
             raise Unauthorized(words, www_authenticate=WWWAuthenticate("bearer"))
+        if (shown := request.headers.get(_SHOWN_USER)) is not None and unquote(shown) != user.name:
+            abort(412, f"Nothing was done, as {user.name} has logged in since. Reload this page.")
         if not user.may(role):
             abort(403, f"This needs the role {role}, and {user.name} has the role {user.role}.")
         return None
 
     def _accounts(self) -> Accounts:
-        """A file that cannot be read shuts the page. It never opens it."""
+        """A file that is lost or cannot be read shuts the page. It never opens it."""
         try:
-            return self._users.accounts()
+            return self._users.accounts() if self._users else {}
         except InputError as error:
             abort(503, str(error))
+
+    def _user_in(self, accounts: Accounts, asked: Request) -> User | None:
+        if (token := token_in(asked)) is not None:
+            name = _owner_of(accounts, token)
+        else:
+            login = _signed_login(accounts, asked)
+            name = (
+                login.name if login and self._users and self._users.logins.holds(login.id) else None
+            )
+        return User(name, accounts[name].role) if name else None
 
     @needs(None)
     def login(self) -> ResponseReturnValue:
         accounts, typed = self._accounts(), request.form.get("name", "")
-        if not accounts:
+        if not (accounts and self._users):
             return render_template("login.html", no_users=NO_USERS), 403 if typed else 200
         if request.method != "POST":
             return render_template("login.html")
@@ -137,10 +165,12 @@ class Access:
         wanted = request.args.get("next", "")
         is_ours = re.fullmatch(r"/(?![/\\]).*", wanted) and wanted.isprintable()
         response = redirect(wanted if is_ours else url_for("page.fleet"), 303)
+        self._end_login()  # once its cookie is replaced, nobody could log it out
+        login = _Login(name, self._users.logins.begin())
         response.set_cookie(
             _COOKIE,
-            URLSafeTimedSerializer(accounts[name].cookie_key).dumps(name),
-            _LOGIN_LASTS_S,
+            URLSafeTimedSerializer(accounts[name].cookie_key).dumps(login),
+            LASTS_S,
             secure=request.is_secure,
             httponly=True,
             samesite="Lax",
@@ -166,9 +196,16 @@ class Access:
 
     @needs(None)
     def logout(self) -> Response:
+        if not self._end_login():
+            abort(500, _NOT_FOR_GOOD)
         response = redirect(url_for(".login"), 303)
         response.delete_cookie(_COOKIE)
         return response
+
+    def _end_login(self) -> bool:
+        """Only its holder knows its id, so this needs no signature, and no file of users."""
+        login = _claimed_login(request)
+        return self._users.logins.end(login.id) if login and self._users else True
 
 
 def _refuse_other_origins() -> None:
@@ -184,23 +221,26 @@ def token_in(asked: Request) -> str | None:
     return (sent.token or "") if sent and sent.type == "bearer" else None
 
 
-def _user_in(accounts: Accounts, asked: Request) -> User | None:
-    if (token := token_in(asked)) is not None:
-        hashed = hash_of_token(token)
-        owners = (n for n, a in accounts.items() if hmac.compare_digest(a.token_hash or "", hashed))
-        name = next(owners, None)
-    else:
-        name = _logged_in(accounts, asked.cookies.get(_COOKIE, ""))
-    return User(name, accounts[name].role) if name else None
+def _owner_of(accounts: Accounts, token: str) -> str | None:
+    hashed = hash_of_token(token)
+    owners = (n for n, a in accounts.items() if hmac.compare_digest(a.token_hash or "", hashed))
+    return next(owners, None)
 
 
-def _logged_in(accounts: Accounts, cookie: str) -> str | None:
+def _claimed_login(asked: Request) -> _Login | None:
+    match URLSafeTimedSerializer("").loads_unsafe(asked.cookies.get(_COOKIE, "")[:2048])[1]:
+        case [str(name), str(id_)]:
+            return _Login(name, id_)
+    return None
+
+
+def _signed_login(accounts: Accounts, asked: Request) -> _Login | None:
     """The cookie names its user, whose own key must then have signed it."""
-    _, name = URLSafeTimedSerializer("").loads_unsafe(cookie[:1024])
-    if not isinstance(name, str) or name not in accounts:
+    if not (login := _claimed_login(asked)) or login.name not in accounts:
         return None
     try:
-        URLSafeTimedSerializer(accounts[name].cookie_key).loads(cookie, _LOGIN_LASTS_S)
+        signer = URLSafeTimedSerializer(accounts[login.name].cookie_key)
+        signer.loads(asked.cookies[_COOKIE], LASTS_S)
     except BadData:
         return None
-    return name
+    return login

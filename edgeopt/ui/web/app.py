@@ -60,7 +60,7 @@ def make_app(
     app = Flask(__name__)
     app.url_map.strict_slashes = False
     app.extensions["page"] = site = Site(store, vitals, units, service)
-    users = UserFile(site.config.resolve(site.config.file.web.users) if site.config else None)
+    users = UserFile(site.config.path, site.config.file) if site.config else None
     app.extensions["access"] = access = Access(users)
     api = Api(site)
     for routes in (

@@ -5,7 +5,7 @@ import os
 import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fcntl import LOCK_EX, flock
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
@@ -15,6 +15,9 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from edgeopt.errors import InputError
 from edgeopt.files import copy_owner, replacing
+from edgeopt.service.config.loader import store_of
+from edgeopt.service.config.schema import ConfigFile
+from edgeopt.ui.web.logins import Logins, folder_for
 
 Role = Literal["viewer", "operator", "engineer"]
 ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that those before it may
@@ -80,17 +83,25 @@ def new_token(account: Account) -> str:
     return token
 
 
-def read_accounts(path: Path) -> Accounts:
+def read_accounts(path: Path, *, had_users: bool = False) -> Accounts:
     try:
         return _FILE.validate_json(path.read_bytes())
-    except FileNotFoundError:
-        return {}
+    except FileNotFoundError as error:
+        if not had_users:
+            return {}
+        raise InputError(
+            f"{path} is missing. The page has had users, so it stays shut. Put back a copy, or "
+            "add the users again with: edgeopt users add NAME --role engineer -c CONFIGURATION"
+        ) from error
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+        raise InputError(
+            f"{path} cannot be read: {error.strerror}. It must be a file that the service's user "
+            "may read, so give it the owner and the group of the configuration."
+        ) from error
     except ValidationError as error:
         raise InputError(
             f"{path} is damaged, or is not a file that `edgeopt users` wrote. "
-            "Put back a copy, or name another file in [web] users."
+            "Put back a copy, or delete it and add the users again with `edgeopt users add`."
         ) from error
 
 
@@ -112,19 +123,21 @@ def changing(path: Path, config: Path) -> Iterator[Accounts]:
 
 
 class UserFile:
-    """Reads the file again when it has changed."""
+    """Reads the file again when it has changed. Once it has had users, it must be there."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    def __init__(self, config: Path, file: ConfigFile) -> None:
+        self.path = (config.parent / file.web.users).absolute()
+        self.logins = Logins(folder_for(config, store_of(config, file)))
         self._known: tuple[object, Accounts] = None, {}
 
     def accounts(self) -> Accounts:
-        if self._path is None:
-            return {}
-        try:
-            seen = self._path.stat()
-        except OSError:
-            return read_accounts(self._path)
-        if (stamp := (seen.st_ino, seen.st_ctime_ns, seen.st_size)) != self._known[0]:
-            self._known = stamp, read_accounts(self._path)
-        return self._known[1]
+        stamp, (known_stamp, accounts) = None, self._known
+        with suppress(OSError):
+            seen = self.path.stat()
+            stamp = seen.st_ino, seen.st_ctime_ns, seen.st_size
+        if stamp is None or stamp != known_stamp:
+            accounts = read_accounts(self.path, had_users=self.logins.had_users)
+            self._known = stamp, accounts
+        if accounts:
+            self.logins.note_users()
+        return accounts

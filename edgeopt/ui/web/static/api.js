@@ -11,6 +11,11 @@ export class Refusal extends Error {
   }
 }
 
+/** All tabs share one login, so the box must refuse this one once it shows another's name. */
+const SHOWN_USER = { "Edgeopt-User": document.body.dataset.user ?? "" };
+const ANOTHER_USER = 412;
+let wasWriteRefused = false;
+
 /**
  * @param {string} address
  * @param {RequestInit} options
@@ -18,10 +23,16 @@ export class Refusal extends Error {
  * @returns {Promise<any>}
  */
 async function ask(address, options, silence) {
-  const response = await fetch(address, options).catch(() => null);
+  const headers = { ...options.headers, ...SHOWN_USER };
+  const response = await fetch(address, { ...options, headers }).catch(() => null);
   if (!response) throw new Refusal(silence, 0);
   if (response.status === 401) {
     location.assign(`/login?next=${encodeURIComponent(location.pathname + location.search)}`);
+  }
+  if (response.status === ANOTHER_USER) {
+    // A reload would wipe out the words that say that it was not done.
+    wasWriteRefused ||= Boolean(options.method);
+    if (!wasWriteRefused) location.reload();
   }
   const body = await response.json().catch(() => null);
   if (response.ok && body) return body;
