@@ -18,7 +18,7 @@ from werkzeug.exceptions import Conflict
 from edgeopt.errors import InputError
 from edgeopt.service.jobs import Job, read_job
 from edgeopt.ui.web.workbench import uploads, worker
-from edgeopt.ui.web.workbench.handover import hand_over, other_tools, rivals
+from edgeopt.ui.web.workbench.handover import hand_over, missing_tools, other_tools, rivals
 from edgeopt.ui.web.workbench.prefill import ProgramOnMachine, prefill
 
 pytest_plugins = ["support.workbench"]
@@ -66,6 +66,25 @@ def test_what_is_handed_over_is_what_the_command_makes_of_the_same_job(bench, ca
 
     bench.change("PATCH", "tools", name="em10", keys={"stickout_mm": 80})
     assert "changed since" in bench.ask("POST", f"{route}/hand-over", 400, json=asked)
+
+
+def test_a_hand_over_names_each_tool_that_has_no_number_on_the_machine(bench):
+    more = "".join(f"T{n} M6\nS900 M3\nG0 X0 Y20 Z-5\nG1 X9\nG0 Z5\n" for n in (2, 3))
+    text = f"(T3 D=6. CR=0. - FLAT END MILL)\n{SLOT_AND_SIDES}G0 Z5\n{more}T4 M6\n{END}"
+    route = f"programs/{bench.upload(text)}"
+    wishes = {"machine": "vmc", "tools": {"2": "spare"}, "keep_speed": True}
+    bench.result(status := bench.ask("POST", f"{route}/optimise", json=wishes))
+    handed = bench.ask("POST", f"{route}/hand-over", json={"run": status["run"], "name": "a.nc"})
+    picked, from_comment = handed["cautions"]  # T1 is there, and T4 never cuts
+    assert "no T2" in picked and "Give spare its number" in picked and "no T3" in from_comment
+
+
+@pytest.mark.parametrize(
+    ("picked", "listed", "count"),
+    [({}, {"7": "em10"}, 0), ({}, {}, 1), ({"1": "spare"}, {"7": "em10"}, 1)],
+)
+def test_a_program_with_no_t_word_still_needs_a_tool_on_the_machine(picked, listed, count):
+    assert len(list(missing_tools([""], Job(tools=picked), listed))) == count
 
 
 def test_a_task_is_stopped_and_its_upload_removed(bench):
@@ -148,6 +167,14 @@ def test_uploads_are_limited_in_size_number_and_age(tmp_path, pinned, monkeypatc
         monkeypatch.setattr(uploads, "KEPT_FOR_S", 100)
         bench.upload(PROGRAM)
     assert not os.listdir(tmp_path / "tmp")
+
+
+def test_an_upload_to_a_full_disk_says_so(bench, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(uploads.shutil, "copyfileobj", fail)
+    assert "No space left" in bench.ask("POST", "programs", 503, data=PROGRAM)
 
 
 def until(is_so):

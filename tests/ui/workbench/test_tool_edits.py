@@ -50,6 +50,7 @@ def test_an_inch_shop_reads_and_types_inches(tmp_path, pinned):
 
 
 def test_a_bad_edit_names_its_key_and_changes_nothing(bench):
+    bench.ask("GET", "tools")  # the first request makes the folder of logins
     before, there = bench.path.read_bytes(), set(os.listdir(bench.path.parent))
     for key, value in [
         *[("teeth", each) for each in ("2.5", "0", "many", "3 mm", "1e400", True, [1])],
@@ -114,6 +115,23 @@ def test_a_file_that_changed_meanwhile_is_not_saved_over(bench):
     bench.path.write_text(theirs := f"# by hand\n{bench.path.read_text()}")
     assert "has changed" in bench.ask("DELETE", "tools", 409, json=asked)
     assert bench.path.read_text() == theirs
+
+
+def test_a_tool_that_a_job_file_names_is_removed_only_with_leave(bench):
+    (bench.folder / "old").mkdir()
+    for name, job in {
+        "old/a.nc": "tools.T2 = 'spare'",
+        "b.nc": "tools.2 = 'em10'",
+        "c": "[",
+    }.items():
+        (bench.folder / name).write_text("M30")
+        (bench.folder / f"{name}.toml").write_text(job)
+    assert "job file of old/a.nc. " in bench.change("DELETE", "tools", 428, name="spare")
+    bench.folder.rename(bench.folder.with_name("unmounted"))
+    assert "cannot be read" in bench.change("DELETE", "tools", 428, name="spare")
+    assert "spare" in bench.document["tools"]
+    bench.change("DELETE", "tools", name="spare", anyway=True)
+    assert "spare" not in bench.document["tools"]
 
 
 def test_a_linked_file_stays_linked_and_only_our_own_old_backups_go(bench, monkeypatch):

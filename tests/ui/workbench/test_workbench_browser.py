@@ -9,6 +9,8 @@ from support.optimising import END, EXACT, SLOT_AND_SIDES
 from support.web import PHONE, add_user, log_in, served, visiting
 from support.workbench import SHOP, shop_in
 
+from edgeopt.service.config.loader import load_config
+
 pytest_plugins = ["support.web"]
 
 MARKUP = "<img id=odd src=x onerror=alert`1`>"
@@ -145,3 +147,70 @@ def test_tools_are_edited_numbered_and_imported(browser, shop):
         assert "teeth" not in saved()["tools"]["spare"]
         page.set_viewport_size(PHONE)
         assert_is_sound(page)
+
+
+def choose(page, program, job):
+    files = ("a.nc", program), ("a.nc.toml", job)
+    chosen = [{"name": n, "mimeType": "text/plain", "buffer": text.encode()} for n, text in files]
+    page.locator("#file").set_input_files(chosen)
+
+
+@pytest.mark.parametrize("slow", ["programs/*/job?*", "uploads/*"], ids=["sending", "reading"])
+def test_a_job_file_outlasts_a_change_of_machine(browser, shop, slow):
+    with visiting(browser, shop[0], may_fail=True) as page:
+        page.goto(f"{shop[0]}programs")
+        log_in(page, "eve")
+        page.locator("[name=machine]").select_option("bare")
+        held = []
+        page.route(pattern := f"**/api/workbench/{slow}", lambda route: held.append(route), times=1)
+        with page.expect_request(pattern):
+            choose(page, SLOT_AND_SIDES + END, 'material = "4140"\nstock = [0, 0, -30, 100, 60, 0]')
+        page.locator("[name=machine]").select_option("vmc")  # whose material is 6061
+        held[0].continue_()
+        expect(page.locator("#setup")).to_be_visible()
+        assert page.get_by_label("Material").input_value() == "4140"
+        assert page.get_by_label("X to").input_value() == "100"
+
+
+def test_a_tool_with_no_number_is_told_of_and_is_not_removed_unasked(browser, shop):
+    address, folder = shop
+    with visiting(browser, address, may_fail=True) as page:
+        page.goto(f"{address}programs")
+        log_in(page, "eve")
+        choose(page, SLOT_AND_SIDES.replace("T1", "T2") + END, 'tools.2 = "spare"')
+        page.get_by_role("button", name="Optimise").click()
+        page.get_by_text("Hand it to vmc").click()
+        expect(page.locator("#taken")).to_contain_text("now has a.nc")
+        assert "no T2" in page.locator("#taken").inner_text()
+        assert page.locator("#taken .good").count() == 0
+
+        page.goto(f"{address}tools")
+        page.get_by_label("Edit spare").click()
+        page.locator("#remove").click()
+        page.locator("#question").get_by_role("button", name="Remove").click()
+        expect(page.locator("#question")).to_contain_text("named in the job file of a.nc")
+        assert "[tools.spare]" in (folder / "shop.toml").read_text()
+        page.get_by_role("button", name="Remove anyway").click()
+        expect(page.locator("#said")).to_contain_text("Removed spare")
+
+
+def test_a_tab_never_acts_under_another_name_than_it_shows(browser, shop):
+    address, folder = shop
+    add_user(load_config(folder / "shop.toml"), other := "Jörg 100%", "engineer")
+    before = (folder / "shop.toml").read_text()
+    with browser.new_context() as tablet:
+        tools, fleet, latest = (tablet.new_page() for _ in range(3))
+        tools.goto(f"{address}tools")
+        log_in(tools, "eve")
+        tools.get_by_label("Edit spare").click()
+        fleet.goto(address)
+        latest.goto(f"{address}login?next=/tools")
+        log_in(latest, other)
+        expect(latest.locator("#tools")).to_contain_text("spare")
+
+        tools.get_by_label("Teeth").fill("3")
+        with tools.expect_response("**/api/workbench/tools") as answer:
+            tools.keyboard.press("Enter")
+        assert answer.value.status == 412 and (folder / "shop.toml").read_text() == before
+        expect(tools.locator("#refused")).to_contain_text(f"{other} has logged in since")
+        expect(fleet.locator(".account")).to_contain_text(other)

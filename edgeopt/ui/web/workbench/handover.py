@@ -3,7 +3,7 @@
 import errno
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from itertools import product
 from pathlib import Path
@@ -74,6 +74,20 @@ def other_tools(job: Job, listed: Mapping[str, str]) -> Iterator[str]:
             yield (
                 f"It is made for {name} as T{number}, but the machine has {its_name} there. "
                 "Change the tool before it runs, and its number on the page of tools."
+            )
+
+
+def missing_tools(numbers: Iterable[str], job: Job, listed: Mapping[str, str]) -> Iterator[str]:
+    """Says where the program cuts with a number under which the machine has no tool."""
+    for called in numbers:
+        if not called and listed and not job.tools:
+            continue  # with no T word, it takes whichever tool the machine has in the spindle
+        number = called or next(iter(job.tools), "")
+        if not any(is_same_tool(number, its_number) for its_number in listed):
+            name = next((n for key, n in job.tools.items() if is_same_tool(key, number)), None)
+            yield (
+                f"The machine has no {f'T{number}' if number else 'tool'}, so it gets no advice "
+                f"while that cuts. Give {name or 'the tool'} its number on the page of tools."
             )
 
 

@@ -20,7 +20,7 @@ from edgeopt.ui.programs import summary
 from edgeopt.ui.programs.reading import minutes
 from edgeopt.ui.views.toolpath import toolpath_of
 from edgeopt.ui.views.units import Units, units_named
-from edgeopt.ui.web.workbench.prefill import ProgramOnMachine, line_of
+from edgeopt.ui.web.workbench.prefill import ProgramOnMachine, feeding_tools, line_of
 from edgeopt.ui.web.workbench.wording import for_the_page
 from edgeopt.ui.web.workbench.worker import Tell
 
@@ -63,6 +63,7 @@ class Optimising:
             "grounds": [*summary.grounds(outcome, setup)],
             "material": setup.workpiece and setup.workpiece.material,
             "tools": _tools(outcome, setup, units),
+            "tool_numbers": [program.tools[place].number for place in feeding_tools(program)],
             "warnings": _warnings(outcome, notices, units),
             "warning_count": len(notices),
             **_toolpath(outcome, units),

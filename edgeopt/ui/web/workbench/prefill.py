@@ -59,10 +59,9 @@ def prefill(given: ProgramOnMachine, tell: Tell, job: Job | None = None) -> dict
         setup, notices = set_up(replace(program, stock=None), anything, config, machine)
         cautions.append(f"the stated stock cannot be used. {error}".rstrip("."))
     doubts = {notice.line: notice.detail for notice in notices if notice.kind == "wrong_tool"}
-    used = np.unique(program.moves["tool"][program.moves["motion"] != Motion.RAPID])
     listed, units = config.file.machines[machine.name].tools, units_named(config.file.units)
     tools = {}
-    for place in used[used >= 0]:
+    for place in feeding_tools(program):
         note, mounted = program.tools[place], setup.tools[place]
         tools[note.number] = {
             "number": note.number,
@@ -78,6 +77,12 @@ def prefill(given: ProgramOnMachine, tell: Tell, job: Job | None = None) -> dict
         "material": _material(program, config, machine),
         "tools": list(tools.values()),
     }
+
+
+def feeding_tools(program: Program) -> list[int]:
+    """Their places in `program.tools`."""
+    used = np.unique(program.moves["tool"][program.moves["motion"] != Motion.RAPID])
+    return [int(place) for place in used if place >= 0]
 
 
 def line_of(program: Program, line: int) -> str:

@@ -130,6 +130,8 @@ class ProgramRoutes:
         asked, config = body(_Handing), config_of(self._site)
         with self._uploads.lock:
             work = _optimised(upload, asked.run)
+            assert upload.task  # or there would be no work
+            numbers = json.loads(upload.task.result)["tool_numbers"]
             machine = work.given.machine
             if _basis(work.given.file, machine) != _basis(config.file, machine):
                 raise InputError("The tools or the machine have changed since. Optimise it again.")
@@ -142,8 +144,13 @@ class ProgramRoutes:
             )
         how = ", with leave to replace" * asked.replace
         log.info("%s handed %r to the folder of %s%s", who(), asked.name, machine, how)
-        cautions = handover.other_tools(work.job, config.file.machines[machine].tools)
-        return {"written": written, "cautions": [*cautions, *handover.rivals(folder, asked.name)]}
+        listed = config.file.machines[machine].tools
+        cautions = [
+            *handover.missing_tools(numbers, work.job, listed),
+            *handover.other_tools(work.job, listed),
+            *handover.rivals(folder, asked.name),
+        ]
+        return {"written": written, "cautions": cautions}
 
     def _on(self, upload: Upload, machine: str) -> ProgramOnMachine:
         config = config_of(self._site)

@@ -17,6 +17,7 @@ from edgeopt.ui.web.workbench.requests import Body, body, config_of, who
 from edgeopt.ui.web.workbench.saving import ConfigText
 from edgeopt.ui.web.workbench.tool_import import Importing, keep_library
 from edgeopt.ui.web.workbench.tool_list import tool_list
+from edgeopt.ui.web.workbench.tool_uses import loss_without
 from edgeopt.ui.web.workbench.uploads import Uploads
 
 log = logging.getLogger(__name__)
@@ -29,6 +30,10 @@ class _Naming(Body):
 
     version: str
     name: Name
+
+
+class _Removing(_Naming):
+    anyway: bool = False
 
 
 class _Editing(_Naming):
@@ -79,9 +84,11 @@ class ToolRoutes:
         return saved
 
     def remove_tool(self) -> dict[str, Any]:
-        asked = body(_Naming)
+        asked = body(_Removing)
         before = self._as_seen(asked.version)
         after = tool_edits.without_tool(before, asked.name)
+        if not asked.anyway and (loss := loss_without(config_of(self._site), asked.name)):
+            abort(428, loss)
         return self._save(before, after, f"removed the tool {asked.name!r}")
 
     def number_tools(self) -> dict[str, Any]:

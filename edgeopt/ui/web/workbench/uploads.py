@@ -45,7 +45,7 @@ class Upload:
                 shutil.copyfileobj(content, file)
         except OSError as error:
             path.unlink(missing_ok=True)
-            abort(507, f"The box cannot keep this file: {error.strerror}.")
+            abort(503, f"The box cannot keep this file: {error.strerror}.")
         return path
 
     def status(self) -> dict[str, Any]:

@@ -65,7 +65,8 @@ export function isWanted(words, verb) {
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((answer) => {
-    dialog.onclose = () => answer(dialog.returnValue === "yes");
+    // The closing of the question before may be told only now.
+    dialog.onclose = () => dialog.open || answer(dialog.returnValue === "yes");
   });
 }
 

@@ -1,10 +1,11 @@
 // The dialog in which one tool is added, edited or removed.
 
 /** @import { Field, Saved, Tool, ToolList } from "./workbench.js" */
-import { write } from "../../static/api.js";
+import { Refusal, write } from "../../static/api.js";
 import { el, find } from "../../static/dom.js";
 import { API, field, isWanted, reporting, say } from "./asking.js";
 
+const STILL_IN_USE = 428;
 const dialog = /** @type {HTMLDialogElement} */ (find("#editor"));
 const [form, refused] = [find("form", dialog), find("#refused")];
 /** @type {Tool} */
@@ -58,7 +59,14 @@ export function edit({ fields, version }, given, finish) {
     return save(given ? "PATCH" : "POST", { keys: Object.fromEntries(changed) }, "Saved");
   });
   find("#remove").onclick = reporting(refused, async () => {
-    if (await isWanted(`Remove ${tool.name}?`, "Remove")) await save("DELETE", {}, "Removed");
+    if (!(await isWanted(`Remove ${tool.name}?`, "Remove"))) return;
+    try {
+      await save("DELETE", {}, "Removed");
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.status !== STILL_IN_USE) throw error;
+      const isSure = await isWanted(error.message, "Remove anyway");
+      if (isSure) await save("DELETE", { anyway: true }, "Removed");
+    }
   });
   find("#cancel").onclick = () => dialog.close();
   dialog.showModal();

@@ -1,6 +1,6 @@
 // From a dropped program to before and after, and on to a download or a machine's folder.
 
-/** @import { Job, Optimised } from "./workbench.js" */
+/** @import { Optimised, Sent } from "./workbench.js" */
 import { Refusal, write } from "../../static/api.js";
 import { el, find } from "../../static/dom.js";
 import { ToolpathView } from "../../static/toolpath.js";
@@ -19,14 +19,23 @@ const address = (end = "") => `${API}/programs/${upload.id}/${end}`;
 /** @type {Optimised | null} */
 let result = null;
 let isNewProgram = true;
+/** The chosen files, on the box or on their way. @type {Promise<Sent> | null} */
+let sending = null;
 const reading = () => ({ machine: machine.value, units: units.value || null });
 
 /** @type {(to: string, file: File) => Promise<any>} */
 const send = (to, file) => write(`${to}?name=${encodeURIComponent(file.name)}`, file);
 
+/** @type {(file: File, job?: File, stl?: File) => Promise<Sent>} */
+async function sendFiles(file, job, stl) {
+  const { id } = await send(`${API}/programs`, file);
+  const keys = job && (await send(`${API}/programs/${id}/job`, job));
+  return { id, job: job && { name: job.name, keys }, stl };
+}
+
 async function takeProgram() {
   upload.drop();
-  [find("#setup").hidden, find("#result").hidden, isNewProgram] = [true, true, true];
+  [find("#setup").hidden, find("#result").hidden, isNewProgram, sending] = [true, true, true, null];
   const files = filesOf(find("#file"));
   const [job, stl] = [/\.toml$/i, /\.stl$/i].map((end) =>
     files.find((each) => end.test(each.name)),
@@ -34,36 +43,40 @@ async function takeProgram() {
   const [file, another] = files.filter((each) => each !== job && each !== stl);
   if (!files.length) return;
   if (!file || another) throw new Error("Choose one program. Its job file and STL may come along.");
-  [name.value, units.value] = [file.name, ""];
-  /** @type {Job | undefined} */
-  let given;
-  await readProgram(async () => {
-    const { id } = await send(`${API}/programs`, file);
-    given = job && (await send(`${API}/programs/${id}/job`, job));
-    units.value = given?.units ?? "";
-    return id;
+  name.value = file.name;
+  sending = sendFiles(file, job, stl);
+  await readProgram(sending);
+}
+
+/**
+ * Whichever reading of a program is the first to end fills in what came with the program.
+ * @param {Promise<Sent>} files
+ */
+async function readProgram(files) {
+  find("#setup").hidden = true;
+  const prefill = await upload.work(async () => {
+    const { id, job } = await files.catch((error) => {
+      if (files === sending) sending = null;
+      throw error;
+    });
+    if (files === sending && isNewProgram) units.value ||= job?.keys.units ?? "";
+    return write(`${API}/programs/${id}/read`, reading());
   });
-  if (find("#setup").hidden) return;
+  if (!prefill) return;
+  setup.fill(prefill, isNewProgram);
+  if (isNewProgram) fillIn(await files);
+  [find("#setup").hidden, isNewProgram] = [false, false];
+}
+
+/** @param {Sent} sent */
+function fillIn({ job, stl }) {
   if (stl) {
     const chosen = new DataTransfer();
     chosen.items.add(stl);
     /** @type {HTMLInputElement} */ (find("#stl-file")).files = chosen.files;
     setup.choose("stl");
   }
-  if (!job || !given) return;
-  const cautions = setup.takeJob(given);
-  say(said, "plain", `What ${job.name} gives is filled in.`, cautions);
-}
-
-/** @param {() => Promise<string>} uploaded gives the upload's id */
-async function readProgram(uploaded) {
-  find("#setup").hidden = true;
-  const prefill = await upload.work(async () =>
-    write(`${API}/programs/${await uploaded()}/read`, reading()),
-  );
-  if (!prefill) return;
-  setup.fill(prefill, isNewProgram);
-  [find("#setup").hidden, isNewProgram] = [false, false];
+  if (job) say(said, "plain", `What ${job.name} gives is filled in.`, setup.takeJob(job.keys));
 }
 
 async function optimise() {
@@ -133,7 +146,9 @@ async function handOver(replace = false) {
   try {
     const asked = { run: upload.run, name: name.value.trim(), replace };
     const { written, cautions } = await write(address("hand-over"), asked);
-    say(taken, "good", `The folder of ${machine.value} now has ${written.join(", ")}.`, cautions);
+    const done = `The folder of ${machine.value} now has ${written.join(", ")}`;
+    if (cautions.length) say(taken, "hold", `${done}, but it is not ready to run.`, cautions);
+    else say(taken, "good", `${done}.`);
   } catch (error) {
     if (replace || !(error instanceof Refusal) || error.status !== 409) throw error;
     const words = `${error.message} What you replace is kept beside it, as a .bak file.`;
@@ -146,11 +161,12 @@ form.addEventListener("input", () => {
   find("#result").hidden = true;
   if (!find("#setup").hidden && !upload.box.hidden) upload.stop();
 });
-find("#file").onchange = reporting(said, takeProgram);
+find("#file").onchange = reporting(said, () => {
+  units.value = "";
+  return takeProgram();
+});
 for (const choice of [machine, units]) {
-  choice.onchange = reporting(said, () =>
-    upload.id ? readProgram(async () => upload.id) : takeProgram(),
-  );
+  choice.onchange = reporting(said, () => (sending ? readProgram(sending) : takeProgram()));
 }
 form.onsubmit = reporting(said, optimise);
 taking.onsubmit = reporting(taken, handOver);

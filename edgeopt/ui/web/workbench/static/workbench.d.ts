@@ -86,3 +86,10 @@ export interface Preview {
     notes: string[];
   }[];
 }
+
+/** A program's upload, and the files that came with it. */
+export interface Sent {
+  id: string;
+  job?: { name: string; keys: Job };
+  stl?: File;
+}
