@@ -7,8 +7,18 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from edgeopt.connect.messages import Message
 
 Word = Literal[
-    "chatter", "undo_chatter", "new_edge", "measure", "pause", "resume", "teach", "clear"
+    "chatter",
+    "undo_chatter",
+    "new_edge",
+    "measure",
+    "withdraw",
+    "pause",
+    "resume",
+    "teach",
+    "clear",
 ]
+# How the outcome of a command begins, if it was not carried out.
+REFUSED, UNCONFIRMED = "Refused", "Refused until it is confirmed: "
 Text = Annotated[str, Field(max_length=200)]
 
 
@@ -26,6 +36,8 @@ class Command(Message):
     ra_um: Annotated[float, Field(gt=0, le=1000)] | None = None
     rz_um: Annotated[float, Field(gt=0, le=5000)] | None = None
     wear_mm: Annotated[float, Field(ge=0, le=2)] | None = None
+    confirmed: bool | None = None
+    entry: Text | None = None
     who: Text | None = None
     via: Text | None = None
     id: Text | None = None
@@ -34,13 +46,18 @@ class Command(Message):
     def results(self) -> dict[str, float]:
         return {name: value for name in ("ra_um", "rz_um") if (value := getattr(self, name))}
 
+    @property
+    def measured(self) -> dict[str, float]:
+        return self.results | ({} if self.wear_mm is None else {"wear_mm": self.wear_mm})
+
     @model_validator(mode="after")
     def _require_its_values(self) -> Self:
         if unknown := sorted(self.model_extra or ()):  # a misspelt value must not go unnoticed
             raise ValueError(f"has no field {unknown[0]:.40}")
-        has_measured = bool(self.results) or self.wear_mm is not None
-        if has_measured != (self.command == "measure"):
+        if bool(self.measured) != (self.command == "measure"):
             raise ValueError("ra_um, rz_um and wear_mm go with measure, which needs one of them")
         if self.frequency_hz and self.command != "chatter":
             raise ValueError("frequency_hz goes with chatter")
+        if self.entry and self.command != "withdraw":
+            raise ValueError("entry goes with withdraw")
         return self

@@ -3,7 +3,8 @@
 import math
 import re
 from codecs import BOM_UTF8
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableSequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from operator import itemgetter
@@ -16,13 +17,16 @@ from pydantic import (
     ConfigDict,
     Field,
     StrictBool,
+    TypeAdapter,
     ValidationError,
     WithJsonSchema,
     model_validator,
 )
 from pydantic_core import from_json, to_json
 
+from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.problem import Hold, Motion, State
+from edgeopt.cutting.shop import RESULTS, Machine
 from edgeopt.errors import InputError
 from edgeopt.machines.reading import Readback, Reading
 
@@ -31,7 +35,9 @@ RETAINED = "it is a retained message, so not the present"
 POSITION = ("x_mm", "y_mm", "z_mm")
 
 _LINE = re.compile(r"\s*[Nn]?\s*([0-9]{1,9})(?:\.0*)?\s*")
-_MAY_BE_BOOLEAN = {"new_edge", "applied", "clear", "line", *POSITION}
+_MAY_BE_BOOLEAN = {"new_edge", "applied", "clear", "confirmed", "line"}
+_METERS = (*FORCE_BOUND, "load_percent", "spindle_load_percent")
+_NUMBER = TypeAdapter(Annotated[float, Field(gt=-1e30, lt=1e30)])
 
 
 def _tool_name(value: Any) -> Any:
@@ -52,14 +58,6 @@ def _line_number(value: Any) -> int | str | None:
     if number := _LINE.fullmatch(str(value)):
         return int(number[1])
     return value if isinstance(value, str) else None
-
-
-def _coordinate(value: Any) -> float | None:
-    try:
-        number = float(str(value))
-    except ValueError:
-        return None
-    return number if abs(number) <= 1e7 else None
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -83,19 +81,14 @@ Tool = Annotated[
 Program = Annotated[
     str | None, BeforeValidator(_program_name, json_schema_input_type=str | float | None)
 ]
-# These two never cost a message. Their usual form is taken without a call into Python.
+# A line never costs a message. Its usual form is taken without a call into Python.
 Line = Annotated[
     Annotated[int, Field(strict=True, ge=0, lt=10**9)]
     | Annotated[int | str | None, BeforeValidator(_line_number)],
     Field(union_mode="left_to_right"),
     WithJsonSchema({"type": ["number", "string", "null"]}),
 ]
-Coordinate = Annotated[
-    Annotated[float, Field(strict=True, ge=-1e7, le=1e7)]
-    | Annotated[float | None, BeforeValidator(_coordinate)],
-    Field(union_mode="left_to_right"),
-    WithJsonSchema({"type": ["number", "null"]}),
-]
+Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)] | None
 Time = Annotated[datetime, AfterValidator(_in_utc), WithJsonSchema({"type": ["string", "number"]})]
 
 
@@ -240,13 +233,27 @@ class Ack(Message):
 M = TypeVar("M", bound=Message)
 
 
-def decode(kind: type[M], payload: bytes) -> tuple[M, str]:
+Signals = Mapping[str, bool]  # the measured numbers by name, and whether each is a load
+Unread = MutableSequence[str] | None
+_USUAL_SIGNALS = dict.fromkeys(RESULTS, False) | dict.fromkeys(_METERS, True)
+
+
+@lru_cache(maxsize=4096)
+def signals_of(machine: Machine) -> Signals:
+    recipes = machine.tools.values()
+    outputs = {name: False for recipe in recipes for name in recipe.model.outputs}
+    return outputs | _USUAL_SIGNALS | {r.adaptive.signal: True for r in recipes if r.adaptive}
+
+
+def decode(
+    kind: type[M], payload: bytes, signals: Signals = _USUAL_SIGNALS, unread: Unread = None
+) -> tuple[M, str]:
     """The message, and its JSON text."""
     require_size(payload, MAX_PAYLOAD_BYTES)
     fields, text = parse_json(payload)
     if not isinstance(fields, dict):
         raise InputError("it is not a JSON object")
-    return validate(kind, fields), text
+    return validate(kind, fields, signals, unread), text
 
 
 def require_size(payload: bytes, limit_bytes: int) -> None:
@@ -266,7 +273,43 @@ def to_text(fields: Any) -> str:
     return to_json(fields, inf_nan_mode="null").decode()
 
 
-def validate(kind: type[M], fields: dict[str, Any]) -> M:
+def _measured(name: str, value: Any, *, is_load: bool) -> float:
+    """A load has the sign of the spindle's direction, or of its sensor's."""
+    try:
+        number: float = _NUMBER.validate_python(None if isinstance(value, bool) else value)
+    except ValidationError as error:
+        raise InputError(f"{name} should be a finite number, not {value!r:.40}") from error
+    return abs(number) if is_load else number
+
+
+def _with_numbers(fields: dict[str, Any], signals: Signals, unread: Unread) -> dict[str, Any]:
+    """A bad coordinate is left out, as the rest of its message may show an overload."""
+    for name in signals.keys() & fields.keys():
+        value = fields[name]
+        if not (value is None or (type(value) in (float, int) and 0 <= value < 1e30)):
+            fields = fields | {name: _measured(name, value, is_load=signals[name])}
+    for name in POSITION:
+        value = fields.get(name)
+        if not (value is None or (type(value) in (float, int) and -1e7 <= value <= 1e7)):
+            fields = fields | {name: _coordinate(value)}
+            if fields[name] is None and unread is not None:
+                unread.append(f"{name} is no position, so {value!r:.40} was left out")
+    return fields
+
+
+def _coordinate(value: Any) -> float | None:
+    with suppress(InputError):
+        if abs(number := _measured("", value, is_load=False)) <= 1e7:
+            return number
+    return None
+
+
+def validate(
+    kind: type[M], fields: dict[str, Any], signals: Signals = _USUAL_SIGNALS, unread: Unread = None
+) -> M:
+    """`unread` gets a sentence for each value that was left out."""
+    if kind in (Telemetry, Measurement):
+        fields = _with_numbers(fields, signals, unread)
     if bool in map(type, fields.values()):  # pydantic would take it for 0 or 1
         for name in fields.keys() & kind.model_fields.keys() - _MAY_BE_BOOLEAN:
             if isinstance(fields[name], bool):

@@ -133,7 +133,8 @@ def _add_tools_rules(table: Any, problems: Sequence[Problem], limited: Sequence[
     for row, problem in enumerate(problems):
         if problem.recipe.cutter or problem.heard:
             rules = problem.rules
-            limits[row] = [rules.limits.get(name, OPEN) for name in limited]
+            if limited:
+                limits[row] = [rules.limits.get(name, OPEN) for name in limited]
             if rules.unstable_rpm:
                 merged = fewest_bands([*problem.machine.avoid_rpm, *rules.unstable_rpm])
                 bands[row], counts[row] = _NAN, len(merged)

@@ -86,7 +86,8 @@ def why_empty(cuts: Cuts, bounds: Bounds) -> list[Hold]:
         detail = f"No setting fits all of these: {'; '.join(needs)}.{_of_tool(problem)}"
         if problem.rules.unstable_rpm and conflict[row].sum() == 2:  # the machine's own ranges
             detail = f"A cut this deep may chatter at every speed in reach.{_of_tool(problem)}"
-        holds.append(Hold("out_of_range" if is_model_short[row] else "infeasible", detail))
+        is_uncovered = is_model_short[row] and not problem.heard
+        holds.append(Hold("out_of_range" if is_uncovered else "infeasible", detail))
     return holds
 
 

@@ -20,6 +20,7 @@ _BRIEF_MIN = 1 / 60
 _MAX_SEGMENTS, _MAX_READINGS = 1000, 200
 
 Given = Mapping[str, float | str]
+LastCut = tuple[Motion, Given]
 
 
 @dataclass(slots=True)
@@ -33,7 +34,8 @@ class Segment:
     measured: dict[str, list[float]] = field(default_factory=dict)
     wear_mm: float | None = None
     new_edge: bool = False
-    is_inspection: bool = False
+    entry: str | None = None  # where a person gave the wear
+    wear_before_mm: float | None = None
     is_followed: bool = False
     target: Setting | None = None
     run: Run | None = None
@@ -67,11 +69,24 @@ class Met(NamedTuple):
     is_measured: bool  # whether its load now is that of this cut alone, as a program gives it
 
 
+class Inspection(NamedTuple):
+    """Results, such as roughness, with the tool's last cut, which they belong to."""
+
+    tool: str
+    entry: str
+    cut: LastCut
+    results: Mapping[str, float]
+
+
 class CutLog:
+    """The learner empties `inspections`, and `withdrawals`, which are of a tool and an entry."""
+
     def __init__(self, given: GivenValues, advice_log: AdviceLog) -> None:
         self._given, self._advice_log = given, advice_log
         self._segments: list[Segment] = []
-        self._last_cuts: dict[str, tuple[Motion, Given]] = {}
+        self.last_cuts: dict[str, LastCut] = {}
+        self.inspections: list[Inspection] = []
+        self.withdrawals: list[tuple[str, str]] = []
         self._motion: Motion | None = None  # of the last reading, if that was in a cut
         self._sent_s = -math.inf
         self._dip: Dip | None = None  # of the last reading
@@ -88,9 +103,11 @@ class CutLog:
 
         `loads_are_weighed` says that measured loads reach the answer by another way.
         """
+        if self.inspections or self.withdrawals:
+            return False
         return sum(segment.minutes for segment in self._segments) < _BRIEF_MIN and all(
             segment.wear_mm is None
-            and not (segment.new_edge or segment.is_inspection)
+            and not segment.new_edge
             and (loads_are_weighed or not segment.measured)
             for segment in self._segments
         )
@@ -123,11 +140,13 @@ class CutLog:
     def see_context(self, machine: Machine, tool: str, values: Mapping[str, object]) -> None:
         self._add(machine, tool, None, 0.0, values, False)
 
-    def see_measurement(self, tool: str, results: Mapping[str, float]) -> None:
-        """A result, such as roughness, belongs to the tool's last cut."""
-        if last := self._last_cuts.get(tool):
-            measured = {name: [value] for name, value in results.items()}
-            self._segments.append(Segment(tool, *last, 0, measured, is_inspection=True))
+    def see_measurement(self, tool: str, entry: str, results: Mapping[str, float]) -> None:
+        if cut := self.last_cuts.get(tool):
+            self.inspections.append(Inspection(tool, entry, cut, results))
+
+    def name_wear(self, entry: str, before_mm: float | None) -> None:
+        """The wear that has just been seen came with this entry."""
+        self._segments[-1].entry, self._segments[-1].wear_before_mm = entry, before_mm
 
     def _add(
         self,
@@ -149,8 +168,8 @@ class CutLog:
         is_followed, new_edge = False, values.get("new_edge") is True
         if motion:
             is_followed = advice_log.is_followed(motion, automatic=machine.applies)
-            if self._last_cuts.get(tool) != (motion, given):
-                self._last_cuts[tool] = motion, dict(given)
+            if self.last_cuts.get(tool) != (motion, given):
+                self.last_cuts[tool] = motion, dict(given)
         segment = None if new_edge else self._open_segment(tool, wear_mm)
         is_same_cut = segment is not None and segment.is_same_cut(motion, given)
         run = self.runs.current
@@ -179,5 +198,5 @@ class CutLog:
         """The last one, if more of this tool's cutting may be added to it."""
         if not self._segments or (last := self._segments[-1]).tool != tool:
             return None
-        is_closed = last.new_edge or last.is_inspection
+        is_closed = last.new_edge or last.entry
         return None if is_closed or (wear_mm is None and last.wear_mm is not None) else last

@@ -5,9 +5,8 @@ import json
 import logging
 import math
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -15,13 +14,14 @@ import numpy as np
 
 from edgeopt.cutting.measured import FORCE_BOUND, LOADS
 from edgeopt.cutting.objective import TOOL_LIFE
-from edgeopt.cutting.problem import Problem, with_reported
+from edgeopt.cutting.problem import Motion, Problem, with_reported
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.cutting.shop import Machine, ModelFacts, Prediction, Recipe
 from edgeopt.errors import ModelError
 from edgeopt.machines.bias import Bias
 from edgeopt.machines.complaints import complain_of
-from edgeopt.machines.cut_log import Segment
+from edgeopt.machines.cut_log import LastCut, Segment
+from edgeopt.machines.journal import Comparison, Journal, WearReport
 from edgeopt.machines.machine_state import MachineState
 from edgeopt.machines.material_bias import (
     MaterialBiases,
@@ -31,6 +31,7 @@ from edgeopt.machines.material_bias import (
     material_key,
 )
 from edgeopt.machines.predictions import MadeCut, inputs_of
+from edgeopt.machines.tool_memory import ToolMemory
 from edgeopt.machines.wear import WearFilter
 from edgeopt.models.runtime import Model
 
@@ -53,24 +54,7 @@ class Observation(NamedTuple):
     measured: float
     predicted: float
     inputs: Mapping[str, float | str]
-
-
-@dataclass
-class ToolMemory:
-    """`wiring` stands for how the recipe reads the model. Earlier releases stored none."""
-
-    model: str
-    wiring: str | None
-    wear: WearFilter | None = None
-    life_min: float | None = None
-    biases: dict[str, Bias] = field(default_factory=dict)
-    materials: dict[str, Bias] = field(default_factory=dict)  # the last that it cut comes last
-
-    def stored(self) -> dict[str, Any]:
-        biases = {name: vars(bias) for name, bias in self.biases.items()}
-        wear = self.wear.stored() if self.wear else None
-        materials = {name: vars(bias) for name, bias in self.materials.items()}
-        return vars(self) | {"wear": wear, "biases": biases, "materials": materials}
+    entry: str | None = None
 
 
 class Learned(NamedTuple):
@@ -79,6 +63,7 @@ class Learned(NamedTuple):
     changed: set[Key]
     observations: list[Observation]
     failures: dict[str, Exception]
+    withdrawn: list[tuple[Key, str, list[Comparison]]]
 
 
 class _Forecast(NamedTuple):
@@ -94,6 +79,7 @@ class Learner:
     def __init__(self, models: Mapping[ModelFacts, Model]) -> None:
         self.models = models
         self.memories: dict[Key, ToolMemory] = {}
+        self.unsaved: set[Key] = set()
         self._materials = MaterialBiases()
 
     def restore(self, state: MachineState, tool: str, stored: Mapping[str, Any]) -> None:
@@ -103,14 +89,38 @@ class Learner:
             memory.wear = WearFilter.restored(stored["wear"], float(given["wear_mm"]))
         for key, fields in stored.get("materials", {}).items():
             memory.materials[key] = self._materials.restore(state.machine.name, key, fields)
+        if journal := stored.get("journal"):
+            memory.journal = Journal.restored(journal)
+        if cut := stored.get("last_cut"):
+            memory.last_cut = state.cut_log.last_cuts[tool] = Motion(*cut[0]), cut[1]
         self.memories[state.machine.name, tool] = memory
 
+    def memory(self, state: MachineState, tool: str) -> ToolMemory:
+        return self._memory(state.machine.name, tool, state.machine.tools[tool])
+
+    def expected(self, state: MachineState, tool: str) -> dict[str, float]:
+        """The results that a measurement of the tool's last cut can be compared with."""
+        if not (cut := state.cut_log.last_cuts.get(tool)):
+            return {}
+        [forecast], recipe = (
+            self._forecasts([_as_made(state, tool, cut)]),
+            state.machine.tools[tool],
+        )
+        if not (forecast and forecast.is_covered):
+            return {}
+        biases = self.memory(state, tool).biases
+        return {
+            name: forecast.now[mean] * biases.get(name, Bias()).factors.mean
+            for name, (mean, _, _) in recipe.model.columns.items()
+            if 0 < forecast.now[mean] < math.inf
+        }
+
     def learn(
-        self, lived: Iterable[tuple[MachineState, list[Segment]]], epoch_s: float = 0.0
+        self, lived: Sequence[tuple[MachineState, list[Segment]]], epoch_s: float = 0.0
     ) -> Learned:
         """Estimated wear becomes each tool's given wear."""
         queues = [(state, useful) for state, all_ in lived if (useful := _instructive(state, all_))]
-        learned = Learned(set(), [], {})
+        learned, self.unsaved = Learned(self.unsaved, [], {}, []), set()
         # A segment starts from the wear that the one before left: a round takes one a machine.
         while queues:
             turns, cuts = [], []
@@ -121,13 +131,27 @@ class Learner:
                     turns.append((state, segment))
                 except Exception as error:
                     learned.failures[state.machine.name] = error
-            for (state, segment), forecast in zip(turns, self._forecasts(cuts), strict=True):
+            try:
+                forecasts = self._forecasts(cuts)
+            except Exception:  # each is then tried alone, to find whose fault it is
+                forecasts = []
+            for place, (state, segment) in enumerate(turns):
                 try:
+                    forecast = forecasts[place] if forecasts else self._forecasts([cuts[place]])[0]
                     self._take(state, segment, forecast, learned.observations, epoch_s)
                     learned.changed.add((state.machine.name, segment.tool))
                 except Exception as error:
                     learned.failures[state.machine.name] = error
             queues = [queue for queue in queues if queue[1]]
+        for state, segments in lived:
+            try:
+                self._keep_last_cuts(state, segments, learned)
+                if state.cut_log.inspections:
+                    self._inspect(state, learned, epoch_s)
+                while state.cut_log.withdrawals:
+                    self._withdraw(state, *state.cut_log.withdrawals.pop(0), learned, epoch_s)
+            except Exception as error:
+                learned.failures[state.machine.name] = error
         return learned
 
     def adjust(self, problem: Problem, tool: str, *, is_cut_known: bool = False) -> None:
@@ -180,6 +204,7 @@ class Learner:
             is_same = (memory.model, memory.wiring) == (facts.digest, None)
             if not (is_same and memory.biases.keys() <= facts.columns.keys()):
                 memory.biases = {}  # another model has other errors
+                memory.journal.comparisons = [c for c in memory.journal.comparisons if c.material]
             memory.model, memory.wiring = facts.digest, wiring
         return memory
 
@@ -193,8 +218,9 @@ class Learner:
         memory = self._memory(state.machine.name, segment.tool, recipe)
         given = with_reported(recipe, segment.given)
         if memory.wear is None and "wear_mm" in given and TOOL_LIFE in recipe.model.columns:
-            memory.wear = WearFilter(given["wear_mm"])
-        if memory.wear and segment.wear_mm is None and not segment.is_inspection:
+            before_mm = segment.wear_before_mm
+            memory.wear = WearFilter(given["wear_mm"] if before_mm is None else before_mm)
+        if memory.wear and segment.wear_mm is None:
             given["wear_mm"] = memory.wear.wear_mm
         return MadeCut(recipe, given, *(motion[:2] if motion else (math.nan, math.nan)))
 
@@ -226,33 +252,98 @@ class Learner:
         epoch_s: float,
     ) -> None:
         recipe = state.machine.tools[segment.tool]
-        memory, model = self.memories[state.machine.name, segment.tool], recipe.model
+        memory = self.memories[state.machine.name, segment.tool]
         measured = _comparable(state.machine, segment, forecast) if forecast else {}
+        if memory.wear and forecast:
+            _wear_on(memory, memory.wear, recipe, segment, measured, forecast)
+        if segment.wear_mm is not None and (segment.entry or memory.journal.reports):
+            memory.journal.report(_report_of(segment, memory.wear))
         if memory.wear:
-            if forecast and not segment.is_inspection:
-                _wear_on(memory, memory.wear, recipe, segment, measured, forecast)
             if segment.wear_mm is not None:
                 memory.wear.see_wear(segment.wear_mm, new_edge=segment.new_edge)
             state.given.estimate_wear(segment.tool, memory.wear.wear_mm, epoch_s)
-        if not (measured and forecast):
-            return
+        if measured and forecast:
+            observations += self._compare(state, segment, measured, forecast, epoch_s)
+
+    def _compare(
+        self,
+        state: MachineState,
+        segment: Segment,
+        measured: Mapping[str, tuple[float, Prediction]],
+        forecast: _Forecast,
+        epoch_s: float,
+    ) -> Iterator[Observation]:
+        machine, recipe = state.machine.name, state.machine.tools[segment.tool]
+        memory, model = self.memories[machine, segment.tool], recipe.model
         inputs: dict[str, Any] = dict(zip(model.inputs, forecast.inputs, strict=True))
         for name, labels in model.categories.items():
             inputs[name] = labels[int(inputs[name])]
         for name, (value, predicted) in measured.items():
+            material = None
             if recipe.cutter and recipe.is_tool and name in FORCE_BOUND:
-                given = with_reported(recipe, segment.given)
-                bias = self._material(
-                    state.machine.name, memory, material_key(recipe.cutter, given)
-                )
-            else:
-                bias = memory.biases.get(name) or memory.biases.setdefault(name, Bias())
+                material = material_key(recipe.cutter, with_reported(recipe, segment.given))
+            bias = self._bias(machine, memory, name, material)
             had_drifted = bias.has_drifted
-            bias.compare(value, predicted)
-            place = state.machine.name, segment.tool, recipe.name, name
+            if entry := segment.entry:
+                seen = Comparison(entry, name, material, value, predicted, epoch_s)
+                memory.journal.compare(seen, bias)
+            else:
+                bias.compare(value, predicted)
+            place = machine, segment.tool, recipe.name, name
             if bias.has_drifted and not had_drifted:
                 log.warning("%s tool %r has drifted from the model of %s in %s", *place)
-            observations.append(Observation(*place, value, predicted.mean, inputs))
+            yield Observation(*place, value, predicted.mean, inputs, entry)
+
+    def _bias(self, machine: str, memory: ToolMemory, name: str, material: str | None) -> Bias:
+        if material:
+            return self._material(machine, memory, material)
+        return memory.biases.get(name) or memory.biases.setdefault(name, Bias())
+
+    def _keep_last_cuts(
+        self, state: MachineState, segments: Iterable[Segment], learned: Learned
+    ) -> None:
+        """A part may be measured after a restart."""
+        for tool in {segment.tool for segment in segments if segment.motion}:
+            memory, cut = self.memory(state, tool), state.cut_log.last_cuts.get(tool)
+            if memory.last_cut is not cut:
+                memory.last_cut = cut
+                learned.changed.add((state.machine.name, tool))
+
+    def _inspect(self, state: MachineState, learned: Learned, epoch_s: float) -> None:
+        """However many there are, the model runs once."""
+        waiting, state.cut_log.inspections = state.cut_log.inspections, []
+        waiting = [each for each in waiting if each.tool in state.machine.tools]
+        distinct = {id(each.cut): each for each in waiting}
+        cuts = [_as_made(state, each.tool, each.cut) for each in distinct.values()]
+        forecasts = dict(zip(distinct, self._forecasts(cuts), strict=True))
+        for tool in {each.tool for each in waiting}:
+            self.memory(state, tool)
+            learned.changed.add((state.machine.name, tool))
+        for tool, entry, cut, results in waiting:
+            if forecast := forecasts[id(cut)]:
+                readings = {name: [value] for name, value in results.items()}
+                segment = Segment(tool, *cut, measured=readings, entry=entry)
+                measured = _comparable(state.machine, segment, forecast)
+                learned.observations.extend(
+                    self._compare(state, segment, measured, forecast, epoch_s)
+                )
+
+    def _withdraw(
+        self, state: MachineState, tool: str, entry: str, learned: Learned, epoch_s: float
+    ) -> None:
+        machine = state.machine.name
+        journal = (memory := self.memories[machine, tool]).journal
+        comparisons = journal.undo_comparisons(entry, partial(self._bias, machine, memory))
+        if journal.has_wear(entry):
+            wear = journal.undo_wear(entry)
+            memory.wear = memory.wear and wear
+            state.given.end([(tool, "wear_mm")])
+            if wear:
+                state.given.estimate_wear(tool, wear.wear_mm, epoch_s)
+        journal.entries = [each for each in journal.entries if each != entry]
+        learned.withdrawn.append(((machine, tool), entry, comparisons))
+        # Each tool stores its own copy of a material's bias.
+        learned.changed.update(key for key in self.memories if key[0] == machine)
 
 
 @lru_cache(maxsize=256)
@@ -267,7 +358,27 @@ def _wiring_of(model: Model) -> str:
 def _instructive(state: MachineState, segments: list[Segment]) -> list[Segment]:
     """With nothing measured and no tool life to use up, a segment teaches nothing."""
     tools = state.machine.tools
-    return [s for s in segments if s.measured or TOOL_LIFE in tools[s.tool].model.columns]
+    return [
+        segment
+        for segment in segments
+        if segment.measured
+        or segment.wear_mm is not None
+        or TOOL_LIFE in tools[segment.tool].model.columns
+    ]
+
+
+def _as_made(state: MachineState, tool: str, cut: LastCut) -> MadeCut:
+    recipe, (motion, given) = state.machine.tools[tool], cut
+    return MadeCut(recipe, with_reported(recipe, given), *motion[:2])
+
+
+def _report_of(segment: Segment, wear: WearFilter | None) -> WearReport:
+    """Call it before the filter has seen the segment's wear."""
+    assert segment.wear_mm is not None
+    before = None
+    if segment.wear_before_mm is not None or not segment.entry:
+        before = (wear or WearFilter(segment.wear_before_mm or 0.0)).stored()
+    return WearReport(segment.entry, segment.wear_mm, segment.new_edge, before)
 
 
 def _comparable(
@@ -314,3 +425,4 @@ def _wear_on(
         miss = math.log(value / predicted.mean)
         wear.see_load(miss, per_mm, nominal_mm, len(segment.measured[load]))
     wear.cut(nominal_mm)
+    memory.journal.cut(nominal_mm)

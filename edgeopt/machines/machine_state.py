@@ -33,7 +33,7 @@ from edgeopt.machines.reactions import Reactions
 from edgeopt.machines.reading import Readback, Reading
 from edgeopt.machines.settling import Settler
 
-_SIZES = ("ap_mm", "ae_mm")
+_SIZES, _LOADED = ("ap_mm", "ae_mm"), "loaded"
 _TRIAL = (
     Ahead(0.0, 1000.0, 97.0),
     Outlook("given", detail="A slower spindle needs a feed override that works, so that is tried."),
@@ -64,6 +64,8 @@ class MachineState:
         self.runs = self.cut_log.runs
         self.lookahead, self.foresight = Lookahead(self.alarms), Foresight()
         self.orders = Orders()
+        self.reflex_revision = -1  # advice from before this one has been overtaken
+        self.last_hold: Hold | None = None  # if the last answer was one
         # The tool, its motion, the cut that it met, and when.
         self.last_cut: tuple[str | None, Motion | None, Cut, float] = None, None, (), -math.inf
         self.reading: Reading | None = None
@@ -91,6 +93,21 @@ class MachineState:
         self.machine, self.revision = machine, self.revision + 1
         self.tool = self.tool_as_sent and machine.tool_key(self.tool_as_sent)
         self.given.follow_recipes(machine.tools)
+        self.lookahead.adopt()
+
+    def unsaved_memories(self) -> dict[str, str | None]:
+        """By name. None has ended."""
+        memories = {name: self.orders.stored(name) for name in self.orders.unsaved}
+        self.orders.unsaved.clear()
+        if self.lookahead.loaded.is_unsaved:
+            memories[_LOADED] = self.lookahead.loaded.stored()
+        return memories
+
+    def restore_memory(self, name: str, text: str) -> None:
+        if name == _LOADED:
+            self.lookahead.loaded.restore(text)
+        else:
+            self.orders.restore(name, text)
 
     def on_telemetry(
         self,
@@ -207,10 +224,6 @@ class MachineState:
     def chatter_key(self, tool: str) -> str:
         """Another tool under the same number has other lobes."""
         return f"{tool} {self.machine.tools[tool].name}"
-
-    def on_measurement(self, tool: str | None, results: Mapping[str, float]) -> None:
-        tool = self.tool if tool is None else self.machine.tool_key(tool)
-        self.cut_log.see_measurement(tool or "", results)
 
     def problem(self, now_s: float) -> Problem | Reflex | Hold:
         reading, machine, reactions = self.reading, self.machine, self.reactions

@@ -2,6 +2,7 @@
 
 import json
 import math
+from typing import Any
 
 from edgeopt.cutting.heard_chatter import Heard
 from edgeopt.cutting.overrides import Overrides
@@ -12,6 +13,7 @@ from edgeopt.errors import InputError
 _PAUSE, _CHATTER = "pause", "chatter"
 _MOST_REPORTS = 12
 _BACK_OFF_SHARE, _BACK_OFF_S = 0.75, 0.5
+_SAME_TAP_S, _SAME_SPEED, _SAME_DEPTH = 1.0, 0.005, 0.9
 
 
 class Orders:
@@ -22,7 +24,8 @@ class Orders:
         self.heard: dict[str, tuple[Heard, ...]] = {}
         self.unsaved: set[str] = set()
         self._back_off: tuple[str, Reflex] | None = None
-        self._back_off_until_s = -math.inf
+        self._back_off_until_s = self._heard_at_s = -math.inf
+        self.done: dict[str, tuple[float, dict[str, Any]]] = {}  # when, and its row, by payload
 
     def pause(self, who: str) -> None:
         self.paused = Hold("paused", f"Paused by {who}. The command resume ends that.")
@@ -32,16 +35,25 @@ class Orders:
         self.paused = None
         self.unsaved.add(_PAUSE)
 
-    def hear(self, key: str, report: Heard) -> None:
-        self.heard[key] = (*self.heard.get(key, ())[1 - _MOST_REPORTS :], report)
+    def hear(self, key: str, report: Heard, now_s: float) -> bool:
+        """Returns whether it is new. A second tap, or one at the same speed, adds no report."""
+        reports, is_hasty = self.heard.get(key, ()), now_s < self._heard_at_s + _SAME_TAP_S
+        last = reports[-1] if reports else None
+        if last and (is_hasty or _is_same_chatter(last, report)):
+            if report.frequency_hz:
+                self.heard[key] = *reports[:-1], last._replace(frequency_hz=report.frequency_hz)
+                self.unsaved.add(_CHATTER)
+            return False
+        self.heard[key], self._heard_at_s = (*reports[1 - _MOST_REPORTS :], report), now_s
         self.unsaved.add(_CHATTER)
+        return True
 
     def undo(self, key: str) -> Heard:
         if not (reports := self.heard.pop(key, None)):
             raise InputError("no chatter has been reported for this tool")
         if reports[:-1]:
             self.heard[key] = reports[:-1]
-        self._back_off = None
+        self._back_off, self._heard_at_s = None, -math.inf
         self.unsaved.add(_CHATTER)
         return reports[-1]
 
@@ -77,6 +89,11 @@ class Orders:
             self.paused = Hold("paused", value)
         elif name == _CHATTER:
             self.heard = {key: reports_of(reports) for key, reports in value.items()}
+
+
+def _is_same_chatter(last: Heard, new: Heard) -> bool:
+    is_as_deep = (new.ap_mm or 0) >= _SAME_DEPTH * (last.ap_mm or 0)
+    return is_as_deep and math.isclose(last.n_rpm, new.n_rpm, rel_tol=_SAME_SPEED)
 
 
 def reports_of(stored: list[list[object]]) -> tuple[Heard, ...]:

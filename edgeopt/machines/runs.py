@@ -54,6 +54,15 @@ class RunWatch:
         self._advances: dict[str, tuple[int, int]] = {}  # of the last whole run, and of the last
         self._stored: tuple[Run | None, float, bool, bool] = None, 0.0, False, False
 
+    @property
+    def part_s(self) -> float | None:
+        """When the run began that has called the present program, or else its own."""
+        run = self._callers[0] if self._callers else self.current
+        return round(run.started_s, 2) if run else None
+
+    def may_be_called(self, program: str) -> bool:
+        return bool(self._callers) or (self.current is not None and self.current.program != program)
+
     def restore(self, run: Run, stop: Stop | None) -> None:
         """The last run before the service stopped. It may still be under way."""
         if self._seen_s is None:

@@ -117,6 +117,7 @@ class Announcer:
 
     def _remember(self, case: Case, answer: Answer | Reflex, message: Mapping[str, Any]) -> None:
         state = case.state
+        state.last_hold = answer if isinstance(answer, Hold) else None
         state.reactions.pair.asked = overrides_of(message) if message["apply"] else None
         if message["fall_back"] and state.machine.applies:
             state.reactions.pair.resting = overrides_of(message["fall_back"])

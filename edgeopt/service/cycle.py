@@ -10,7 +10,7 @@ import numpy as np
 from edgeopt.cutting.batch import Cuts, grouped
 from edgeopt.cutting.problem import Hold, Outlook, Problem, Reflex
 from edgeopt.cutting.recommendation import Advice, Answer, timestamp
-from edgeopt.history.store.rows import Change
+from edgeopt.history.store.rows import Change, Row
 from edgeopt.machines.ahead.looking import look_ahead
 from edgeopt.machines.clocks import Moment
 from edgeopt.machines.ledger import book
@@ -21,8 +21,9 @@ from edgeopt.service import records
 from edgeopt.service.announcer import Announcer, Case, Outgoing, drain_alarms
 from edgeopt.service.cases import inputs_of
 from edgeopt.service.fleet import Fleet
-from edgeopt.service.isolation import failed, isolated
+from edgeopt.service.isolation import contained, failed, isolated
 from edgeopt.service.profiles import profile_rows
+from edgeopt.service.run_rows import rows_of_runs
 
 _DEEPENING = ("ap_mm", "ae_mm", "wear_mm")
 _KEPT_ANSWERS = 9
@@ -45,7 +46,8 @@ class Cycle:
         warm_start: bool,
         setups: Mapping[tuple[str, str], str] | None = None,
     ) -> None:
-        self.fleet = fleet
+        """`setups` are given where there is a history."""
+        self.fleet, self.unloads_profiles = fleet, setups is not None
         self.announcer = Announcer(fleet, interval_s, warm_start, setups or {})
         self._searched: dict[str, tuple[object, int]] = {}
         self._leads: dict[str, dict[str, float]] = {}
@@ -74,10 +76,15 @@ class Cycle:
             ]
             learned = fleet.learner.learn(lived, now.epoch_s)
             changes = records.of_learning(fleet, learned, ts)
-            changes += [row for state in states for row in profile_rows(state, ts)]
-            alarms = [alarm for state in states for alarm in drain_alarms(state, ts)]
-            posed = self._pose(states, now.steady_s, learned.failures, for_search=True)
-            cases = [self.case(*pair, now) for pair in zip(states, posed, strict=True)]
+            alarms, posed, cases = [], [], []
+            for turn in _turns(states):
+                fleet.lock.give_way()
+                alarms += [alarm for state in turn for alarm in drain_alarms(state, ts)]
+                posed += (
+                    found := self._pose(turn, now.steady_s, learned.failures, for_search=True)
+                )
+                cases += [self.case(*pair, now) for pair in zip(turn, found, strict=True)]
+                changes += [row for state in turn for row in self._memories(state, ts)]
         problems = [problem for problem in posed if isinstance(problem, Problem)]
         solved = iter(isolated(solve, problems, _machine_of))
         answers = [next(solved) if isinstance(each, Problem) else each for each in posed]
@@ -104,6 +111,26 @@ class Cycle:
             changes += records.of_runs(states, booked)
         return Outcome(outgoing, alarms, [*changes, *map(records.of_alarm, alarms)])
 
+    def last_rows(self, now: Moment) -> list[Change]:
+        """For a stop: what has come in since the last cycle is learned too. Hold the lock."""
+        fleet, ts = self.fleet, timestamp(now.epoch_s)
+        states = list(fleet.states.values())
+        lived = [(state, state.cut_log.drain(state.machine.tools)) for state in states]
+        changes = records.of_learning(fleet, fleet.learner.learn(lived, now.epoch_s), ts)
+        changes += [row for state in states for row in self._memories(state, ts)]
+        return changes + rows_of_runs(states, is_last_call=True)
+
+    def _memories(self, state: MachineState, ts: str) -> list[Row]:
+        ahead, rows = state.lookahead, records.of_memories(state, ts)
+        if ahead.profiles and self.unloads_profiles:
+            ahead.unload_profiles()
+            if ahead.unloaded:
+                self.fleet.untaught.add(state.machine.name)
+        if ahead.unsaved:
+            with contained(state.machine.name):
+                rows += profile_rows(state, ts)
+        return rows
+
     def case(self, state: MachineState, posed: Problem | Reflex | Hold, now: Moment) -> Case:
         fleet, name, tool = self.fleet, state.machine.name, state.tool
         was_heard, recipe = name in fleet.heard, state.machine.tools.get(tool or "")
@@ -127,8 +154,12 @@ class Cycle:
 
     def current(self, results: Sequence[tuple[Case, Answer | Reflex]], now: Moment) -> list[bool]:
         """Whether each answer is safe by the newest facts. If not, its machine is due again."""
-        flags = [c.state.revision in (c.revision, c.judged_revision) for c, _ in results]
-        if not (places := [place for place, is_same in enumerate(flags) if not is_same]):
+        stays = [self.fleet.states.get(c.state.machine.name) is c.state for c, _ in results]
+        flags = [
+            is_there and c.state.revision in (c.revision, c.judged_revision)
+            for is_there, (c, _) in zip(stays, results, strict=True)
+        ]
+        if not (places := [at for at, is_same in enumerate(flags) if stays[at] and not is_same]):
             return flags
         states = [results[place][0].state for place in places]
         doubts: list[tuple[int, Problem, Advice]] = []
@@ -147,11 +178,8 @@ class Cycle:
         for (place, newest, _), verdict in zip(doubts, verdicts, strict=True):
             flags[place], case = verdict is True, results[place][0]
             if not flags[place] and not newest.ahead:
-                self._leads[newest.machine.name] = {
-                    key: 2 * (newest.given[key] - case.given[key]["value"])
-                    for key in _DEEPENING
-                    if newest.given.get(key, -math.inf) > case.inputs["given"].get(key, math.inf)
-                }
+                with contained(name := newest.machine.name):
+                    self._leads[name] = _leads(case, newest)
         for place, state in zip(places, states, strict=True):
             if not flags[place]:
                 self.fleet.hurry(state.machine.name)
@@ -218,6 +246,21 @@ class Cycle:
                 covered = min(covered, cutter.tool.flute_length_mm)
             given[key] = min(given[key] + leads[key], covered)
         problem.given = given
+
+
+def _turns(states: Sequence[MachineState]) -> list[list[MachineState]]:
+    """Looking ahead may take many runs of a model, and no overload should wait for them all."""
+    plain = [state for state in states if not state.lookahead.source]
+    return [plain, *([state] for state in states if state.lookahead.source)]
+
+
+def _leads(case: Case, newest: Problem) -> dict[str, float]:
+    """A value that was not given before has not grown, though a load stood in for it."""
+    return {
+        key: 2 * (newest.given[key] - case.given[key]["value"])
+        for key in case.given.keys() & _DEEPENING
+        if newest.given.get(key, -math.inf) > case.inputs["given"].get(key, math.inf)
+    }
 
 
 def _can_learn_later(state: MachineState) -> bool:

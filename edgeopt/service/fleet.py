@@ -2,21 +2,21 @@
 
 import json
 import queue
-import threading
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Connection, inspect, select
 
 from edgeopt.cutting.shop import Machine, ModelFacts
 from edgeopt.history.store import tables
-from edgeopt.machines.ahead import teaching
 from edgeopt.machines.given import GivenValue
 from edgeopt.machines.learner import Learner
 from edgeopt.machines.machine_state import MachineState, Update
 from edgeopt.models.runtime import Model
+from edgeopt.service.fair_lock import FairLock
 from edgeopt.service.given_rows import read_given
+from edgeopt.service.isolation import contained
 from edgeopt.service.run_rows import LastRun, read_last_runs
 
 
@@ -25,57 +25,65 @@ class Stored(NamedTuple):
 
     given: list[tuple[str, GivenValue]]
     memories: list[tuple[str, str, str]]
-    profiles: Sequence[tuple[str, str, str]] = ()
+    profiles: Sequence[tuple[str, str]] = ()  # only their names
     runs: Sequence[LastRun] = ()
     orders: Sequence[tuple[str, str, str]] = ()
 
 
 def read_stored(connection: Connection) -> Stored:
+    """A database that is not migrated yet lacks some tables."""
     known, told = tables.profiles.c, tables.machine_memories.c
-    profiles = _remembered(connection, known.program, known.samples)
-    runs, orders = read_last_runs(connection), _remembered(connection, told.name, told.value)
+    profiles = _standing(connection, known.samples, known.machine, known.program)
+    orders = _standing(connection, told.value, told.machine, told.name, told.value)
     memories = [row[:3] for row in connection.execute(select(tables.tool_memories))]
-    return Stored(read_given(connection), memories, profiles, runs, orders)
+    return Stored(read_given(connection), memories, profiles, read_last_runs(connection), orders)
 
 
-def _remembered(
-    connection: Connection, name: Column[str], text: Column[str]
-) -> list[tuple[str, str, str]]:
-    """Each machine, name and text that stands. A database that is not migrated yet has none."""
-    if not inspect(connection).has_table(name.table.name):
+def _standing(connection: Connection, text: Column[str], *columns: Column[str]) -> list[Any]:
+    if not inspect(connection).has_table(text.table.name):
         return []
-    query = select(name.table.c.machine, name, text).where(text.is_not(None))
-    return [(machine, key, value) for machine, key, value in connection.execute(query)]
+    return list(connection.execute(select(*columns).where(text.is_not(None))))
 
 
 class Fleet:
     """Hold `lock` to touch a state, the learner or a set of machines.
 
-    The cycle empties `heard` and `urgent`, and the gate `news` and `reflexes`.
+    The cycle empties `heard` and `urgent`, and the gate `news` and `reflexes`. The machines in
+    `untaught` wait for a taught part from the history.
     """
 
     def __init__(self, machines: Iterable[Machine], models: Mapping[ModelFacts, Model]) -> None:
-        self.lock = threading.Lock()
+        self.lock = FairLock()
         self.states = {machine.name: MachineState(machine) for machine in machines}
         self.learner = Learner(models)
         self.heard: set[str] = set()
         self.urgent: set[str] = set()
         self.news: set[str] = set()
         self.reflexes: set[str] = set()
+        self.untaught: set[str] = set()
         self._alarm: queue.SimpleQueue[None] = queue.SimpleQueue()  # safe in a signal handler
 
     @property
     def tools(self) -> set[tuple[str, str]]:
         return {(name, tool) for name, state in self.states.items() for tool in state.machine.tools}
 
-    def adopt(self, machines: Mapping[str, Machine], models: Mapping[ModelFacts, Model]) -> None:
+    def adopt(
+        self, machines: Mapping[str, Machine], models: Mapping[ModelFacts, Model], stored: Stored
+    ) -> None:
         """A new configuration. A machine that stays keeps what is known of it."""
-        self.learner.models = models
-        self.states = {n: self.states.get(n) or MachineState(m) for n, m in machines.items()}
+        old, old_tools, self.learner.models = self.states, self.tools, models
+        self.states = {name: old.get(name) or MachineState(m) for name, m in machines.items()}
         for name, state in self.states.items():
-            state.adopt(machines[name])
+            with contained(name):
+                state.adopt(machines[name])
+        self._restore_tools(stored, self.tools - old_tools)
+        self._restore_machines(stored, self.states.keys() - old.keys())
 
-    def restore(self, stored: Stored, tools: Collection[tuple[str, str]]) -> None:
+    def restore(self, stored: Stored) -> None:
+        self._restore_tools(stored, self.tools)
+        self._restore_machines(stored, self.states)
+
+    def _restore_tools(self, stored: Stored, tools: Container[tuple[str, str]]) -> None:
         """A depth of cut that was sent once must not fall back to the recipe's after a restart."""
         for machine, given in stored.given:
             if (machine, given.tool) in tools:
@@ -86,18 +94,20 @@ class Fleet:
             state.given.follow_recipes(state.machine.tools)
         for machine, tool, memory in stored.memories:
             if (machine, tool) in tools:
-                self.learner.restore(self.states[machine], tool, json.loads(memory))
-        machines = {machine for machine, _ in tools}
+                with contained(machine):
+                    self.learner.restore(self.states[machine], tool, json.loads(memory))
+
+    def _restore_machines(self, stored: Stored, machines: Container[str]) -> None:
         for machine, run, stop in stored.runs:
             if machine in machines:
                 self.states[machine].runs.restore(run, stop)
         for machine, name, value in stored.orders:
             if machine in machines:
-                self.states[machine].orders.restore(name, value)
-        for machine, program, samples in stored.profiles:
+                with contained(machine):
+                    self.states[machine].restore_memory(name, value)
+        for machine, program in stored.profiles:
             if machine in machines:
-                profiles = self.states[machine].lookahead.profiles
-                profiles.setdefault(program, teaching.from_text(samples))
+                self.states[machine].lookahead.profiles[program] = None
 
     def note(self, name: str, update: Update) -> None:
         self.heard.add(name)

@@ -13,7 +13,7 @@ from edgeopt.machines.machine_state import MachineState
 from edgeopt.service import records
 from edgeopt.service.announcer import Outgoing, drain_alarms
 from edgeopt.service.cycle import Cycle, Outcome
-from edgeopt.service.isolation import failed
+from edgeopt.service.isolation import contained, failed
 
 PATIENCE_S = 0.5
 
@@ -29,7 +29,6 @@ class Gate:
         self.cycle = cycle
         self._standing_until_s: dict[str, float] = {}
         self._waiting_since_s: dict[str, float] = {}
-        self._reflex_revisions: dict[str, int] = {}
 
     def release(self, stored: Outcome, now: Moment) -> Outcome:
         """What may still be sent. The changes mark the rest as not applied."""
@@ -38,7 +37,7 @@ class Gate:
             results = [(said.case, said.answer) for said in stored.outgoing]
             for said, is_current in zip(stored.outgoing, cycle.current(results, now), strict=True):
                 name = said.message["machine"]
-                is_overtaken = said.case.revision < self._reflex_revisions.get(name, -1)
+                is_overtaken = said.case.revision < said.case.state.reflex_revision
                 if is_current and not is_overtaken:
                     passed.append(said)
                     self._note(said)
@@ -59,7 +58,8 @@ class Gate:
             for name in sorted(fleet.reflexes | late):
                 self._waiting_since_s.pop(name, None)
                 if state := fleet.states.get(name):
-                    self._answer(state, now, outcome, is_late=name in late)
+                    with contained(name):
+                        self._answer(state, now, outcome, is_late=name in late)
             fleet.news.clear()
             fleet.reflexes.clear()
         return outcome
@@ -79,7 +79,7 @@ class Gate:
         else:
             cycle.fleet.urgent.discard(name)
         cycle.fleet.heard.add(name)
-        self._reflex_revisions[name] = state.revision = state.revision + 1
+        state.reflex_revision = state.revision = state.revision + 1
         alarms = drain_alarms(state, timestamp(now.epoch_s))
         outcome.alarms.extend(alarms)
         outcome.changes.extend(map(records.of_alarm, alarms))

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from edgeopt.cutting.problem import Hold
@@ -22,6 +23,17 @@ def failed(machine: str, error: Exception) -> Hold:
         _quiet_until_s[key] = time.monotonic() + _REPEAT_AFTER_S
         log.error("%s: the decision failed, so this machine holds", machine, exc_info=error)
     return Hold("internal_error", f"The decision failed with {error!r:.200}. See the log.")
+
+
+@contextmanager
+def contained(machine: str, failures: dict[str, Exception] | None = None) -> Iterator[None]:
+    """Around one machine's share of any thread's work. `failures` then has it by its name."""
+    try:
+        yield
+    except Exception as error:
+        failed(machine, error)
+        if failures is not None:
+            failures[machine] = error
 
 
 def isolated(

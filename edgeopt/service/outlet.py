@@ -12,6 +12,7 @@ from edgeopt.service.cycle import Outcome
 from edgeopt.service.edge_node import EdgeNode
 from edgeopt.service.gate import Gate
 from edgeopt.service.ingest.receiver import Receiver, now
+from edgeopt.service.isolation import contained
 
 
 class Outlet:
@@ -45,7 +46,8 @@ class Outlet:
             if state:
                 sent.append(Outbound(topic(machine, "state"), state, retain=True))
             if self._node and time.monotonic() < expires_at_s:
-                self._node.publish(message)
+                with contained(machine):
+                    self._node.publish(message)
             self.answers[machine, message["reason"] or "recommend"] += 1
         if sent:
             self._link.publish(sent)

@@ -5,14 +5,15 @@ from operator import itemgetter
 from typing import Any
 
 from edgeopt.connect.messages import to_text
-from edgeopt.cutting.recommendation import Recommendation
+from edgeopt.cutting.recommendation import Recommendation, timestamp
 from edgeopt.history.store import tables
-from edgeopt.history.store.rows import Change, Row, Tally, minute_of
+from edgeopt.history.store.rows import Change, Row, Tally, Withdrawn, minute_of
 from edgeopt.machines.learner import Learned
 from edgeopt.machines.ledger import Entry
 from edgeopt.machines.machine_state import MachineState
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.given_rows import row_of
+from edgeopt.service.isolation import contained
 from edgeopt.service.run_rows import rows_of_runs
 
 _ANSWER_KEYS = [
@@ -29,6 +30,16 @@ def of_answer(
     row["payload"], row["setup"], row["inputs"] = text, setup, to_text(inputs)
     key = minute_of(message["ts"]), message["machine"], message["reason"] or message["status"]
     return [Row(tables.recommendations, row), Tally(tables.answer_minutes, key, (1,))]
+
+
+def of_memories(state: MachineState, ts: str) -> list[Row]:
+    return [
+        Row(
+            tables.machine_memories,
+            {"machine": state.machine.name, "name": name, "ts": ts, "value": value},
+        )
+        for name, value in state.unsaved_memories().items()
+    ]
 
 
 def of_alarm(alarm: Mapping[str, Any]) -> Row:
@@ -55,20 +66,40 @@ def of_runs(states: Sequence[MachineState], entries: Iterable[Entry]) -> list[Ch
 def of_learning(fleet: Fleet, learned: Learned, ts: str) -> list[Change]:
     changes: list[Change] = []
     for seen in learned.observations:
-        error_percent = min(100 * abs(seen.predicted / seen.measured - 1), 1e6)
         changes += (
             Row(tables.observations, seen._asdict() | {"ts": ts, "inputs": to_text(seen.inputs)}),
-            Tally(
-                tables.prediction_minutes,
-                (minute_of(ts), seen.machine, seen.tool, seen.name),
-                (1, seen.measured, seen.predicted, error_percent),
-            ),
+            _compared(ts, (seen.machine, seen.tool, seen.name), seen.measured, seen.predicted),
+        )
+    for (machine, tool), entry, comparisons in learned.withdrawn:
+        changes.append(Withdrawn(machine, entry, ts))
+        changes += (
+            _compared(timestamp(c.epoch_s), (machine, tool, c.name), c.measured, c.predicted[0], -1)
+            for c in comparisons
         )
     for machine, tool in learned.changed:
-        memory = fleet.learner.memories[machine, tool]
-        if memory.wear or memory.biases or memory.materials:
-            key = {"machine": machine, "tool": tool, "ts": ts}
-            changes.append(Row(tables.tool_memories, key | {"memory": to_text(memory.stored())}))
-        if memory.wear:
-            changes.append(row_of(machine, fleet.states[machine].given.stored(tool, "wear_mm")))
+        if (state := fleet.states.get(machine)) and tool in state.machine.tools:
+            with contained(machine):
+                memory, given = fleet.learner.memories[machine, tool], state.given
+                key = {"machine": machine, "tool": tool, "ts": ts}
+                changes.append(
+                    Row(tables.tool_memories, key | {"memory": to_text(memory.stored())})
+                )
+                changes += (row_of(machine, each) for each in given.unsaved())
+                if memory.wear:
+                    changes.append(row_of(machine, given.stored(tool, "wear_mm")))
     return changes
+
+
+def _compared(
+    ts: str, key: tuple[str, str, str], measured: float, predicted: float, count: int = 1
+) -> Tally:
+    error_percent = min(100 * abs(predicted / measured - 1), 1e6)
+    amounts = [count * each for each in (1, measured, predicted, error_percent)]
+    return Tally(tables.prediction_minutes, (minute_of(ts), *key), amounts)
+
+
+def of_entry(
+    machine: str, tool: str | None, entry: str, values: Mapping[str, float], ts: str, text: str
+) -> list[Change]:
+    row = {"machine": machine, "ts": ts, "tool": tool, "payload": text, "entry": entry}
+    return [Row(tables.measurements, row | {"name": n, "value": v}) for n, v in values.items()]

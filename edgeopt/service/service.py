@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgeopt.connect.commands import Command
+from edgeopt.connect.commands import REFUSED, Command
 from edgeopt.connect.messages import validate
 from edgeopt.connect.mqtt import receipts
 from edgeopt.connect.mqtt.broker import broker_of
@@ -27,7 +27,7 @@ from edgeopt.history.store.upkeep import Upkeep, retention_of
 from edgeopt.history.store.writer import Writer
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import setups_of
-from edgeopt.service.commands import REFUSED, carry_out
+from edgeopt.service.commands import carry_out
 from edgeopt.service.config.loader import Config
 from edgeopt.service.cycle import Cycle, Outcome
 from edgeopt.service.device_keeper import DeviceKeeper
@@ -37,8 +37,8 @@ from edgeopt.service.gate import Gate
 from edgeopt.service.ingest.decoder import Decoder
 from edgeopt.service.ingest.receiver import Receiver, now, read_receipts
 from edgeopt.service.outlet import Outlet
+from edgeopt.service.profiles import load_wanted
 from edgeopt.service.reloader import Reloaded, Reloader
-from edgeopt.service.run_rows import rows_of_runs
 from edgeopt.service.scheduler import Scheduler
 from edgeopt.service.systemd import Supervisor
 from edgeopt.service.vitals import Vitals, storage_of, troubles_of
@@ -50,6 +50,8 @@ log = logging.getLogger(__name__)
 
 _LONGEST_SLEEP_S = 0.25
 _HUNG_AFTER_S, _COMMAND_WITHIN_S = 30.0, 5.0
+_NOT_TAKEN = "The service did not get to this command in time. Give it again."
+_NOT_STORED = "The command is in force, but not stored yet, so a restart now would forget it."
 
 
 class Service:
@@ -67,10 +69,10 @@ class Service:
         self.config, self._topics = config, Topics(mqtt.prefix, mqtt.box)
         held.enter_context(sole_instance(config.store, client_id))
         self._fleet = Fleet(config.machines.values(), config.models)
-        database = open_database(config.store)
+        database = self._database = open_database(config.store)
         held.callback(database.dispose)
         with database.connect() as connection:
-            self._fleet.restore(read_stored(connection), self._fleet.tools)
+            self._fleet.restore(read_stored(connection))
             seen = read_receipts(connection, client_id)
             departed = read_departed(connection, mqtt.box, config.machines)
         self._upkeep = Upkeep(
@@ -109,7 +111,10 @@ class Service:
         self._reloader.request()
 
     def tell(self, machine: str, body: Mapping[str, Any], who: str, via: str) -> dict[str, Any]:
-        """Waits its turn among the messages. Returns its row, or raises InputError."""
+        """Waits its turn among the messages. Returns its row once that is stored.
+
+        Raises InputError if it is refused, and TimeoutError with what has become of it.
+        """
         command, done = validate(Command, {**body, "who": who, "via": via}), Future[Any]()
 
         def run() -> None:
@@ -121,16 +126,17 @@ class Service:
                 text = command.model_dump_json(exclude_none=True)
                 row, changes = carry_out(self._fleet, state, command, text, now())
                 self._outlet.react()
-                self._writer.write(changes)
-                done.set_result(row)
+                self._writer.write(changes, partial(done.set_result, row))
             except Exception as error:
                 done.set_exception(error)
 
         self._link.call(run)
         try:
             row: dict[str, Any] = done.result(_COMMAND_WITHIN_S)
-        finally:
-            done.cancel()  # a command that timed out must not happen later
+        except TimeoutError:
+            if done.cancel():  # so that it does not happen later
+                raise TimeoutError(_NOT_TAKEN) from None
+            raise TimeoutError(_NOT_STORED) from None
         if row["outcome"].startswith(REFUSED):
             raise InputError(row["outcome"])
         return row
@@ -183,6 +189,7 @@ class Service:
                 continue
             if reloaded := self._reloader.poll():
                 self._adopt(reloaded)
+            load_wanted(self._fleet, self._database)
             self._decide()
             self._fleet.sleep(min(self._scheduler.idle_s(), _LONGEST_SLEEP_S))
 
@@ -227,9 +234,7 @@ class Service:
         config, planner, stored = reloaded
         self._device.replace(planner)
         with self._fleet.lock:
-            known = self._fleet.tools
-            self._fleet.adopt(config.machines, config.models)
-            self._fleet.restore(stored, self._fleet.tools - known)
+            self._fleet.adopt(config.machines, config.models, stored)
         self._configure(config)
         self._watch_programs(config)
         digests = ", ".join(facts.digest for facts in config.models)
@@ -264,7 +269,7 @@ class Service:
         self._link.stop_taking()
         self._writer.stop_retrying()
         with self._fleet.lock:
-            self._writer.write(rows_of_runs(self._fleet.states.values(), is_last_call=True))
+            self._writer.write(self._gate.cycle.last_rows(now()))
         self._writer.flush(5)
         self._link.call(self._receiver.fall_back)
         self._link.close()

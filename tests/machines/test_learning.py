@@ -59,7 +59,7 @@ class Loop:
         self.writer.flush(10)
         fleet = Fleet([self.config.machines[self.name]], self.config.models)
         with reading(self.database) as connection:
-            fleet.restore(read_stored(connection), fleet.tools)
+            fleet.restore(read_stored(connection))
         self.decoder, self.decide = (
             Decoder(self.config, fleet, Topics("e")),
             Cycle(fleet, 1, True),

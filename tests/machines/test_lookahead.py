@@ -11,13 +11,13 @@ from support import slots
 from support.offline import EPOCH_S
 from support.slot_mill import MOVES, TICK_S, SlotMill, peak_n
 
+from edgeopt.machines.ahead import teaching
 from edgeopt.machines.ahead.place import Place, Progress
 from edgeopt.machines.ahead.teaching import Taught, taught_track
 from edgeopt.programs.track import Block, Kind, Track
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import problem_of
 from edgeopt.service.config.loader import load_config
-from edgeopt.service.fleet import Stored
 from edgeopt.service.programs.tracks import read_track
 
 LIMIT_N, AS_PROGRAMMED_S = 850, 29.2
@@ -273,7 +273,7 @@ def test_a_taught_part_is_used_ahead_of_time_also_after_a_restart(mill):
     assert run.answers[-1]["engagement"]["source"] == "taught"
 
     stored, again = run.rows["profiles"], mill(track=None, hardness=1.2)
-    again.fleet.restore(Stored([], [], [("vmc", "part.nc", stored["samples"])]), again.fleet.tools)
+    again.fleet.states["vmc"].lookahead.profiles["part.nc"] = teaching.from_text(stored["samples"])
     again.cut_part()
     assert again.sources() == {"taught"} and again.peak([11, 13]) < 1.03 * LIMIT_N
     assert again.answers[-1]["drift_percent"]["load"] == pytest.approx(20, abs=7)

@@ -34,7 +34,7 @@ def restarted(offline, run):
     again = offline()
     rows = {row["name"]: row for row in run.rows("machine_memories")}.values()
     orders = [(row["machine"], row["name"], row["value"]) for row in rows if row["value"]]
-    again.fleet.restore(Stored([], [], orders=orders), again.fleet.tools)
+    again.fleet.restore(Stored([], [], orders=orders))
     return again
 
 

@@ -10,6 +10,7 @@ import pytest
 from support.running import RunningService, wait_for
 from support.slots import JOB, PART, SIDE_MM, write_mill, write_part
 
+from edgeopt.machines.ahead.loaded import LoadedTexts
 from edgeopt.programs.track import Track
 from edgeopt.service.config.loader import load_config
 from edgeopt.service.config.reading import read_config_file
@@ -17,14 +18,13 @@ from edgeopt.service.fleet import Fleet
 from edgeopt.service.preflight import preflight
 from edgeopt.service.programs import library, shelf, simulation
 from edgeopt.service.programs.library import Library
-from edgeopt.service.programs.tracks import Simulated
 
 
 class Follower:
     """Stands in for a machine's lookahead, and keeps what it was last offered."""
 
     def __init__(self):
-        self.wanted, self.answers = None, {}
+        self.wanted, self.answers, self.loaded = None, {}, LoadedTexts()
 
     def offer(self, name, answer):
         self.answers[name] = answer
@@ -154,11 +154,20 @@ def test_a_crash_and_a_hang_are_told_and_survived(shop, tmp_path, monkeypatch, c
 def test_a_changed_text_waits_for_the_next_start(lines, is_followed):
     points = np.zeros((2, 3))
     track = Track([], np.zeros(2), np.array([6, 7]), np.array([0, 1.0]), points, points, 100)
-    running = shelf.Running("part")
-    assert running.answer(Simulated(track, {}, b"old"), 7) is track
+    loaded = LoadedTexts()
+    assert loaded.believed("part", track, "old", 7) is track
     for line in lines:
-        running.answer(Simulated("It is being written.", {}), line)
-    assert (running.answer(Simulated(track, {}, b"new"), 70) is track) == is_followed
+        loaded.believed("part", "It is being written.", "", line)
+    assert (loaded.believed("part", track, "new", 70) is track) == is_followed
+
+
+def test_a_changed_subprogram_waits_for_the_next_part():
+    points = np.zeros((2, 3))
+    track = Track([], np.zeros(2), np.array([6, 7]), np.array([0, 1.0]), points, points, 100)
+    loaded = LoadedTexts()
+    assert loaded.believed("sub", track, "old", 7, 1000.0, is_called=True) is track
+    assert "changed" in loaded.believed("sub", track, "new", 1, 1000.0, is_called=True)
+    assert loaded.believed("sub", track, "new", 1, 1090.0, is_called=True) is track
 
 
 def test_check_says_that_the_folder_is_missing(tmp_path):

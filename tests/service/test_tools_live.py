@@ -103,7 +103,7 @@ def test_a_hard_batch_that_one_tool_meets_slows_the_others_also_after_a_restart(
     assert mill.cut(3, **small, material="brass")["target"] == in_brass["target"]
 
     restarted = Mill(config, mill.planner)
-    restarted.fleet.restore(Stored([], [("vmc", "2", memory["memory"])]), restarted.fleet.tools)
+    restarted.fleet.restore(Stored([], [("vmc", "2", memory["memory"])]))
     assert restarted.cut(**small)["target"] == pytest.approx(after["target"], rel=0.01)
 
 

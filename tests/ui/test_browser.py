@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -241,3 +242,60 @@ def test_the_report_stands_alone(browser, shift, tmp_path):
         assert page.locator("#odd, script").count() == 0
         assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 1
         assert_fits(page)
+
+
+@contextmanager
+def operating(browser, service):
+    service.fleet.states["vmc"].tool = "1"  # the fleet outlives each test
+    add_user(service.config, "otto", "operator")
+    with served(service) as address, visiting(browser, address, PHONE, may_fail=True) as page:
+        log_in(page, "otto")
+        page.goto(f"{address}machines/vmc")
+        expect(page.locator("#tool")).to_have_value("1")
+        yield page
+
+
+def test_a_double_tap_counts_once_and_no_command_waits_for_another(browser, in_a_cut):
+    with operating(browser, in_a_cut) as page:
+        box = page.get_by_role("button", name="Pause advice").bounding_box()
+        page.mouse.click(box["x"] + 9, box["y"] + 9)
+        expect(page.get_by_role("button", name="Resume advice")).to_be_visible()
+        page.mouse.click(box["x"] + 9, box["y"] + 9)
+        held = []
+        page.route("**/command", lambda route: held.append(route), times=1)
+        press(page, "Resume advice")
+        page.get_by_role("button", name="It chatters").dblclick()
+        expect(page.locator("#told")).to_contain_text("chatter from otto")
+        held[0].continue_()
+        expect(page.locator("#told")).to_contain_text("resume from otto")
+        assert_fits(page)
+    assert [row["command"] for row in in_a_cut.told] == ["pause", "chatter", "resume"]
+
+
+def test_a_command_is_for_the_tool_that_the_page_names(browser, in_a_cut):
+    with operating(browser, in_a_cut) as page:
+        press(page, "New edge")
+        expect(page.locator("#sure")).to_contain_text("Has tool 1 a new edge?")
+        in_a_cut.fleet.states["vmc"].tool = "2"
+        expect(page.locator("#tool")).to_have_value("2")
+        press(page, "Yes")
+        expect(page.locator("#outcome")).to_contain_text("Tool 1 has a new edge")
+        page.locator("#tool").select_option("3")
+        press(page, "New edge")
+        press(page, "Yes")
+        expect(page.locator("#outcome")).to_contain_text("Tool 3 has a new edge")
+
+
+def test_a_far_measurement_is_asked_about_listed_and_withdrawn(browser, in_a_cut):
+    with operating(browser, in_a_cut) as page:
+        page.get_by_text("Measurements and more").click()
+        page.get_by_label("Flank wear").fill("1.2")
+        press(page, "Enter wear")
+        expect(page.locator("#sure")).to_contain_text("far from the expected")
+        expect(page.locator("#measured")).to_contain_text("None on record")
+        press(page, "Yes")
+        expect(page.locator("#measured")).to_contain_text("1.2 mm")
+        assert_fits(page)
+        press(page, "Withdraw")
+        press(page, "Yes")
+        expect(page.locator("#measured")).to_contain_text("1.2 mm, withdrawn")

@@ -15,6 +15,7 @@ from edgeopt.machines.ahead.checking import Check, Cutting
 from edgeopt.machines.ahead.delay import Delay
 from edgeopt.machines.ahead.holding import HeldLoad
 from edgeopt.machines.ahead.inference import Cut, diameter_mm_of, sizes_of
+from edgeopt.machines.ahead.loaded import LoadedTexts
 from edgeopt.machines.ahead.misfit import Misfit
 from edgeopt.machines.ahead.place import Place, Point, Progress
 from edgeopt.machines.ahead.sight import Sight
@@ -27,6 +28,7 @@ from edgeopt.programs.track import Kind, Track
 log = logging.getLogger(__name__)
 
 _WORTH_TELLING = 1.015
+_MOST_LOADED = 3  # taught parts: a program, and subprograms that are reported by their names
 
 
 def line_of(values: Mapping[str, object]) -> int | None:
@@ -41,7 +43,10 @@ def _point_of(values: Mapping[str, object]) -> Point | None:
 
 
 class Lookahead:
-    """`source` is None while the given values stand. `unsaved` names profiles that have changed."""
+    """`source` is None while the given values stand.
+
+    `profiles` has None for a part that is only in the history. `unsaved` names the changed ones.
+    """
 
     def __init__(self, alarms: Alarms) -> None:
         self.source: EngagementSource | None = None
@@ -49,7 +54,8 @@ class Lookahead:
         self.why_no_file: str | None = None
         self.distrust: Hold | None = None
         self.place: Place | None = None
-        self.profiles: dict[str, list[teaching.Taught]] = {}
+        self.profiles: dict[str, list[teaching.Taught] | None] = {}
+        self.loaded = LoadedTexts()
         self.unsaved: set[str] = set()
         self.lesson: list[teaching.Taught] | None = None
         self.delay, self.sight, self.held, self._pace = Delay(), Sight(), HeldLoad(), Pace()
@@ -73,6 +79,31 @@ class Lookahead:
         why = None if self.source == "taught" else self.why_no_file
         return " ".join(filter(None, (why, taught))) or None
 
+    @property
+    def unloaded(self) -> str | None:
+        """The running program, if its taught part has yet to be read."""
+        return self.wanted if self.wanted and self.profiles.get(self.wanted, True) is None else None
+
+    def take_profile(self, program: str, readings: list[teaching.Taught] | None) -> None:
+        """From the history. With no readings, the part is taught anew."""
+        if self.profiles.get(program, True) is None:
+            del self.profiles[program]
+            if readings:
+                self.profiles[program] = readings
+
+    def unload_profiles(self) -> None:
+        """Call it only if they can be read again. The last to be loaded or taught stay."""
+        loaded = [name for name, readings in self.profiles.items() if readings]
+        for name in loaded[:-_MOST_LOADED]:
+            if name != self.wanted and name not in self.unsaved:
+                self.profiles[name] = None
+
+    def adopt(self) -> None:
+        """What was worked out for the old configuration's tools may not hold for the new."""
+        self._taught, self.present_cut = None, ()
+        self.held.let_go()
+        self._lose_place()
+
     def offer(self, program: str, track_or_why: Track | str) -> None:
         if program != self.wanted:
             return
@@ -87,7 +118,8 @@ class Lookahead:
 
     def forget(self, program: str | None = None) -> None:
         """The next part is taught anew, and a file that was distrusted gets another chance."""
-        if (program := program or self.wanted) and self.profiles.pop(program, None):
+        if (program := program or self.wanted) and program in self.profiles:
+            del self.profiles[program]
             self.unsaved.add(program)
         if program == self.wanted:
             self._taught = self.distrust = self.lesson = None

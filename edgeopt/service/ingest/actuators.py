@@ -10,6 +10,7 @@ from edgeopt.connect.sources.sparkplug import SparkplugSource
 from edgeopt.connect.sources.sparkplug_overrides import OverrideWriter
 from edgeopt.history.store.rows import Applied
 from edgeopt.machines.machine_state import MachineState
+from edgeopt.service.isolation import contained
 
 log = logging.getLogger(__name__)
 
@@ -42,21 +43,24 @@ class Actuators:
 
     def follow(self, message: Mapping[str, Any], now_s: float) -> None:
         if writer := self._writers.get(message["machine"]):
-            writer.receive(message, now_s)
+            with contained(message["machine"]):
+                writer.receive(message, now_s)
 
     def resume(self, machine: str) -> None:
         if writer := self._writers.get(machine):
             writer.follower.resume()
 
     def fall_back(self, now_s: float) -> None:
-        for writer in self._writers.values():
-            writer.fall_back(now_s)
+        for name, writer in self._writers.items():
+            with contained(name):
+                writer.fall_back(now_s)
 
     def collect(self, now_s: float) -> tuple[list[Command], list[Applied]]:
         """The writes that are due, and the recommendations whose fate is now known."""
         commands, self._commands, marks = self._commands, [], []
         for name, writer in self._writers.items():
-            writer.carry_out(writer.follower.tick(now_s))
+            with contained(name):
+                writer.carry_out(writer.follower.tick(now_s))
             commands += writer.commands
             for id_, applied, why in writer.acks:
                 marks.append(Applied(name, id_, applied, None))

@@ -14,6 +14,7 @@ from edgeopt.connect.messages import (
     Telemetry,
     decode,
     require_size,
+    signals_of,
 )
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
@@ -51,6 +52,7 @@ class Decoder:
 
     def __init__(self, config: Config, fleet: Fleet, topics: Topics) -> None:
         self._fleet, self._topics, self._recorder = fleet, topics, Recorder(fleet)
+        self.lock = fleet.lock
         self.refusals, self.actuators = Refusals(), Actuators()
         self.router = Router({}, ())
         self.taken, self.repeats = Counter[str](), 0
@@ -94,11 +96,11 @@ class Decoder:
             if state is None or now.steady_s < self._confirm_at_s.get(name, 0):
                 continue
             self._confirm_at_s[name] = now.steady_s + min(0.5, state.machine.stale_after_s / 4)
-            if event := source.unchanged(_sent_s(now, waited_s)):
-                try:
+            try:
+                if event := source.unchanged(_sent_s(now, waited_s)):
                     changes += self._hear(state, event, now, waited_s, is_message=False)
-                except Exception as error:  # whatever it is, it was logged with its message
-                    self._recorder.lose(state, f"The source's values cannot be used: {error}.")
+            except Exception as error:  # whatever it is, it was logged with its message
+                self._recorder.lose(state, f"The source's values cannot be used: {error}.")
         return changes
 
     def commands(self, now_s: float) -> list[Command]:
@@ -125,6 +127,7 @@ class Decoder:
         if state is None or limit is None:
             why = "unknown machine: it is not in [machines]"
             return self.refusals.refuse(None, delivery, why, now)
+        (unread := self._recorder.unread).clear()
         try:
             if not limit.admits(now.steady_s, delivery.waited_s):
                 raise InputError(f"the machine sends more than max_rate_per_s = {limit.per_s:g}")
@@ -135,6 +138,8 @@ class Decoder:
             log.exception("Could not take a message on %r", delivery.topic)
             return self.refusals.refuse(name, delivery, f"internal error: {error!r}", now)
         self.taken[name] += 1
+        if unread:
+            changes += self.refusals.refuse(name, delivery, "; ".join(unread), now)
         return changes
 
     def _in_our_format(
@@ -147,7 +152,9 @@ class Decoder:
             return []
         if delivery.retained or kind not in _KINDS:
             raise InputError(RETAINED if delivery.retained else "no such kind of message")
-        message, text = decode(_KINDS[kind], delivery.payload)
+        message, text = decode(
+            _KINDS[kind], delivery.payload, signals_of(state.machine), self._recorder.unread
+        )
         if name not in self._stamp_finely and message.ts and message.ts.microsecond:
             self._stamp_finely.add(name)
         if was_seen and message.ts and name in self._stamp_finely:

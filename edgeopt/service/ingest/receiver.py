@@ -50,13 +50,14 @@ class Receiver:
 
     def on_deliveries(self, deliveries: list[Delivery], acknowledge: Callable[[], None]) -> None:
         changes, moment = [], now()
-        for delivery in deliveries:
-            is_redelivered, was_seen = self._receipts.check(delivery)
-            if is_redelivered:
-                self._decoder.repeats += 1
-            elif delivery.topic != MARKER:
-                changes += self._decoder.take(delivery, moment, was_seen=was_seen)
-        self.react()
+        with self._decoder.lock:  # one wait for all of them, as the last may be an overload
+            for delivery in deliveries:
+                is_redelivered, was_seen = self._receipts.check(delivery)
+                if is_redelivered:
+                    self._decoder.repeats += 1
+                elif delivery.topic != MARKER:
+                    changes += self._decoder.take(delivery, moment, was_seen=was_seen)
+            self.react()
         self._store(changes, acknowledge)
 
     def on_tick(self, waited_s: float) -> None:

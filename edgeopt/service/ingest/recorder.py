@@ -1,18 +1,21 @@
 """Turns each decoded message into rows to store and a change of its machine's state."""
 
 import math
-from collections import defaultdict
+import uuid
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
 from edgeopt.connect.messages import (
+    POSITION,
     Context,
     Measurement,
     Message,
     Telemetry,
     feed_mm_min_of,
     reading_of,
+    signals_of,
     to_text,
     validate,
 )
@@ -21,12 +24,14 @@ from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.peaks import PeakWatch
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Change, Row, Tally, minute_of
+from edgeopt.machines import measuring
 from edgeopt.machines.clocks import Moment, SenderClock
 from edgeopt.machines.machine_state import MachineState, Update
 from edgeopt.machines.reading import Reading
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.given_rows import row_of
 from edgeopt.service.ingest.thinning import Thinner
+from edgeopt.service.records import of_entry
 
 
 class Recorder:
@@ -36,6 +41,7 @@ class Recorder:
         self._fleet = fleet
         self._clocks = defaultdict[str, SenderClock](SenderClock)
         self._thinner, self._peaks = Thinner(), PeakWatch()
+        self.unread = deque[str](maxlen=len(POSITION))  # values that were left out
 
     def telemetry(
         self, state: MachineState, message: Telemetry, text: str, now: Moment, waited_s: float = 0
@@ -67,7 +73,7 @@ class Recorder:
         if isinstance(event, Loss):
             self.lose(state, event.why)
             return []
-        message = validate(Telemetry, event.fields)
+        message = validate(Telemetry, event.fields, signals_of(state.machine), self.unread)
         reading, tool = message.reading(), None
         sent_s, age_s = now.epoch_s, math.inf if event.is_past else waited_s
         if stamps_tell_age:
@@ -109,13 +115,11 @@ class Recorder:
     def measurement(
         self, state: MachineState, message: Measurement, text: str, now: Moment
     ) -> list[Change]:
+        entry, results, machine = uuid.uuid4().hex, message.results(), state.machine
         with self._fleet.lock:
-            state.on_measurement(message.tool, message.results())
-        row = _row(state, _sent_s(message, now), text) | {"tool": message.tool or state.tool}
-        return [
-            Row(tables.measurements, row | {"name": name, "value": value})
-            for name, value in message.results().items()
-        ]
+            tool = machine.tool_key(message.tool) if message.tool else state.tool
+            measuring.enter(self._fleet.learner, state, tool or "", entry, results)
+        return of_entry(machine.name, tool, entry, results, timestamp(_sent_s(message, now)), text)
 
     def _given_rows(self, state: MachineState) -> list[Change]:
         with self._fleet.lock:

@@ -18,7 +18,7 @@ def with_learned(setup: Setup, program: Program, config: Config) -> tuple[Setup,
     machine = setup.machine
     fleet = Fleet([machine], setup.models)
     with reading(config.store) as connection:
-        fleet.restore(read_stored(connection), fleet.tools)
+        fleet.restore(read_stored(connection))
     learned, notices = {}, []
     for place, (note, mounted) in enumerate(zip(program.tools, setup.tools, strict=True)):
         if mounted is None or (recipe := mounted.recipe).is_tap:

@@ -10,12 +10,15 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from edgeopt.machines.ahead.lookahead import line_of
+from edgeopt.machines.machine_state import MachineState
 from edgeopt.programs.track import Track
 from edgeopt.service.config.loader import Config
 from edgeopt.service.fleet import Fleet
+from edgeopt.service.isolation import contained
 from edgeopt.service.jobs import job_file_of
 from edgeopt.service.programs.folder import Entry, Listing
-from edgeopt.service.programs.shelf import Kept, Running, Shelf, shelves_of
+from edgeopt.service.programs.shelf import Kept, Shelf, shelves_of
 from edgeopt.service.programs.simulation import Simulation
 from edgeopt.service.programs.tracks import Simulated
 
@@ -41,7 +44,7 @@ class _Shop(NamedTuple):
 class Library:
     def __init__(self, config: Config, fleet: Fleet) -> None:
         self._fleet, self._shop = fleet, _Shop(config, {}, {})
-        self._running: dict[str, Running] = {}
+        self._offered: dict[str, Track | str] = {}
         self._simulation: Simulation | None = None
         self._job: _Job | None = None
         self._closing = threading.Event()
@@ -82,15 +85,15 @@ class Library:
                     self._withdraw(name, "The folder of programs does not answer.")
 
     def _withdraw(self, machine: str, why: str) -> None:
-        if running := self._running.get(machine):
-            self._offer(machine, running, why)
-
-    def _offer(self, machine: str, running: Running, answer: Track | str) -> None:
         if state := self._fleet.states.get(machine):
-            state.lookahead.offer(running.name, answer)
-            if answer != running.offered:
-                running.offered = answer
-                self._fleet.hurry(machine)
+            self._offer(state, why)
+
+    def _offer(self, state: MachineState, answer: Track | str) -> None:
+        if program := state.lookahead.wanted:
+            state.lookahead.offer(program, answer)
+            if answer != self._offered.get(name := state.machine.name):
+                self._offered[name] = answer
+                self._fleet.hurry(name)
 
     def _keep_listing(self) -> None:
         listings: dict[Path, Listing] = {}
@@ -125,16 +128,13 @@ class Library:
         asked = {(shop.by_machine[name], program) for name, program in wanted.items() if program}
         found = {(shelf, program): shelf.look_up(program) for shelf, program in asked}
         with self._fleet.lock:
-            before, self._running = self._running, {}
+            self._offered = {name: self._offered.get(name, "") for name in wanted if wanted[name]}
             for name, program in wanted.items():
-                running, state = before.get(name), states[name]
-                if program and state:
-                    running = running if running and running.name == program else Running(program)
-                    self._running[name] = running
-                    line = state.reading and state.reading.values.get("line")
-                    if shop is self._shop:
+                state = states[name]
+                if program and state and program == state.lookahead.wanted and shop is self._shop:
+                    with contained(name):
                         simulated = found[shop.by_machine[name], program][0]
-                        self._offer(name, running, running.answer(simulated, line))
+                        self._offer(state, _believed(state, program, simulated))
         asked_for = [_Job(shelf, entry) for (shelf, _), (_, entry) in found.items() if entry]
         return asked_for, {id(simulated) for simulated, _ in found.values()}
 
@@ -179,6 +179,12 @@ class Library:
         if self._simulation:
             self._simulation.close()
         self._simulation = self._job = None
+
+
+def _believed(state: MachineState, program: str, simulated: Simulated) -> Track | str:
+    line, runs = line_of(state.reading.values) if state.reading else None, state.runs
+    seen = simulated.answer, simulated.digest, line, runs.part_s
+    return state.lookahead.loaded.believed(program, *seen, is_called=runs.may_be_called(program))
 
 
 def _keep_failure(job: _Job, error: OSError) -> None:

@@ -1,7 +1,6 @@
 """The tracks of one folder, shared by the machines that would simulate it alike."""
 
 import logging
-import math
 import time
 from collections.abc import Iterator
 from functools import lru_cache
@@ -112,34 +111,3 @@ def shelves_of(config: Config) -> dict[str, tuple[Path, str]]:
         for name, each in file.machines.items()
         if each.programs
     }
-
-
-class Running:
-    """One machine's program. A controller goes on with the text that it loaded.
-
-    So a file whose text has changed is not believed until the program begins again.
-    """
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.offered: Track | str | None = None
-        self._digest = b""
-        self._lowest, self._has_rewound = math.inf, False  # since the track was withdrawn
-
-    def answer(self, simulated: Simulated, line: object) -> Track | str:
-        track = simulated.answer
-        if isinstance(track, Track) and self._digest in (b"", simulated.digest):
-            self._digest, self._lowest, self._has_rewound = simulated.digest, math.inf, False
-            return track
-        if type(line) is int and line > 0:  # 0 is shown between moves too
-            self._has_rewound |= line < self._lowest < math.inf
-            self._lowest = min(self._lowest, line)
-        if not isinstance(track, Track):
-            return track
-        first_feed = min(int(track.until_s.searchsorted(0, "right")), len(track.line) - 1)
-        first_line = int(track.line[first_feed])
-        is_near_top = self._lowest <= max(first_line, track.last_line / 10)
-        if self._lowest < first_line or (is_near_top and self._has_rewound):
-            self._digest = b""
-            return self.answer(simulated, line)
-        return "The program's file changed while it ran. It is followed again from its next start."

@@ -23,7 +23,7 @@ class Simulated(NamedTuple):
 
     answer: Track | str
     stamps: dict[Path, Stamp]
-    digest: bytes = b""  # of the program's text
+    digest: str = ""  # of the program's text
     may_mend: bool = False  # the fault is not the files', so another try may succeed
 
     @property
@@ -38,7 +38,7 @@ def simulated(config: Config, machine: str, path: Path, device: StockDevice | No
         if isinstance(model := read_job(path).stock, Path):
             stamps[model] = stamp_of(model)
         with path.open("rb") as opened:
-            digest = hashlib.file_digest(opened, "sha256").digest()
+            digest = hashlib.file_digest(opened, "sha256").hexdigest()[:16]
         track = read_track(config, machine, path, device)
     except (InputError, DeviceError, OSError) as error:
         why = f"{path.name} cannot be followed: {' '.join(str(error).split()).rstrip('.')}."

@@ -110,11 +110,10 @@ def _print_sweep(rows: list[dict[str, Any]], units: Units) -> None:
 
 
 def _state_of(machine: "Machine", tool: str, pairs: list[str] | None) -> "MachineState":
-    from edgeopt.connect.messages import Telemetry, validate
+    from edgeopt.connect.messages import Telemetry, signals_of, validate
     from edgeopt.cutting.measured import LOADS
     from edgeopt.machines.machine_state import MachineState
 
-    loads: dict[str, float] = {}
     known = [*Telemetry.model_fields]
     if recipe := machine.tools.get(machine.tool_key(tool)):
         signals = {*(LOADS.keys() & recipe.model.columns), *(t[0] for t in recipe.thresholds)}
@@ -124,9 +123,7 @@ def _state_of(machine: "Machine", tool: str, pairs: list[str] | None) -> "Machin
         say(f"--set {name} has no effect on this recipe. {suggest(name, known)}")
     state = MachineState(machine)
     try:
-        if recipe:
-            loads = {n: recipe.model.given_number(n, fields[n]) for n in signals & fields.keys()}
-        message = validate(Telemetry, {**fields, **loads, "tool": tool})
+        message = validate(Telemetry, {**fields, "tool": tool}, signals_of(machine))
         reading = message.reading()
         if not fields.keys() & {"n_rpm", "f_mm_min", "f_mm_rev"}:
             reading = reading._replace(state=message.state or "cutting", motion=None)
@@ -151,7 +148,7 @@ def _compare_with_service(config: "Config", state: "MachineState", ours: dict[st
     fleet = Fleet([machine], config.models)
     try:
         with reading(config.store) as connection:
-            fleet.restore(read_stored(connection), fleet.tools)
+            fleet.restore(read_stored(connection))
     except InputError as error:
         say(f"The service may use other given values, but the history does not tell. {error}")
         return

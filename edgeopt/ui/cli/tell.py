@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from edgeopt.connect.mqtt.broker import Broker
 
 _BROKER_WITHIN_S, _SERVICE_WITHIN_S = 10.0, 3.0
-_WORDS = "chatter, undo_chatter, new_edge, measure, pause, resume, teach or clear."
+_WORDS = "chatter, undo_chatter, new_edge, measure, withdraw, pause, resume, teach or clear."
 
 
 def tell(
@@ -33,11 +33,17 @@ def tell(
     command: Annotated[str, typer.Argument(help=_WORDS)],
     tool: Annotated[str | None, typer.Option(help="Default: the one in the spindle.")] = None,
     values: SetOption = None,
+    confirmed: Annotated[
+        bool, typer.Option("--confirmed", help="Take a measurement that is far from the expected.")
+    ] = False,
+    entry: Annotated[
+        str | None, typer.Option(help="The measurement to withdraw. Default: the tool's last.")
+    ] = None,
     config: ConfigOption = DEFAULT_CONFIG,
     as_json: JsonOption = False,
 ) -> None:
     """Give a command to a machine of the running service. --set takes its values."""
-    from edgeopt.connect.commands import Command
+    from edgeopt.connect.commands import REFUSED, UNCONFIRMED, Command
     from edgeopt.connect.messages import validate
     from edgeopt.connect.mqtt.broker import broker_of
     from edgeopt.connect.mqtt.topics import Topics
@@ -47,13 +53,15 @@ def tell(
     file = read_config_file(config)
     require_machine(config, machine, file.machines)
     who = f"{getpass.getuser()}@{socket.gethostname()}"
-    sender = {"tool": tool, "who": who, "via": "cli", "id": uuid.uuid4().hex}
+    sender: dict[str, object] = {"tool": tool, "who": who, "via": "cli", "id": uuid.uuid4().hex}
+    sender |= {"confirmed": confirmed or None, "entry": entry}
     message = validate(Command, {**parse_values(values), "command": command, **sender})
     text = message.model_dump_json(exclude_none=True)
     _publish(broker_of(file.mqtt, config), Topics(file.mqtt.prefix).of(machine, "command"), text)
     outcome = _outcome(store_of(config, file), machine, text)
-    if outcome and outcome.startswith("Refused"):
-        raise InputError(outcome)
+    if outcome and outcome.startswith(REFUSED):
+        asks = outcome.startswith(UNCONFIRMED)
+        raise InputError(outcome + " If it is right, add --confirmed." * asks)
     if outcome is None:
         say("The broker has the command, but the service has not recorded it yet. Is it running?")
     if as_json:

@@ -7,6 +7,8 @@ from typing import Any
 from flask import Blueprint, Response, abort, g, request
 from pydantic_core import from_json, to_json
 
+from edgeopt.connect.commands import UNCONFIRMED
+from edgeopt.errors import InputError
 from edgeopt.ui.views.trends import read_trends
 from edgeopt.ui.web.access import needs, token_in
 from edgeopt.ui.web.asking import SPANS_S, answer_of, asked_span, asked_time_s, present_of
@@ -114,8 +116,12 @@ class Api:
             abort(400, 'The body must be a JSON object, such as {"command": "chatter"}.')
         try:
             result = service.tell(name, body, g.user.name, "api" if token_in(request) else "page")
-        except TimeoutError:
-            abort(503, "The service did not get to this command in time. Give it again.")
+        except TimeoutError as error:
+            abort(503, str(error))
+        except InputError as error:
+            if not str(error).startswith(UNCONFIRMED):
+                raise
+            abort(409, self._site.units().detail(str(error).removeprefix(UNCONFIRMED)))
         self._site.states.forget((name,))
         words = self._site.units().detail(result.get("outcome"))
         return _json(_encoded(result | {"words": words})[1])

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, text
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history import answers
 from edgeopt.history.answers import Present, Stored
+from edgeopt.machines.journal import MOST_ENTRIES
 from edgeopt.ui.views import wording
 from edgeopt.ui.web.asking import present_of
 from edgeopt.ui.web.documents import status
@@ -70,7 +71,7 @@ def machine_of(site: Site, name: str) -> dict[str, Any]:
                 cut = next((each for each in recent if "given" in each.inputs), None)
                 cut = cut or answers.last_advice(connection, name, said)
         alarms = answers.alarms_until(connection, name, _EVER, _LISTED)
-        commands = _commands(site, connection, name)
+        commands, measured = _commands(site, connection, name), _measured(site, connection, name)
     message, state = status.standing(present), site.service and site.service.fleet.states.get(name)
     is_present = cut is present.answer and present.is_live
     return _summary(site, present) | {
@@ -78,11 +79,16 @@ def machine_of(site: Site, name: str) -> dict[str, Any]:
         "troubles": list(site.vitals().troubles.values()),
         "recommendation": message,
         "is_paused": bool(state and state.orders.paused),
+        "in_spindle": state.tool if state else None,
+        "tools": [{"tool": key, "name": r.name} for key, r in state.machine.tools.items()]
+        if state
+        else [],
         "cut": cut and _cut(site, cut, is_present=is_present),
         "ahead": ahead_of(site, name, message) if present.is_live else None,
         "answers": [_answer(site, each) for each in recent],
         "alarms": [_alarm(site, alarm) for alarm in alarms],
         "commands": commands,
+        "measurements": measured,
     }
 
 
@@ -146,6 +152,21 @@ def _commands(site: Site, connection: Connection, name: str) -> list[dict[str, A
     return [
         row | _dated(site, row) | {"words": site.units().detail(row["outcome"])} for row in rows
     ]
+
+
+def _measured(site: Site, connection: Connection, name: str) -> list[dict[str, Any]]:
+    newest, units = answers.seek(connection, "<=", ":ts"), site.units()
+    query = f"SELECT ts, tool, name, value, entry, withdrawn FROM measurements {newest}"
+    found = connection.execute(
+        text(f"{query} LIMIT {MOST_ENTRIES}"), {"machine": name, "ts": _EVER}
+    )
+    listed = []
+    for row in map(dict, found.mappings()):
+        words = f"{wording.word_for(row['name'])} {units.text(row['name'], row['value'])}"
+        words += ", withdrawn" if row["withdrawn"] else ""
+        may_withdraw = bool(row["entry"] and not row["withdrawn"])
+        listed.append(row | _dated(site, row) | {"words": words, "may_withdraw": may_withdraw})
+    return listed
 
 
 def _dated(site: Site, message: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,19 @@
 // The operator's buttons.
 
-import { wordsOf, write } from "./api.js";
+/** @import { Machine } from "./documents.js" */
+import { Refusal, wordsOf, write } from "./api.js";
 import { el, find, update } from "./dom.js";
 
-const OUTCOME_STAYS_MS = 30_000;
-/** These cannot be undone, so a brushed sleeve must not give them. @type {Record<string, string>} */
+/** @typedef {{ command: string, tool?: string } & Record<string, unknown>} Body */
+
+const [OUTCOME_STAYS_MS, UNCONFIRMED] = [30_000, 409];
+const FOR_A_TOOL = ["undo_chatter", "new_edge", "measure"];
+/** So that a brushed sleeve cannot give them. @type {Record<string, (what?: string) => string>} */
 const QUESTIONS = {
-  new_edge: "Has this tool a new edge? Its wear will count from nothing.",
-  teach: "Forget the taught part, and learn the next one?",
-  clear: "End the depths and other values that were sent for this machine?",
+  new_edge: (tool) => `Has tool ${tool} a new edge? Its wear will count from nothing.`,
+  withdraw: (words) => `Withdraw ${words}, as if it had never been given?`,
+  teach: () => "Forget the taught part, and learn the next one?",
+  clear: () => "End the depths and other values that were sent for this machine?",
 };
 
 /** @param {string} question */
@@ -23,8 +28,47 @@ function isSure(question) {
   });
 }
 
+/** Shows which tool a command is for. That follows the spindle until a person starts on one. */
+class ToolChoice {
+  /** @type {string | null} */
+  inSpindle = null;
+  isChosen = false;
+  known = "";
+
+  /** @param {HTMLElement} box */
+  constructor(box) {
+    this.box = box;
+    this.select = /** @type {HTMLSelectElement} */ (find("#tool", box));
+    this.select.addEventListener("change", () => {
+      this.isChosen = true;
+    });
+  }
+
+  /** @param {Machine} machine */
+  show({ tools, in_spindle }) {
+    this.inSpindle = in_spindle;
+    const inputs = [...this.box.querySelectorAll("input")];
+    const isTyping = inputs.some((each) => each.value || each === document.activeElement);
+    const stays = this.isChosen || (isTyping && this.select.value);
+    const [tool, known] = [
+      stays ? this.select.value : in_spindle,
+      JSON.stringify([tools, in_spindle]),
+    ];
+    if (known !== this.known) {
+      this.known = known;
+      const options = tools.map(({ tool: key, name }) => {
+        const where = key === in_spindle ? ", in the spindle" : "";
+        return el("option", { value: key }, `tool ${key}, ${name}${where}`);
+      });
+      this.select.replaceChildren(...options);
+    }
+    this.select.value = tool ?? "";
+  }
+}
+
 export class Commands {
-  isBusy = false;
+  /** @type {Set<string>} */
+  onTheirWay = new Set();
   timer = 0;
 
   /**
@@ -35,12 +79,12 @@ export class Commands {
   constructor(box, address, onDone) {
     this.address = address;
     this.onDone = onDone;
-    this.pause = find('[data-command="pause"]', box);
-    box.addEventListener("click", async ({ target }) => {
-      const command = target instanceof HTMLButtonElement && target.dataset.command;
-      if (command && (!QUESTIONS[command] || (await isSure(QUESTIONS[command])))) {
-        this.send({ command });
-      }
+    this.choice = new ToolChoice(box);
+    this.pause = /** @type {HTMLButtonElement} */ (find('[data-command="pause"]', box));
+    this.resume = find('[data-command="resume"]', box);
+    document.addEventListener("click", ({ target, detail: taps }) => {
+      const { command, entry, words } = target instanceof HTMLButtonElement ? target.dataset : {};
+      if (command && taps < 2) this.give({ command, entry }, words);
     });
     box.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -48,11 +92,14 @@ export class Commands {
     });
   }
 
-  /** @param {boolean} isPaused */
-  show(isPaused) {
-    this.pause.dataset.command = isPaused ? "resume" : "pause";
-    this.pause.classList.toggle("quiet", !isPaused);
-    update(this.pause, isPaused ? "Resume advice" : "Pause advice");
+  /**
+   * Pause and Resume have a place each, so that a second tap cannot undo the first.
+   * @param {Machine} machine
+   */
+  show(machine) {
+    this.choice.show(machine);
+    this.pause.disabled = machine.is_paused;
+    this.resume.hidden = !machine.is_paused;
   }
 
   /** @param {HTMLFormElement} form */
@@ -65,13 +112,35 @@ export class Commands {
       return;
     }
     const metric = Number(typed.replace(",", ".")) / Number(dataset.factor);
-    if (await this.send({ command: form.dataset.command, [name]: metric })) form.reset();
+    if (await this.give({ command: form.dataset.command ?? "", [name]: metric })) form.reset();
   }
 
-  /** @param {object} body */
+  /**
+   * It is for the tool that is shown now, whichever is in the spindle later.
+   * @param {Body} asked
+   * @param {string} [words] for what it is about, if that is no tool
+   */
+  async give(asked, words) {
+    const { command } = asked;
+    const isForATool = FOR_A_TOOL.includes(command);
+    const shown = command === "chatter" ? this.choice.inSpindle : null;
+    const body = { ...asked, tool: (isForATool ? this.choice.select.value : shown) || undefined };
+    const key = JSON.stringify(body);
+    if (isForATool && !body.tool) {
+      this.say("alarm", "Choose the tool first.");
+      return false;
+    }
+    if (this.onTheirWay.has(key)) return false;
+    this.onTheirWay.add(key);
+    const question = QUESTIONS[command]?.(words ?? body.tool);
+    const isDone = (!question || (await isSure(question))) && (await this.send(body));
+    this.onTheirWay.delete(key);
+    if (isDone && isForATool) this.choice.isChosen = false;
+    return isDone;
+  }
+
+  /** @type {(body: Body) => Promise<boolean>} */
   async send(body) {
-    if (this.isBusy) return false;
-    this.isBusy = true;
     this.say("plain", "Sending…");
     try {
       this.say("good", (await write(`${this.address}/command`, body)).words || "Done.");
@@ -79,9 +148,10 @@ export class Commands {
       return true;
     } catch (error) {
       this.say("alarm", wordsOf(error));
-      return false;
-    } finally {
-      this.isBusy = false;
+      const isInDoubt = error instanceof Refusal && error.status === UNCONFIRMED;
+      if (!(isInDoubt && body.command === "measure" && !body.confirmed)) return false;
+      const question = `Tool ${body.tool}: ${wordsOf(error)} Take it all the same?`;
+      return (await isSure(question)) && this.send({ ...body, confirmed: true });
     }
   }
 

@@ -26,6 +26,9 @@ export interface Machine {
   machine: string;
   troubles: string[];
   is_paused: boolean;
+  in_spindle: string | null;
+  tools: { tool: string; name: string }[];
+  measurements: (Happening & { entry: string; may_withdraw: boolean })[];
   words: Words;
   cut: { version: string; setup: string; words: string } | null;
   ahead: Ahead | null;

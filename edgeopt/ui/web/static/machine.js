@@ -83,7 +83,7 @@ function show(machine) {
   update(find("#badge"), badge(words));
   update(find("#tiles"), ...words.tiles.map(tile));
   update(find("#notices"), ...words.notices.map(notice));
-  commands?.show(machine.is_paused);
+  commands?.show(machine);
   ahead.show(machine.ahead);
   cut = machine.cut;
   showLimits();
@@ -92,6 +92,26 @@ function show(machine) {
     el("a", { href: `/recommendations/${encodeURIComponent(id)}` }, time),
   );
   list("#alarms", machine.alarms, ({ time }) => el("span", { class: "muted" }, time));
+  list("#measured", machine.measurements, ({ time, entry, words, may_withdraw }) =>
+    el(
+      "span",
+      { class: "muted" },
+      `${time} `,
+      commands &&
+        may_withdraw &&
+        el(
+          "button",
+          {
+            type: "button",
+            class: "quiet",
+            "data-command": "withdraw",
+            "data-entry": entry,
+            "data-words": words,
+          },
+          "Withdraw",
+        ),
+    ),
+  );
   list("#told", machine.commands, ({ time, command, who }) =>
     el("span", { class: "muted" }, `${time}, ${command} from ${who ?? "someone"}`),
   );
