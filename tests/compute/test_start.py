@@ -13,6 +13,7 @@ import pytest
 from alembic.script import ScriptDirectory
 from support import shop
 
+from edgeopt.compute.child import Child
 from edgeopt.compute.process import Listing
 from edgeopt.history.store.database import REVISION
 from edgeopt.models import lowering
@@ -158,9 +159,10 @@ def test_devices_are_timed_once_until_the_doctor_is_called(cache, device, emulat
 
 
 def test_a_child_that_was_started_early_is_used_once_or_ended(monkeypatch):
-    children, popen = [], subprocess.Popen
+    children = []
     monkeypatch.setattr(
-        subprocess, "Popen", lambda *a, **k: children.append(popen(*a, **k)) or children[-1]
+        "edgeopt.compute.process.Child",
+        lambda *a, **k: children.append(Child(*a, **k)) or children[-1],
     )
     with head_start():
         early = len(children)
