@@ -102,7 +102,8 @@ def _chatter(call: _Call) -> str:
     teeth = 1 if recipe.process == "turning" else given.get("teeth")
     if frequency_hz and not teeth:
         raise InputError(f"a frequency needs teeth in {recipe.place}")
-    report = Heard(motion.n_rpm, given.get("ap_mm") or None, reach, teeth, frequency_hz)
+    ap_mm = None if state.lookahead.source in ("load", "taught") else given.get("ap_mm")
+    report = Heard(motion.n_rpm, ap_mm or None, reach, teeth, frequency_hz)
     is_new = state.orders.hear(key := state.chatter_key(tool), report, now_s)
     is_cutting = state.reading and state.reading.state == "cutting"
     if is_new and is_cutting and not state.orders.paused:

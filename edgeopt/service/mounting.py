@@ -37,7 +37,7 @@ class Mounting:
         config, listed = self._config, self._config.file.machines[self._machine.name].tools
         chosen = self._name_in(named)
         if name := chosen or self._name_in(listed):
-            recipe = config.recipe_for(name, self._material)
+            recipe = config.recipe_for(name, self._material, self._machine.idle_power_kw)
             tool = recipe.cutter.tool if recipe.cutter else self._shape_of(recipe)
         elif tool := self._described(self._note.sizes, program.is_lathe):
             recipe = tool_recipe(tool, AimSection(), config.materials, self._material)

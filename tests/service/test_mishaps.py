@@ -96,11 +96,13 @@ def test_chatter_at_the_lowest_speed_of_a_recipe_with_no_limits(port, watcher, s
 
 def test_chatter_with_a_locked_spindle_and_only_a_load(mill, watcher):
     service = mill("spindle_override_percent = [100, 100]")
-    watcher.ask(LOADED, "vmc", lambda answer: source_of(answer) == "load")
+    light = LOADED | {"tool": 2, "power_kw": 0.3}
+    for _ in range(3):
+        watcher.ask(light, "vmc", lambda answer: source_of(answer) == "load")
     assert "No other speed" in tell(service, watcher, "vmc", "chatter")
-    for power_kw in (0.6, 0.3):
-        answer = watcher.ask(LOADED | {"power_kw": power_kw}, "vmc", reason="infeasible")
-        assert "chatter" in answer["detail"]
+    assert "chatter" in watcher.ask(light, "vmc", reason="infeasible")["detail"]
+    for power_kw in (0.1, 0.3) * 5:
+        assert watcher.ask(light | {"power_kw": power_kw}, "vmc")["reason"] == "infeasible"
 
 
 def test_taught_parts_are_read_when_they_run_and_outlive_a_reload(mill, watcher):
@@ -125,8 +127,8 @@ def test_taught_parts_are_read_when_they_run_and_outlive_a_reload(mill, watcher)
 
 def test_a_machine_that_is_removed_and_put_back_is_answered(service, watcher):
     whole = service.command[-1].read_text()
-    for turn in range(40):
-        watcher.send("lathe2/telemetry", CUTTING | {"f_mm_min": 80 + 20 * (turn % 2)})
+    for _ in range(40):
+        watcher.send("lathe2/context", {"tool": 1, "ap_mm": 0.5})
     tell(service, watcher, "lathe2", "pause")
     watcher.ask(CUTTING, "lathe2", reason="paused")
     reload(service, lambda text: text.partition("[machines.lathe2]")[0])

@@ -49,8 +49,11 @@ class Foresight:
         inference.base = at_its_level(base, ahead, last, is_weighed=bool(hardness), leads=leads)
         inference.hardness = hardness or 1.0
         spindle = known.spindle_percent(place, tool) if ahead.source == "program" else 100.0
-        if isinstance(posed, Problem) and posed.heard and motion and machine.spindle != "manual":
-            spindle = stable_percent(posed.heard, motion.programmed_n_rpm, spindle)
+        if isinstance(posed, Problem) and posed.heard and motion:
+            if ahead.source != "program":  # a load tells no depth, so every report counts
+                posed.heard = [report._replace(ap_mm=None) for report in posed.heard]
+            if machine.spindle != "manual":
+                spindle = stable_percent(posed.heard, motion.programmed_n_rpm, spindle)
         known.show(ahead, tool, spindle)
         if ahead.source == "load" or place is None:
             allowed = {b: sight.by_load[b] for b in filter(None, [ahead.held.block])}

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from edgeopt.compute.child import Child
 from edgeopt.programs.stock import StockDevice
 from edgeopt.service.config.loader import Config, build_config
 from edgeopt.service.programs.tracks import Simulated, simulated
@@ -28,13 +29,12 @@ class Simulation:
         single = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
         try:
             with theirs:
-                self.process = subprocess.Popen(
+                self.process = Child(
                     [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
                     pass_fds=[theirs.fileno()],
                     env=os.environ | single,
-                    stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
-                    process_group=0,  # so that its device's process ends with it
+                    with_its_children=True,
                 )
         except OSError:
             self._connection.close()
@@ -66,10 +66,7 @@ class Simulation:
         return self._result
 
     def close(self) -> None:
-        if self.process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.communicate()
+        self.process.end()
         if self._exchange:
             self._exchange.join()
         self._connection.close()
@@ -81,7 +78,6 @@ class Simulation:
 
 
 def _serve(connection: Connection) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
     device = None
     while True:
         config_path, file, machine, path = connection.recv()
@@ -91,11 +87,6 @@ def _serve(connection: Connection) -> None:
                 device.close()
             device = StockDevice(file.optimizer.device[0])
         connection.send(simulated(config, machine, path, device))
-
-
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":
