@@ -15,6 +15,7 @@ from edgeopt.history.store.database import Store, reading
 VIEWS = (
     *("latest_state", "tool_usage", "holds_by_reason", "prediction_error", "savings_by_day"),
     *("parts", "savings_by_program", "savings_by_program_tool"),
+    *tables.views.tables,
 )
 
 _READ_ONLY = "`edgeopt sql` is read-only: it runs one SELECT, WITH, VALUES or EXPLAIN."

@@ -23,13 +23,17 @@ _EPOCH_S = {
 _FLOOR = {"sqlite": "CAST({} AS integer)", "postgresql": "CAST(floor({}) AS bigint)"}
 # A field may hold anything, and PostgreSQL's JSON would refuse some payloads whole.
 _FIELD = {
-    "sqlite": "CASE WHEN json_valid(payload) AND json_type(payload, :{0}) IN ('real', 'integer')"
-    " AND abs(json_extract(payload, :{0}) + 0.0) < 1e30 THEN json_extract(payload, :{0}) END",
+    "sqlite": """CASE WHEN json_valid(payload) THEN (
+        SELECT value + 0 FROM (SELECT json_extract(payload, :{0}) AS value)
+        WHERE json_type(payload, :{0}) IN ('real', 'integer', 'text')
+            AND CAST(value AS numeric) = value AND abs(value + 0.0) < 1e30) END""",
     "postgresql": "CAST(substring(payload FROM :{0}) AS float8)",
 }
-_NUMBER = r"\s*:\s*(-?\d{1,20}(?:\.\d{1,40})?(?:[eE][-+]?[012]?\d)?)\s*[,}]"
+_NUMBER = r'\s*:\s*"?(-?\d{1,20}(?:\.\d{1,40})?(?:[eE][-+]?[012]?\d)?)"?\s*[,}]'
 _LONGEST_RAW_S = 3600  # a longer span is read from the roll-up
 _MOST_BUCKETS = 4000
+# Stamps that keep pace with their arrivals for so long, within the jitter, did not wait.
+_PACE_S, _JITTER_S, _MOST_LOOKS = 3.0, 1.1, 40
 
 
 class Curves(NamedTuple):
@@ -52,6 +56,11 @@ class TelemetryRow(NamedTuple):
     f_mm_min: float | None
     is_cutting: bool
     fields: dict[str, Any]
+
+
+class _Stamp(NamedTuple):
+    sent_s: float
+    ahead_s: float  # of its arrival
 
 
 def read_curves(
@@ -111,12 +120,17 @@ def _from_rows(
         is_column, quoted = name in ("n_rpm", "f_mm_min"), json.dumps(name, ensure_ascii=False)
         values.append(name if is_column else _FIELD[dialect].format(f"p{place}"))
         known[f"p{place}"] = f"$.{quoted}" if dialect == "sqlite" else re.escape(quoted) + _NUMBER
+    # OFFSET keeps the payload from being unpacked anew for each use.
+    everything = "-1" if dialect == "sqlite" else "ALL"
+    payload = "NULL" if set(names) <= {"n_rpm", "f_mm_min"} else "payload"
     ends = "".join(f", min(v{place}), max(v{place})" for place in range(1, len(values)))
     query = f"""
         WITH step AS MATERIALIZED (
             SELECT {", ".join(f"{value} AS v{place}" for place, value in enumerate(values))}
-            FROM telemetry
-            WHERE machine = :machine AND ts >= :start AND ts <= :end AND state = 'cutting')
+            FROM (
+                SELECT ts, n_rpm, f_mm_min, {payload} AS payload FROM telemetry
+                WHERE machine = :machine AND ts >= :start AND ts <= :end AND state = 'cutting'
+                LIMIT {everything} OFFSET 0) AS reading)
         SELECT v0{ends} FROM step GROUP BY v0"""
     return list(connection.execute(text(query), known))
 
@@ -186,12 +200,31 @@ def sample_telemetry(
 
 
 def _ahead_s(connection: Connection, machine: str, end_s: float) -> float | None:
-    """How far the sender's clock is off. The index is on its stamps."""
-    query = f"SELECT ts, received_at FROM telemetry {seek(connection, '<', ':ts')} LIMIT 1"
-    known = {"machine": machine, "ts": timestamp(end_s + 86400)}
-    if (last := connection.execute(text(query), known).first()) is None:
+    """How far the sender's clock is off. The index is on its stamps.
+
+    A message that waited at the broker looks like one from a slow clock. But such messages arrive
+    in a rush, so the clock is read from the newest ones that came at the pace of their stamps.
+    """
+    query = text(f"SELECT ts, received_at FROM telemetry {seek(connection, '<=', ':ts')} LIMIT 1")
+
+    def last_by(at_s: float) -> _Stamp | None:
+        row = connection.execute(query, {"machine": machine, "ts": timestamp(max(at_s, 0))}).first()
+        if row is None:
+            return None
+        return _Stamp(epoch_s(row.ts), epoch_s(row.ts) - epoch_s(row.received_at))
+
+    if (newest := last_by(end_s + 86400)) is None:
         return None
-    ahead_s = epoch_s(last.ts) - epoch_s(last.received_at)
+    stamp, leap_s, proven_s = newest, _PACE_S, 0.0
+    for _ in range(_MOST_LOOKS if newest.ahead_s <= -1 else 0):
+        if (earlier := last_by(stamp.sent_s - _PACE_S)) is None:
+            break
+        if abs(earlier.ahead_s - stamp.ahead_s) <= _JITTER_S:
+            proven_s = max(earlier.ahead_s, stamp.ahead_s)
+            break
+        further = last_by(earlier.sent_s - leap_s)
+        stamp, leap_s = (further, 2 * leap_s) if further else (earlier, _PACE_S)
+    ahead_s = max(newest.ahead_s, proven_s)  # no message arrives before it is sent
     return ahead_s if abs(ahead_s) >= 1 else 0  # less is only the time on the way
 
 

@@ -7,7 +7,7 @@ from edgeopt.connect.mqtt.link import Link
 from edgeopt.history.store.upkeep import Upkeep
 from edgeopt.history.store.writer import Writer
 
-PARTS = ("broker", "store", "device", "loop", "backlog", "rivals")
+PARTS = ("broker", "store", "disk", "device", "loop", "backlog", "rivals")
 
 
 class Vitals(NamedTuple):
@@ -22,12 +22,13 @@ class Vitals(NamedTuple):
     broker_lag_s: float
     cycle_s: float
     cycles: int
+    disk_full_in_days: float | None = None
 
 
 def storage_of(upkeep: Upkeep) -> dict[str, Any]:
-    return {}
+    return {"disk_full_in_days": upkeep.outlook.full_in_days}
 
 
 def troubles_of(link: Link, writer: Writer) -> dict[str, str | None]:
     store = writer.trouble and f"The database cannot be written: {writer.trouble}."
-    return link.troubles | {"store": store or writer.delay()}
+    return link.troubles | {"store": store or writer.delay(), "disk": writer.disk_warning}

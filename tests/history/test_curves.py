@@ -76,12 +76,39 @@ def test_peaks_outlive_their_rows_and_rows_from_before_the_roll_up_still_show(tm
 
 
 def test_a_field_may_hold_anything(store):
-    odd = ["9", True, None, [8], 1e200, 10**40, "\0", 2, 1.5e-7]
-    write(store, recorded(START_S + np.arange(9.0), [{"load_percent": value} for value in odd]))
+    odd = ["nine", True, None, [8], 1e200, 10**40, "\0", 2, 1.5e-7]
+    taken = [{"load_percent": value} if value in odd[-2:] else {} for value in odd]
+    changes = recorded(START_S + np.arange(9.0), taken)
+    rows = [change for change in changes if getattr(change, "table", None) is tables.telemetry]
+    for row, value in zip(rows, odd, strict=True):  # as the releases have stored them
+        row.values["payload"] = json.dumps({"load_percent": value})
+    write(store, changes)
     for span_s in (3000, 86400):
         curves = curves_of(store, span_s, ["load_percent", "it's \"(odd", "n_rpm"], START_S + 9)
         ends = [v for v in curves.lows["load_percent"] + curves.highs["load_percent"] if v]
         assert (min(ends), max(ends)) == (1.5e-7, 2) and not any(curves.highs["it's \"(odd"])
+
+
+def test_a_number_that_came_as_text_is_drawn(store):
+    write(store, recorded([START_S, START_S + 1], [{"power_kw": "9.5"}, {"power_kw": 2}]))
+    assert max(curves_of(store, 3000, end_s=START_S + 2).highs["power_kw"]) == 9.5
+
+
+@pytest.mark.parametrize("clock_s", [0, -7200, 25])
+@pytest.mark.parametrize("down_s", [40, 900])
+def test_a_wait_at_the_broker_does_not_move_the_curves(store, clock_s, down_s):
+    """The machine stops while the service is down, so its last message is one that waited."""
+    rows, back_s = [], START_S + 60 + down_s + 40
+    for second in range(60 + down_s):
+        made_s, payload = START_S + second, json.dumps({"power_kw": second})
+        came_s = made_s + 0.02 if second < 60 else back_s + second / 1000
+        row = {"machine": "lathe1", "state": "cutting", "payload": payload}
+        rows.append(row | {"ts": timestamp(made_s + clock_s), "received_at": timestamp(came_s)})
+    write(store, [Row(tables.telemetry, row) for row in rows])
+    curves = curves_of(store, 1100, end_s=START_S + 1050)
+    assert (curves.lows["power_kw"][0], curves.highs["power_kw"][-1]) == (0, 59 + down_s)
+    for start_s, second in zip(curves.starts_s, curves.lows["power_kw"], strict=True):
+        assert -0.1 < START_S + second - start_s < curves.bucket_s
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,8 @@ def test_the_manual_names_every_table_view_and_column(shift):
         for name in (*schema.get_table_names(), *VIEWS):
             row = rows[name] + "`minute` `machine`" * name.endswith(("_minutes", "_peaks"))
             words = set(re.findall(r"\w+", row + rows["cut_minutes"] * ("twelve sums" in row)))
+            if name.endswith("_rows"):
+                words |= set(re.findall(r"\w+", rows[row.split("`")[3]]))
             if name == "telemetry_peaks":
                 words |= {f"{end}_{word}" for end in ("min", "max") for word in words}
             assert {c["name"] for c in schema.get_columns(name)} <= words

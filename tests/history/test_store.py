@@ -7,20 +7,17 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import func, select
+from sqlalchemy import Engine, event, func, select
 from support.running import wait_for
 from support.stores import scalar, telemetry, transaction
 
 from edgeopt.errors import InputError
 from edgeopt.history.store import tables
 from edgeopt.history.store.backup import back_up
-from edgeopt.history.store.database import open_database, reading
+from edgeopt.history.store.database import open_database
 from edgeopt.history.store.rows import Row, given_row
 from edgeopt.history.store.upkeep import Retention, Upkeep
 from edgeopt.history.store.writer import Writer
-from edgeopt.service.cases import load_case
-
-RELEASED = sorted((Path(__file__).parents[1] / "released").glob("*.sql"))
 
 
 def test_migrations_build_the_declared_schema(store):
@@ -31,30 +28,19 @@ def test_migrations_build_the_declared_schema(store):
             assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
-@pytest.mark.parametrize("dump", RELEASED, ids=lambda path: path.stem)
-def test_a_released_database_opens_whole_and_is_backed_up_first(tmp_path, dump):
-    with closing(sqlite3.connect(path := tmp_path / "a.db")) as old:
-        old.executescript(dump.read_text())
-        names = [n for (n,) in old.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        before = {name: old.execute(f"SELECT * FROM {name}").fetchall() for name in names}
-    open_database(path).dispose()
-    [(revision,)] = before.pop("alembic_version")
-    with closing(sqlite3.connect(path)) as new:
-        for name, rows in before.items():
-            kept = new.execute(f"SELECT * FROM {name}").fetchall()
-            assert [row[: len(rows[0])] for row in kept] == rows
-        [[messages]] = new.execute("SELECT sum(messages) FROM telemetry_minutes")
-        [[cutting_s]] = new.execute("SELECT sum(cutting_s) FROM cut_minutes")
-        [[head]] = new.execute("SELECT * FROM alembic_version")
-    assert messages == len(before["telemetry"]) and 2 < cutting_s < 5
-    with reading(path) as connection:
-        for id_, *_ in before["recommendations"]:
-            case = load_case(connection, id_)
-            assert case.problem or revision == "0001" or case.message["status"] == "hold"
-    if revision != head:
-        with closing(sqlite3.connect(f"{path}.schema-{revision}")) as copy:
-            assert copy.execute("SELECT * FROM alembic_version").fetchall() == [(revision,)]
-            assert copy.execute("SELECT * FROM telemetry").fetchall() == before["telemetry"]
+def test_a_start_reads_no_taught_part(store):
+    statements = []
+
+    def note(connection, cursor, statement, *_):
+        statements.append(statement)
+
+    open_database(store).dispose()
+    event.listen(Engine, "before_cursor_execute", note)
+    try:
+        open_database(store).dispose()
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
+    assert "given_values" in str(statements) and "profiles" not in str(statements)
 
 
 def test_a_newer_database_is_refused(store):

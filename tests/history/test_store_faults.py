@@ -49,7 +49,7 @@ def answer(id_, machine="m", ts="then"):
 def refuse(store, action):
     """A trigger such as an administrator might add."""
     with transaction(store) as connection:
-        when = f"BEFORE {action} ON telemetry FOR EACH ROW"
+        when = f"BEFORE {action} ON telemetry_rows FOR EACH ROW"
         if isinstance(store, Path):
             body = "BEGIN SELECT RAISE(ABORT, 'not here'); END"
         else:
@@ -105,13 +105,13 @@ def test_a_fault_of_the_database_is_not_taken_for_the_rows(store, fault):
             lock = "DELETE FROM telemetry" if isinstance(store, Path) else "LOCK telemetry"
             connection.exec_driver_sql(lock)
         else:
-            connection.exec_driver_sql("ALTER TABLE telemetry RENAME TO away")
+            connection.exec_driver_sql("ALTER TABLE telemetry_rows RENAME TO away")
             connection.commit()
         writer.write([changed(), changed(state=None)], stored.set)
         assert ("lock" if fault == "lock" else "telemetry") in wait_for(lambda: writer.trouble)
         assert not stored.is_set()
         if fault != "lock":
-            connection.exec_driver_sql("ALTER TABLE away RENAME TO telemetry")
+            connection.exec_driver_sql("ALTER TABLE away RENAME TO telemetry_rows")
         connection.commit()
         assert stored.wait(30)
     admin.dispose()
@@ -205,7 +205,7 @@ def test_failed_retention_is_logged_once_and_storing_goes_on(store, caplog, monk
     assert "Retention failed" in warning and "not here" in warning and count(store) == 4
 
 
-@pytest.mark.parametrize("part", ["telemetry", "telemetry_by_machine"])
+@pytest.mark.parametrize("part", ["telemetry_rows", "telemetry_by_machine"])
 @pytest.mark.parametrize("filling", [b"\0", b"\xff"])
 def test_a_backup_of_a_database_with_one_damaged_page_fails(tmp_path, part, filling):
     with transaction(path := tmp_path / "a.db") as connection:

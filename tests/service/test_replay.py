@@ -161,3 +161,24 @@ def test_spellings_of_time(tmp_path, times):
 def test_a_doubtful_time_names_its_cause(tmp_path, times, words):
     with pytest.raises(InputError, match=words):
         gaps_s(tmp_path, times)
+
+
+def test_a_replay_takes_measured_wear_and_leaves_out_what_was_withdrawn(tmp_path, service, watcher):
+    def last_replayed():
+        watcher.ask(CUTTING, status="recommend")
+        edgeopt_json("replay", "-c", tmp_path / "shop.toml", "--machine=lathe1", "-o", out)
+        return json.loads(out.read_text().splitlines()[-1])
+
+    def tell(count, **fields):
+        watcher.send("lathe1/command", fields)
+        wait_for(lambda: service.sql("SELECT count(*) FROM commands") == [(count,)])
+
+    out = tmp_path / "out"
+    before = last_replayed()
+    tell(1, command="measure", ra_um=0.8, wear_mm=0.2, confirmed=True)
+    measured = last_replayed()
+    assert measured["wear_mm"] == pytest.approx(0.2, abs=0.01)
+    assert measured["predicted"]["ra_um"] != before["predicted"]["ra_um"]
+    tell(2, command="withdraw")
+    after = last_replayed()
+    assert after["wear_mm"] is None and after["predicted"] == before["predicted"]

@@ -14,6 +14,7 @@ from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
 from edgeopt.history.store import rows, tables
 from edgeopt.history.store.database import open_database
+from edgeopt.history.store.packing import Packer
 from edgeopt.machines.clocks import Moment
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import setups_of
@@ -64,7 +65,7 @@ class History(NamedTuple):
 def write(store, changes):
     engine = open_database(store)
     with engine.begin() as connection:
-        rows.apply(connection, changes)
+        rows.apply(connection, changes, Packer())
     engine.dispose()
 
 

@@ -24,6 +24,7 @@ from edgeopt.errors import InputError
 from edgeopt.history.store import tables
 from edgeopt.history.store.backup import back_up
 from edgeopt.history.store.damage import is_damage, rescue_given_values, set_aside
+from edgeopt.history.store.disk import has_room_for_a_copy
 from edgeopt.history.store.stopped import keeping_log_files, read_options
 from edgeopt.resources import resource_folder
 
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 
 Store = Path | str
 
-REVISION = "0007"  # of the last file in migrations/versions
+REVISION = "0008"  # of the last file in migrations/versions
 _MIGRATION_LOCK = 0xED6E0B7
 _PRAGMAS = (
     "journal_mode = WAL",
@@ -112,7 +113,8 @@ def _open(store: Store) -> Engine:
         with engine.begin() as connection:
             _migrate(store, connection)
             for table in (*tables.REMEMBERED, tables.receipts):
-                connection.execute(select(table)).all()  # damage here would stop each start
+                if table is not tables.profiles:  # they are large, and read one by one
+                    connection.execute(select(table)).all()  # damage here would stop each start
     except BaseException:
         engine.dispose()
         raise
@@ -145,8 +147,11 @@ def _migrate(store: Store, connection: Connection) -> None:
             copy = store.with_name(f"{store.name}.schema-{found}")
         else:
             copy = Path(f"{_url(store).database}.schema-{found}.dump").absolute()
-        log.info("Migrating from schema %s to %s. The backup is %s", found, known[0], copy)
-        back_up(store, copy, checked=False)  # damage must not stop the start
+        if isinstance(store, Path) and not has_room_for_a_copy(store):
+            log.warning("Migrating from schema %s with no backup: the disk has no room", found)
+        else:
+            log.info("Migrating from schema %s to %s. The backup is %s", found, known[0], copy)
+            back_up(store, copy, checked=False)  # damage must not stop the start
     command.upgrade(config, "head")
 
 
@@ -159,6 +164,8 @@ def _url(store: str) -> URL:
 
 def _prepare(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # sqlite3's own transactions leave migrations out
+    if connection.execute("PRAGMA page_count").fetchall() == [(0,)]:
+        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")  # so that it can give room back
     for pragma in _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Table, delete, update
 
 from edgeopt.history.store import tables
+from edgeopt.history.store.packing import Packer
 
 _ROWS_A_STATEMENT = 1000
 
@@ -73,7 +74,8 @@ def given_row(
     return Row(tables.given_values, key | {"value": number, "label": label, "ts": ts} | origin)
 
 
-def apply(connection: Connection, changes: Iterable[Change]) -> None:
+def apply(connection: Connection, changes: Iterable[Change], packer: Packer | None = None) -> None:
+    """With no `packer`, texts are stored as they are."""
     rows: dict[Table, list[dict[str, Any]]] = defaultdict(list)
     tallies: dict[Table, dict[tuple[str, ...], Sequence[float]]] = defaultdict(dict)
     peaks: dict[tuple[str, int, str], Sequence[float]] = {}
@@ -93,13 +95,16 @@ def apply(connection: Connection, changes: Iterable[Change]) -> None:
             before = tallies[table].get(key)
             tallies[table][key] = list(map(add, before, amounts)) if before else amounts
     for table, values in rows.items():
-        _insert_rows(connection, table, values)
+        if packer and table in tables.PACKED:
+            values, shapes = packer.pack(table, values, connection.dialect.name)
+            _insert_rows(connection, tables.shapes, shapes)
+        _insert_rows(connection, tables.stored(table), values)
     for table, sums in tallies.items():
         _insert(connection, table, table.c.keys(), [(*key, *sums[key]) for key in sums])
     _widen(connection, peaks)
     for withdrawal in withdrawals:
         _withdraw(connection, *withdrawal)
-    known = tables.recommendations
+    known = tables.stored(tables.recommendations)
     for machine, id_, applied, if_unknown in marks:
         mark = update(known).where(known.c.id == _without_nul(id_), known.c.machine == machine)
         if not connection.execute(mark.values(applied=applied)).rowcount and if_unknown:
@@ -107,7 +112,7 @@ def apply(connection: Connection, changes: Iterable[Change]) -> None:
 
 
 def _withdraw(connection: Connection, machine: str, entry: str, ts: str) -> None:
-    given, seen = tables.measurements, tables.observations
+    given, seen = tables.measurements, tables.stored(tables.observations)
     own = given.c.machine == machine, given.c.entry == _without_nul(entry)
     connection.execute(update(given).where(*own).values(withdrawn=ts))
     connection.execute(

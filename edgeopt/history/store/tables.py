@@ -1,5 +1,7 @@
 """The current schema. migrations/ builds it, and a test holds the two together."""
 
+from typing import Any, NamedTuple
+
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -19,11 +21,44 @@ MAX_REJECTED_PAYLOAD_BYTES = 4096
 _COUNTER = BigInteger().with_variant(Integer, "sqlite")
 _HAS_ENTRY = text("entry IS NOT NULL")
 
-metadata = MetaData()
+metadata, views = MetaData(), MetaData()
 
-telemetry = Table(
-    "telemetry",
+
+class Packed(NamedTuple):
+    """The table behind a view, and the columns whose JSON it holds as a shape and numbers."""
+
+    table: Table
+    texts: tuple[str, ...]
+
+
+PACKED: dict[Table, Packed] = {}
+
+
+def _packed(name: str, stored_as: str, texts: tuple[str, ...], *parts: Any) -> Table:
+    """Returns the view. It is what is read, and what a new row names."""
+    view = Table(name, views, *(Column(c.name, c.type) for c in parts if isinstance(c, Column)))
+    kinds = {"shape": BigInteger, "numbers": LargeBinary}
+    more: list[Column[Any]] = [Column(f"{t}_{end}", kinds[end]) for t in texts for end in kinds]
+    PACKED[view] = Packed(Table(stored_as, metadata, *parts, *more), texts)
+    return view
+
+
+def stored(table: Table) -> Table:
+    """Where its rows are written and deleted."""
+    return PACKED[table].table if table in PACKED else table
+
+
+shapes = Table(
+    "shapes",
     metadata,
+    Column("id", _COUNTER, primary_key=True, autoincrement=False),
+    *(Column(name, Text, nullable=False) for name in ("kind", "machine", "day", "ts", "parts")),
+)
+
+telemetry = _packed(
+    "telemetry",
+    "telemetry_rows",
+    ("payload",),
     Column("id", _COUNTER, primary_key=True),
     Column("machine", Text, nullable=False),
     Column("ts", Text, nullable=False),
@@ -99,9 +134,10 @@ commands = Table(
     Index("commands_by_machine", "machine", "ts"),
 )
 
-observations = Table(
+observations = _packed(
     "observations",
-    metadata,
+    "observation_rows",
+    ("inputs",),
     Column("id", _COUNTER, primary_key=True),
     Column("machine", Text, nullable=False),
     Column("ts", Text, nullable=False),
@@ -131,9 +167,10 @@ measurements = Table(
     Index("measurements_by_machine", "machine", "ts"),
 )
 
-recommendations = Table(
+recommendations = _packed(
     "recommendations",
-    metadata,
+    "recommendation_rows",
+    ("payload", "inputs"),
     Column("id", Text, primary_key=True),
     Column("machine", Text, nullable=False),
     Column("ts", Text, nullable=False),
@@ -282,8 +319,9 @@ REPLACED = (
     machine_memories,
     commands,
     program_runs,
+    shapes,
 )
 KEPT = (setups, models)
 ADDED_UP = (telemetry_minutes, answer_minutes, cut_minutes, prediction_minutes, run_tools)
-# A start reads these whole, and they are rescued from a damaged file.
+# These are rescued from a damaged file.
 REMEMBERED = (given_values, tool_memories, profiles, machine_memories)

@@ -14,6 +14,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from edgeopt.history.store.damage import is_damage
 from edgeopt.history.store.database import close_database
 from edgeopt.history.store.misfits import WRITE_ERRORS, Sieve, cause_of, is_misfit
+from edgeopt.history.store.packing import Packer
 from edgeopt.history.store.rows import Change, Row, apply
 from edgeopt.history.store.upkeep import Upkeep
 
@@ -45,6 +46,7 @@ class Writer:
 
     def __init__(self, engine: Engine, upkeep: Upkeep | None = None) -> None:
         self._engine, self._upkeep, self._sieve = engine, upkeep, Sieve()
+        self._packer = upkeep.packer if upkeep else Packer()
         self._queue: list[_Entry] = []
         self._stream: list[_Entry] = []
         self._is_busy = False
@@ -63,6 +65,10 @@ class Writer:
     @property
     def is_alive(self) -> bool:
         return self._thread.is_alive()
+
+    @property
+    def disk_warning(self) -> str | None:
+        return self._upkeep.outlook.warning if self._upkeep else None
 
     def write(
         self,
@@ -177,10 +183,11 @@ class Writer:
                 if must_sift:
                     changes = self._sieve.sift(self._engine, changes)
                 with self._engine.begin() as connection:
-                    apply(connection, changes)
+                    apply(connection, changes, None if must_sift else self._packer)
                     was_applied = True
                 break
             except WRITE_ERRORS as error:
+                self._packer.forget()
                 if may_have_landed and isinstance(error, IntegrityError):
                     break  # the server had committed it, and only its answer was lost
                 if is_misfit(error) and not must_sift:
@@ -192,7 +199,7 @@ class Writer:
                 self._note(error)
                 if self._giving_up:
                     return False
-                self._keep_up()  # retention may be what frees the disk
+                self._keep_up()  # upkeep may be what frees the disk
                 time.sleep(_RETRY_S)
         if changes and self.trouble:
             self.trouble = None
@@ -214,7 +221,7 @@ class Writer:
             if is_damage(error):
                 raise
             if (cause := cause_of(error)) not in (self._upkeep_trouble, self.trouble):
-                log.warning("Retention failed, so old rows are not deleted: %s", cause)
+                log.warning("Retention failed, so old rows stay where they are: %s", cause)
                 self._upkeep_trouble = cause
             return
         if has_run and self._upkeep_trouble:

@@ -12,7 +12,7 @@ class Event(NamedTuple):
     """An `echo` is no row: it says that the last one still holds. `row` counts from 1."""
 
     epoch_s: float
-    kind: Literal["telemetry", "echo", "context", "measurement"]
+    kind: Literal["telemetry", "echo", "context", "measurement", "command"]
     sample: Snapshot
     row: int
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from edgeopt.connect.commands import Command
 from edgeopt.connect.messages import Context, Measurement, validate
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.recommendation import Answer
@@ -13,6 +14,7 @@ from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Tally
 from edgeopt.machines.clocks import Moment
 from edgeopt.machines.machine_state import MachineState
+from edgeopt.service.commands import carry_out
 from edgeopt.service.config.loader import Config
 from edgeopt.service.cycle import Cycle, Solver
 from edgeopt.service.fleet import Fleet
@@ -58,6 +60,8 @@ class Replay:
                     recorder.context(state, validate(Context, event.sample.fields), "", now)
                 elif event.kind == "measurement":
                     recorder.measurement(state, validate(Measurement, event.sample.fields), "", now)
+                elif event.kind == "command":
+                    carry_out(fleet, state, validate(Command, event.sample.fields), "", now)
                 else:
                     row, self._rows = event.row, self._rows + (event.kind == "telemetry")
                     recorder.event(state, event.sample, now, is_message=False)

@@ -34,7 +34,8 @@ Logs = Iterable[Iterable["Event"]]
 
 def replay(
     logs: Annotated[
-        list[Path] | None, typer.Argument(help="CSV or xlsx logs. With none, our own history.")
+        list[Path] | None,
+        typer.Argument(help="CSV or xlsx logs, or archived files. With none, our own history."),
     ] = None,
     config: ConfigOption = DEFAULT_CONFIG,
     machine: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,
@@ -71,21 +72,25 @@ def replay(
     """Run a recorded log through the decision code, and say what it would have saved."""
     from edgeopt.connect.sources.router import field_names
     from edgeopt.history.periods import period_of
+    from edgeopt.history.store import archive
     from edgeopt.history.store.database import reading
     from edgeopt.models.tables.columns import Column
     from edgeopt.service.config.loader import load_config
     from edgeopt.service.replay.events import with_echoes
-    from edgeopt.service.replay.from_history import read_history
+    from edgeopt.service.replay.from_history import read_files, read_history
     from edgeopt.service.replay.from_table import ColumnMap, read_log
 
     check_output(output, config, logs or ())
     loaded = load_config(config)
     name = _machine_name(loaded, machine)
-    if logs and (since or until):
+    files = [archive.file_at(path) for path in logs or () if path.name.endswith(archive.ENDING)]
+    if files and len(files) < len(logs or ()):
+        raise InputError("Give either logs or files of the archive, not both.")
+    if logs and not files and (since or until):
         raise InputError("--since and --until choose from our own history. Give no log with them.")
     with ExitStack() as stack:
         runs: Logs
-        if logs:
+        if logs and not files:
             mapped = [Column.parse(column) for column in columns or ()]
             fixed = parse_values(values, field_names(loaded.machines[name]))
             how = ColumnMap(mapped, _states(states), fixed, period, decimal, encoding, day_first)
@@ -93,8 +98,11 @@ def replay(
         else:
             source = loaded.file.machines[name].source
             changes_only |= bool(source and source.format != "json")
-            connection = stack.enter_context(reading(loaded.store))
-            runs = [read_history(connection, name, period_of(since, until, shop_time_in(config)))]
+            span = period_of(since, until, shop_time_in(config))
+            if files:
+                runs = [read_files(files, name, span)]
+            else:
+                runs = [read_history(stack.enter_context(reading(loaded.store)), name, span)]
         if changes_only:
             runs = map(with_echoes, runs)
         summary = (

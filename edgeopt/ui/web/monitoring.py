@@ -1,5 +1,6 @@
 """/healthz and /metrics."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from flask import Blueprint, Response, jsonify
@@ -47,6 +48,8 @@ class _ServiceCollector(Collector):
         yield GaugeMetricFamily(
             "edgeopt_broker_lag_seconds", "How long messages wait at the broker.", now.broker_lag_s
         )
+        days = math.inf if now.disk_full_in_days is None else now.disk_full_in_days
+        yield GaugeMetricFamily("edgeopt_disk_full_in_days", "At the present rate.", days)
         yield SummaryMetricFamily("edgeopt_cycle_seconds", "Deciding.", now.cycles, now.cycle_s)
 
 
@@ -58,9 +61,10 @@ def monitoring(vitals: Callable[[], Vitals]) -> Blueprint:
     @routes.get("/healthz")
     @needs(None)
     def healthz() -> tuple[Response, int]:
-        troubles = vitals().troubles
-        parts = {part: troubles.get(part, "ok") for part in PARTS}
-        return jsonify(ok=not troubles, **parts), 503 if troubles else 200
+        now = vitals()
+        parts = {part: now.troubles.get(part, "ok") for part in PARTS}
+        body = jsonify(ok=not now.troubles, disk_full_in_days=now.disk_full_in_days, **parts)
+        return body, 503 if now.troubles else 200
 
     @routes.get("/metrics")
     @needs(None)

@@ -1,0 +1,121 @@
+"""The database of each release opens whole, under the same names."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData, create_engine, insert, inspect, select, text
+from support.history import write
+from support.stores import scalar, telemetry
+
+from edgeopt.history.store import disk, tables
+from edgeopt.history.store.database import open_database, reading
+from edgeopt.service.cases import load_case
+
+ROOT = Path(__file__).parents[2]
+RELEASED = sorted((ROOT / "tests" / "released").glob("*.sql"))
+# The first release had no PostgreSQL.
+CASES = [(d, "sqlite") for d in RELEASED] + [(d, "postgres") for d in RELEASED if d.stem > "0001"]
+OWN_VIEW = "CREATE VIEW own AS SELECT id, payload FROM telemetry"
+
+
+def restored(dump, path):
+    with closing(sqlite3.connect(path)) as old:
+        old.executescript(dump.read_text())
+    return path
+
+
+def copy_to_postgres(path, url, revision):
+    """The released migrations build the schema, and the rows are those of the dump."""
+    engine = create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+    with engine.begin() as target, reading(path) as source:
+        config = Config(attributes={"connection": target})
+        config.set_main_option("script_location", str(ROOT / "migrations"))
+        command.upgrade(config, revision)
+        (schema := MetaData()).reflect(target)
+        for table in (t for t in schema.sorted_tables if t.name != "alembic_version"):
+            if rows := source.execute(select(table)).mappings().all():
+                target.execute(insert(table), rows)
+            if table.autoincrement_column is not None:
+                target.execute(text(f"SELECT setval('{table.name}_id_seq', {len(rows) + 1})"))
+    engine.dispose()
+    return url
+
+
+def columns_of(store):
+    with reading(store) as connection:
+        schema = inspect(connection)
+        names = {*schema.get_table_names(), *schema.get_view_names()} - {"alembic_version"}
+        return {name: [c["name"] for c in schema.get_columns(name)] for name in names}
+
+
+def rows_of(store, columns):
+    with reading(store) as connection:
+        return {
+            name: sorted(connection.execute(text(f"SELECT {','.join(its)} FROM {name}")), key=repr)
+            for name, its in columns.items()
+        }
+
+
+@pytest.mark.parametrize(("dump", "kind"), CASES, ids=lambda each: getattr(each, "stem", each))
+def test_a_released_database_opens_whole_and_is_backed_up_first(
+    tmp_path, monkeypatch, request, dump, kind
+):
+    monkeypatch.chdir(tmp_path)  # where the backup of PostgreSQL goes
+    store = path = restored(dump, tmp_path / "a.db")
+    if kind == "postgres":
+        store = copy_to_postgres(path, request.getfixturevalue("postgres"), dump.stem)
+    before = rows_of(store, columns := columns_of(store))
+    open_database(store).dispose()
+    assert rows_of(store, columns) == before and before["telemetry"]
+    for name, its in columns_of(store).items():
+        assert its[: len(columns.get(name, ()))] == columns.get(name, [])
+    minutes = tables.telemetry_minutes.c.messages
+    assert scalar(store, text(f"SELECT sum({minutes}) FROM {minutes.table}")) == len(
+        before["telemetry"]
+    )
+    assert 2 < scalar(store, text("SELECT sum(cutting_s) FROM cut_minutes")) < 10
+    with reading(store) as connection:
+        for id_, *_ in before["recommendations"]:
+            case = load_case(connection, id_)
+            is_searched = case.message["status"] != "hold" and case.message["engine"]
+            assert case.problem or dump.stem == "0001" or not is_searched
+    [copy] = tmp_path.glob(f"*.schema-{dump.stem}*")
+    if kind == "sqlite":
+        assert rows_of(copy, columns) == before
+    write(store, [*telemetry(0, '{"a":1}'), *telemetry(0, '{"a":2}')])
+    assert scalar(store, text("SELECT payload FROM telemetry ORDER BY id DESC")) == '{"a":2}'
+
+
+def test_the_last_dump_has_rows_in_every_table(tmp_path):
+    path = restored(RELEASED[-1], tmp_path / "a.db")
+    assert [name for name, rows in rows_of(path, columns_of(path)).items() if not rows] == []
+
+
+def test_a_users_own_view_and_rights_stay_with_the_name(tmp_path, monkeypatch, postgres):
+    monkeypatch.chdir(tmp_path)
+    copy_to_postgres(path := restored(RELEASED[-1], tmp_path / "a.db"), postgres, RELEASED[-1].stem)
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute(OWN_VIEW)
+    with psycopg.connect(postgres) as connection:
+        connection.execute(f"{OWN_VIEW}; CREATE ROLE board; GRANT SELECT ON telemetry TO board")
+    for store in (path, postgres):
+        write(store, [*telemetry(0, '{"a":1}'), *telemetry(0, '{"a":2}')])
+        assert scalar(store, text("SELECT payload FROM own ORDER BY id DESC")) == '{"a":2}'
+    with psycopg.connect(postgres) as connection:
+        connection.execute("SET ROLE board")
+        newest = connection.execute("SELECT payload FROM telemetry ORDER BY id DESC").fetchone()
+    assert newest == ('{"a":2}',)
+
+
+def test_a_box_that_its_history_has_filled_can_be_upgraded(tmp_path, monkeypatch, caplog):
+    path = restored(RELEASED[-1], tmp_path / "a.db")
+    before, size = rows_of(path, columns := columns_of(path)), path.stat().st_size
+    monkeypatch.setattr(disk.shutil, "disk_usage", lambda _: (2 * size, size, size // 2))
+    open_database(path).dispose()
+    assert rows_of(path, columns) == before
+    assert "no backup" in caplog.text and not list(tmp_path.glob("*.schema-*"))
