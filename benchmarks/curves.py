@@ -12,7 +12,12 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from sqlalchemy import delete, select
+
+from edgeopt.history.store import tables
 from edgeopt.history.store.database import open_database, reading
+from edgeopt.history.store.packing import Packer
+from edgeopt.history.store.rows import Row, apply
 from edgeopt.history.telemetry import read_curves, sample_telemetry
 
 END_S, DAY_S = 1_767_225_600, 86400
@@ -43,6 +48,16 @@ INSERT INTO telemetry_peaks (
 """
 
 
+def pack_last_hour(path: Path) -> None:
+    """As the service stores it. Curves read no more of the raw rows than that."""
+    engine, is_last = open_database(path), tables.telemetry.c.id > 10 * (DAY_S - 3600)
+    with engine.begin() as connection:
+        rows = connection.execute(select(tables.telemetry).where(is_last)).mappings().all()
+        connection.execute(delete(tables.telemetry).where(is_last))
+        apply(connection, [Row(tables.telemetry, dict(row)) for row in rows], Packer())
+    engine.dispose()
+
+
 def median_ms(run) -> float:
     return 1000 * statistics.median(timeit.repeat(run, timer=time.process_time, number=1))
 
@@ -52,6 +67,7 @@ if __name__ == "__main__":
         open_database(path := Path(folder, "curves.db")).dispose()
         with closing(sqlite3.connect(path)) as raw:
             raw.executescript(_FILL)
+        pack_last_hour(path)
         print("span     curves, ms  peak, kW  spaced rows, ms  peak, kW")
         with reading(path) as connection:
             for label, span_s in SPANS_S.items():

@@ -44,7 +44,7 @@ class Confined(RunningService):
         super().__init__(config)
 
     def start(self):
-        self.command = [*self.enter, *self.command]
+        self.command, self.enter = [*self.enter, *self.command], []
         super().start()
 
 
@@ -64,7 +64,8 @@ def fill(path):
             file.write(bytes(4096))
 
 
-def test_a_full_disk_is_foretold_and_advice_goes_on(tmp_path, disk, port, watcher, pinned):
+@pytest.mark.parametrize("fills", ["while it runs", "while it is stopped"])
+def test_a_full_disk_is_foretold_and_advice_goes_on(tmp_path, disk, port, watcher, pinned, fills):
     (enter, folder), web, rows = disk, free_port(), []
     for number in range(OLD):
         ts = timestamp(time.time() - 86400 + number / 1000)
@@ -101,7 +102,11 @@ def test_a_full_disk_is_foretold_and_advice_goes_on(tmp_path, disk, port, watche
         assert "will be full in about" in str(get(web, "api/machines")[1]["troubles"])
         assert not list(folder.glob("*/*.gz"))
 
+        if fills == "while it is stopped":
+            service.stop()
         fill(folder / "films")
+        if fills == "while it is stopped":
+            service.start()
         wait_for(lambda: send() or list(folder.glob("*/*.gz")))
         wait_for(lambda: send() or shutil.disk_usage(folder).free > 5e6)
         wait_for(lambda: is_advised() and get(web, "healthz")[1]["store"] == "ok")

@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 
 from edgeopt.history.store.calendar import DAY_S
 
-# The disk is low below this share of it, but never with more than so many bytes free.
-_LOW_SHARE, _LOW_BYTES = 0.1, 2e9
+# The disk is low below this share of it, within these bytes. The least has room for the reserve.
+_LOW_SHARE, _LEAST_LOW_BYTES, _MOST_LOW_BYTES = 0.1, 20e6, 2e9
 _WARN_DAYS = 7
 _SHORTEST_SPAN_S, _LONGEST_SPAN_S, _SAMPLES = 10.0, 3 * DAY_S, 100
 
@@ -63,7 +63,7 @@ def has_room_for_a_copy(path: Path) -> bool:
 
 def _free_and_low(path: Path) -> tuple[int, float]:
     total, _, free = shutil.disk_usage(path)
-    return free, min(_LOW_SHARE * total, _LOW_BYTES)
+    return free, min(max(_LOW_SHARE * total, _LEAST_LOW_BYTES), _MOST_LOW_BYTES)
 
 
 class Growth:
