@@ -42,6 +42,7 @@ class Case(NamedTuple):
     was_heard: bool
     outlook: Outlook | None = None
     judged_revision: int | None = None  # a later one, by which the answer is safe too
+    fault: Hold | None = None  # stands in for any answer
 
 
 class Outgoing(NamedTuple):

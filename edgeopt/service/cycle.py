@@ -80,9 +80,8 @@ class Cycle:
             for turn in _turns(states):
                 fleet.lock.give_way()
                 alarms += [alarm for state in turn for alarm in drain_alarms(state, ts)]
-                posed += (
-                    found := self._pose(turn, now.steady_s, learned.failures, for_search=True)
-                )
+                found = self._pose(turn, now.steady_s, learned.failures, for_search=True)
+                posed += found
                 cases += [self.case(*pair, now) for pair in zip(turn, found, strict=True)]
                 changes += [row for state in turn for row in self._memories(state, ts)]
         problems = [problem for problem in posed if isinstance(problem, Problem)]
@@ -95,9 +94,8 @@ class Cycle:
                 part = results[first : first + _AT_A_TIME]
                 for case, answer in compress(part, self.current(part, clock())):
                     judged = case._replace(judged_revision=case.state.revision)
-                    if said := self.announce(
-                        judged, answer, later if type(answer) is Hold else now
-                    ):
+                    at = later if type(answer) is Hold else now
+                    if said := self.announce(judged, answer, at):
                         outgoing.append(said[0])
                         changes += said[1]
         entries = isolated(
@@ -135,22 +133,28 @@ class Cycle:
         fleet, name, tool = self.fleet, state.machine.name, state.tool
         was_heard, recipe = name in fleet.heard, state.machine.tools.get(tool or "")
         fleet.heard.discard(name)
-        given = state.given.report(tool, recipe, now.epoch_s) if tool and recipe else {}
-        inputs, alarm = inputs_of(state, posed), state.alarms.gravest
+        given, inputs, alarm, fault = {}, {}, state.alarms.gravest, None
+        try:
+            given = state.given.report(tool, recipe, now.epoch_s) if tool and recipe else {}
+            inputs = inputs_of(state, posed)
+        except Exception as error:
+            fault = failed(name, error)
         outlook = posed.outlook if isinstance(posed, Problem) else None
         if isinstance(posed, Reflex) and state.lookahead.source:
             outlook = Outlook(state.lookahead.source)
         facts = inputs, given, alarm, was_heard, outlook
-        return Case(state, state.revision, tool, state.tool_as_sent, *facts)
+        return Case(state, state.revision, tool, state.tool_as_sent, *facts, fault=fault)
 
     def announce(
         self, case: Case, answer: Answer | Reflex, now: Moment
     ) -> tuple[Outgoing, list[Change]] | None:
         try:
-            return self.announcer.announce(case, answer, now)
+            return self.announcer.announce(case, case.fault or answer, now)
         except Exception as error:
             hold = failed(case.state.machine.name, error)
+        with contained(case.state.machine.name):
             return self.announcer.announce(case._replace(inputs={}, given={}), hold, now)
+        return None
 
     def current(self, results: Sequence[tuple[Case, Answer | Reflex]], now: Moment) -> list[bool]:
         """Whether each answer is safe by the newest facts. If not, its machine is due again."""

@@ -26,14 +26,12 @@ def failed(machine: str, error: Exception) -> Hold:
 
 
 @contextmanager
-def contained(machine: str, failures: dict[str, Exception] | None = None) -> Iterator[None]:
-    """Around one machine's share of any thread's work. `failures` then has it by its name."""
+def contained(machine: str) -> Iterator[None]:
+    """Around one machine's share of any thread's work."""
     try:
         yield
     except Exception as error:
         failed(machine, error)
-        if failures is not None:
-            failures[machine] = error
 
 
 def isolated(

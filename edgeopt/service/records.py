@@ -60,7 +60,11 @@ def of_runs(states: Sequence[MachineState], entries: Iterable[Entry]) -> list[Ch
     for machine, tool, run, amounts in entries:
         if run:
             watches[machine].book(run, tool, amounts)
-    return rows_of_runs(states)
+    changes = list[Change]()
+    for state in states:
+        with contained(state.machine.name):
+            changes += rows_of_runs([state])
+    return changes
 
 
 def of_learning(fleet: Fleet, learned: Learned, ts: str) -> list[Change]:

@@ -1,6 +1,9 @@
 """One machine's fault stays its own, and a bias belongs to one reading of one model."""
 
 import pkgutil
+import threading
+import time
+from dataclasses import replace
 
 import pytest
 from support import shop
@@ -21,7 +24,9 @@ from edgeopt.service.fleet import Fleet
         "edgeopt.machines.learner.Learner._made_cut",
         "edgeopt.machines.learner.Learner.adjust",
         "edgeopt.machines.learner.Learner.report",
+        "edgeopt.machines.learner.Learner._keep_last_cuts",
         "edgeopt.machines.loads._correct",
+        "edgeopt.service.cycle.inputs_of",
     ],
 )
 def test_an_exception_holds_one_machine_and_leaves_the_others(offline, monkeypatch, caplog, place):
@@ -42,6 +47,31 @@ def test_an_exception_holds_one_machine_and_leaves_the_others(offline, monkeypat
     reasons = {said.message["machine"]: said.message["reason"] for said in outcome.outgoing}
     assert reasons == {"lathe1": "internal_error", "lathe2": None}
     assert "lathe1: the decision failed" in caplog.text and "KeyError" in caplog.text
+
+
+def test_an_overload_waits_for_one_machine_that_looks_ahead_and_not_for_all(offline, monkeypatch):
+    run, order = offline(), []
+    for number in range(20):
+        machine = replace(run.config.machines["lathe1"], name=f"mill{number}")
+        run.fleet.states[machine.name] = state = MachineState(machine)
+        state.lookahead.source = "program"
+
+    def overload():
+        run.send(CUTTING | {"force_n": 900})
+        order.append("overload")
+
+    def slowly(state, posed, *_, **__):
+        if not order:
+            network.start()
+        order.append(state.machine.name)
+        time.sleep(0.02)
+        return posed
+
+    network = threading.Thread(target=overload)
+    monkeypatch.setattr("edgeopt.service.cycle.look_ahead", slowly)
+    run.cycle.run(run.planner.answer, run.now, everyone=True)
+    network.join()
+    assert order[-1] != "overload" and "lathe2" in run.fleet.reflexes
 
 
 def corrections(config, stored):

@@ -5,11 +5,15 @@ import signal
 import sqlite3
 import time
 from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
-from support.running import RunningService, wait_for
+from support.running import RunningService, free_port, wait_for
 from support.shop import CUTTING
 from support.slots import PART, write_mill, write_part
+from support.web import add_user
+
+from edgeopt.service.config.loader import load_config
 
 FOLLOWING = {"tool": 1, "n_rpm": 3000, "f_mm_min": 900, "program": "part.nc", "x_mm": 30}
 IN_A_SIDE_CUT = FOLLOWING | {"line": 11, "y_mm": 83.6, "z_mm": -3}
@@ -221,3 +225,22 @@ def test_a_second_tap_and_a_repeated_command_count_once(service, watcher):
     assert "paused" in said and "goes to" not in said
     [(reports,)] = service.sql("SELECT value FROM machine_memories WHERE name = 'chatter'")
     assert [len(each) for each in json.loads(reports).values()] == [1]
+
+
+def test_a_command_is_confirmed_only_once_it_is_stored(port, watcher, start):
+    service = start(port, f'[web]\nlisten = "127.0.0.1:{(web := free_port())}"')
+    token = add_user(load_config(service.command[-1]), "otto", "operator")
+    watcher.wait_status("online")
+
+    def give(command):
+        with closing(HTTPConnection("127.0.0.1", web)) as page:
+            body, login = json.dumps({"command": command}), {"Authorization": f"Bearer {token}"}
+            page.request("POST", "/api/machines/lathe1/command", body, login)
+            return (reply := page.getresponse()).status, reply.read().decode()
+
+    with closing(sqlite3.connect(service.folder / "edgeopt.db")) as analyst:
+        analyst.execute("BEGIN IMMEDIATE")
+        status, said = give("pause")
+    assert status == 503 and "not stored yet" in said
+    assert give("resume")[0] == 200
+    assert service.sql("SELECT command FROM commands ORDER BY ts") == [("pause",), ("resume",)]
