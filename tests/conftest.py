@@ -7,7 +7,7 @@ from hypothesis import settings
 from support import shop
 from support.offline import Offline, shop_with
 from support.postgres import BIN, Postgres
-from support.running import MOSQUITTO, Mosquitto, RunningService, Watcher
+from support.running import FORBIDDEN, MOSQUITTO, Mosquitto, RunningService, Watcher
 
 from edgeopt.compute.process import DeviceProcess, find_devices
 from edgeopt.search.options import GaOptions
@@ -31,7 +31,11 @@ all_devices = cache(find_devices)
 def pytest_runtest_makereport(item, call):
     """CI installs everything, so there a skip is a failure."""
     report = yield
-    if report.skipped and os.environ.get("EDGEOPT_NO_SKIPS"):
+    if (
+        report.skipped
+        and os.environ.get("EDGEOPT_NO_SKIPS")
+        and FORBIDDEN not in str(report.longrepr)
+    ):
         report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr[2]}"
     return report
 

@@ -75,7 +75,8 @@ def of_learning(fleet: Fleet, learned: Learned, ts: str) -> list[Change]:
             _compared(ts, (seen.machine, seen.tool, seen.name), seen.measured, seen.predicted),
         )
     for (machine, tool), entry, comparisons in learned.withdrawn:
-        changes.append(Withdrawn(machine, entry, ts))
+        minutes = [minute_of(timestamp(each.epoch_s)) for each in comparisons]
+        changes.append(Withdrawn(machine, entry, ts, minutes))
         changes += (
             _compared(timestamp(c.epoch_s), (machine, tool, c.name), c.measured, c.predicted[0], -1)
             for c in comparisons

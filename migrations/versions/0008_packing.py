@@ -79,12 +79,15 @@ def _put_behind(view: str, table: str, texts: list[str]) -> None:
         shown[name] = f"CASE WHEN {name}_shape IS NULL THEN {name} ELSE {whole} END AS {name}"
     run(f"CREATE VIEW {view} AS SELECT {', '.join(shown.values())} FROM {table} AS stored")
 
-    # Rows can be added and deleted by hand, as in a table. PostgreSQL deletes through by itself.
+    # Rows can be changed by hand, as in a table. PostgreSQL updates and deletes through by itself.
     values = ", ".join(f"NEW.{name}" for name in names)
     insert = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({values})"
     if dialect == "sqlite":
         delete = f"DELETE FROM {table} WHERE id = OLD.id"
-        for verb, action in (("insert", insert), ("delete", delete)):
+        news = [f"{name} = NEW.{name}" for name in names]
+        news += [f"{name}_{part} = NULL" for name in texts for part in ("shape", "numbers")]
+        update = f"UPDATE {table} SET {', '.join(news)} WHERE id = OLD.id"
+        for verb, action in (("insert", insert), ("update", update), ("delete", delete)):
             run(f"CREATE TRIGGER {view}_{verb} INSTEAD OF {verb} ON {view} BEGIN {action}; END")
         return
     if view != "recommendations":

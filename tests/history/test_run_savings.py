@@ -52,7 +52,7 @@ class Service:
         self.fleet = Fleet([replace(LATHE, applies=mode == "auto")], {MODEL.facts: MODEL})
         write(store, [Row(tables.machines, {"machine": "lathe1", "box": None})])
         with reading(store) as connection:
-            self.fleet.restore(read_stored(connection), self.fleet.tools)
+            self.fleet.restore(read_stored(connection))
         self.state, self.recorder = self.fleet.states["lathe1"], Recorder(self.fleet)
         self.cycle, self.changes, self.sent = Cycle(self.fleet, 1, False), [], 0
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from support.history import write
-from support.running import RunningService, free_port, wait_for
+from support.running import FORBIDDEN, RunningService, free_port, wait_for
 from support.shop import CUTTING, write_shop
 
 from edgeopt.cutting.recommendation import timestamp
@@ -33,7 +33,7 @@ def disk(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(["unshare", "-rm", "sh", "-c", MOUNT, folder], **pipes) as holder:
         if not holder.stdout.readline():
-            pytest.skip("may not mount a disk of its own")
+            pytest.skip(f"{FORBIDDEN} to mount a disk of its own")
         enter = ["nsenter", "-t", str(holder.pid), "-U", "-m", "--preserve-credentials"]
         yield enter, Path(f"/proc/{holder.pid}/root{folder}")
 
@@ -98,7 +98,7 @@ def test_a_full_disk_is_foretold_and_advice_goes_on(tmp_path, disk, port, watche
         watcher.wait_status("online")
         wait_for(lambda: send() or get(web, "healthz")[1].get("disk_full_in_days"))
         status, health = get(web, "healthz")
-        assert status == 503 and "will be full in about" in health["disk"]
+        assert status == 200 and "will be full in about" in health["disk"]
         assert "will be full in about" in str(get(web, "api/machines")[1]["troubles"])
         assert not list(folder.glob("*/*.gz"))
 

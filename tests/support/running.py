@@ -15,6 +15,7 @@ from pathlib import Path
 
 import paho.mqtt.client as paho
 
+FORBIDDEN = "the kernel forbids this test"  # the one reason for which CI may skip
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")
 
 

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 
 from sqlalchemy import make_url
 
+from edgeopt.compute.child import Child
 from edgeopt.errors import InputError
 from edgeopt.files import replacing
 from edgeopt.history.store.stopped import read_options
@@ -63,6 +64,7 @@ def _dump_postgres(store: str, target: Path) -> None:
     secret = {"PGPASSWORD": url.password} if url.password else {}  # arguments are public
     place = url._replace(password=None).render_as_string()
     command = ["pg_dump", "--no-password", "--format=custom", f"--file={target}", place]
-    done = subprocess.run(command, env=os.environ | secret, capture_output=True, text=True)
-    if done.returncode:
-        raise InputError(f"pg_dump failed: {done.stderr.strip()}")
+    with Child(command, env=os.environ | secret, stderr=subprocess.PIPE) as dump:
+        said = dump.communicate()[1].decode(errors="replace")
+    if dump.returncode:
+        raise InputError(f"pg_dump failed: {said.strip()}")

@@ -31,11 +31,15 @@ class Applied(NamedTuple):
 
 
 class Withdrawn(NamedTuple):
-    """A measurement that a person has taken back. No model is trained on it any more."""
+    """A measurement that a person has taken back. No model is trained on it any more.
+
+    `minutes` are those of `prediction_minutes` that it has been subtracted from.
+    """
 
     machine: str
     entry: str
     ts: str
+    minutes: Sequence[str] = ()
 
 
 class Tally(NamedTuple):
@@ -111,7 +115,12 @@ def apply(connection: Connection, changes: Iterable[Change], packer: Packer | No
             _insert_rows(connection, if_unknown.table, [if_unknown.values])
 
 
-def _withdraw(connection: Connection, machine: str, entry: str, ts: str) -> None:
+def _withdraw(
+    connection: Connection, machine: str, entry: str, ts: str, minutes: Sequence[str]
+) -> None:
+    sums = tables.prediction_minutes
+    is_empty = sums.c.minute.in_(minutes), sums.c.machine == machine, sums.c.comparisons == 0
+    connection.execute(delete(sums).where(*is_empty))
     given, seen = tables.measurements, tables.stored(tables.observations)
     own = given.c.machine == machine, given.c.entry == _without_nul(entry)
     connection.execute(update(given).where(*own).values(withdrawn=ts))

@@ -63,8 +63,9 @@ def monitoring(vitals: Callable[[], Vitals]) -> Blueprint:
     def healthz() -> tuple[Response, int]:
         now = vitals()
         parts = {part: now.troubles.get(part, "ok") for part in PARTS}
-        body = jsonify(ok=not now.troubles, disk_full_in_days=now.disk_full_in_days, **parts)
-        return body, 503 if now.troubles else 200
+        is_ok = now.troubles.keys() <= {"disk"}  # a warning, while all still works
+        body = jsonify(ok=is_ok, disk_full_in_days=now.disk_full_in_days, **parts)
+        return body, 200 if is_ok else 503
 
     @routes.get("/metrics")
     @needs(None)
