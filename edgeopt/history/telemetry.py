@@ -78,7 +78,7 @@ def read_curves(
     if end_s - start_s <= _LONGEST_RAW_S:
         # A power of two, counted from the epoch: the next refresh then has the same buckets.
         bucket_s = 2.0 ** math.ceil(math.log2(wanted_s))
-        rows += _from_rows(connection, machine, start_s, end_s, names, bucket_s)
+        rows += _from_rows(connection, machine, start_s, end_s, names, bucket_s, signal)
     if not rows:  # or retention has taken them
         minutes = 60 if wanted_s > 1800 else 1
         bucket_s = 60.0 * minutes * math.ceil(wanted_s / 60 / minutes)
@@ -111,6 +111,7 @@ def _from_rows(
     end_s: float,
     names: Sequence[str],
     bucket_s: float,
+    signal: str | None,
 ) -> list[Any]:
     dialect, ahead_s = connection.dialect.name, _ahead_s(connection, machine, end_s) or 0
     known: dict[str, object] = {"machine": machine, "ahead": ahead_s, "size": bucket_s}
@@ -118,7 +119,10 @@ def _from_rows(
     values = [_FLOOR[dialect].format(f"({_EPOCH_S[dialect].format('ts')} - :ahead) / :size")]
     for place, name in enumerate(names):
         is_column, quoted = name in ("n_rpm", "f_mm_min"), json.dumps(name, ensure_ascii=False)
-        values.append(name if is_column else _FIELD[dialect].format(f"p{place}"))
+        value = name if is_column else _FIELD[dialect].format(f"p{place}")
+        values.append(
+            f"abs({value})" if name in (*tables.CURVES, signal) else value
+        )  # as it counts
         known[f"p{place}"] = f"$.{quoted}" if dialect == "sqlite" else re.escape(quoted) + _NUMBER
     # OFFSET keeps the payload from being unpacked anew for each use.
     everything = "-1" if dialect == "sqlite" else "ALL"

@@ -4,42 +4,40 @@ import hashlib
 import json
 import logging
 import math
-import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeopt.cutting.measured import FORCE_BOUND, LOADS
+from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.problem import Motion, Problem, with_reported
 from edgeopt.cutting.recommendation import timestamp
-from edgeopt.cutting.shop import Machine, ModelFacts, Prediction, Recipe
-from edgeopt.errors import ModelError
+from edgeopt.cutting.shop import ModelFacts, Prediction, Recipe
 from edgeopt.machines.bias import Bias
-from edgeopt.machines.complaints import complain_of
 from edgeopt.machines.cut_log import LastCut, Segment
+from edgeopt.machines.hindcasts import (
+    WEAR_STEP_MM,
+    WEARING_LOADS,
+    Hindcast,
+    comparable,
+    forecasts_of,
+)
 from edgeopt.machines.journal import Comparison, Journal, WearReport
 from edgeopt.machines.machine_state import MachineState
 from edgeopt.machines.material_bias import (
     MaterialBiases,
-    above_idle,
     corrections_of,
-    is_faint,
     material_key,
 )
-from edgeopt.machines.predictions import MadeCut, inputs_of
+from edgeopt.machines.predictions import MadeCut
 from edgeopt.machines.tool_memory import ToolMemory
 from edgeopt.machines.wear import WearFilter
 from edgeopt.models.runtime import Model
 
 log = logging.getLogger(__name__)
 
-_LOADS = ("force_n", "power_kw")
-_WEAR_STEP_MM = 0.02
-_AIR_CUT = 0.5  # a load this far below its prediction is air or a dead sensor, not a softer batch
 
 Key = tuple[str, str]
 
@@ -64,15 +62,6 @@ class Learned(NamedTuple):
     observations: list[Observation]
     failures: dict[str, Exception]
     withdrawn: list[tuple[Key, str, list[Comparison]]]
-
-
-class _Forecast(NamedTuple):
-    """Rows of the model's result: for the cut as it was, and with a little more wear."""
-
-    inputs: list[float]
-    now: list[float]
-    worn: list[float]
-    is_covered: bool
 
 
 class Learner:
@@ -103,7 +92,7 @@ class Learner:
         if not (cut := state.cut_log.last_cuts.get(tool)):
             return {}
         [forecast], recipe = (
-            self._forecasts([_as_made(state, tool, cut)]),
+            forecasts_of(self.models, [_as_made(state, tool, cut)]),
             state.machine.tools[tool],
         )
         if not (forecast and forecast.is_covered):
@@ -132,12 +121,16 @@ class Learner:
                 except Exception as error:
                     learned.failures[state.machine.name] = error
             try:
-                forecasts = self._forecasts(cuts)
+                forecasts = forecasts_of(self.models, cuts)
             except Exception:  # each is then tried alone, to find whose fault it is
                 forecasts = []
             for place, (state, segment) in enumerate(turns):
                 try:
-                    forecast = forecasts[place] if forecasts else self._forecasts([cuts[place]])[0]
+                    forecast = (
+                        forecasts[place]
+                        if forecasts
+                        else forecasts_of(self.models, [cuts[place]])[0]
+                    )
                     self._take(state, segment, forecast, learned.observations, epoch_s)
                     learned.changed.add((state.machine.name, segment.tool))
                 except Exception as error:
@@ -224,36 +217,17 @@ class Learner:
             given["wear_mm"] = memory.wear.wear_mm
         return MadeCut(recipe, given, *(motion[:2] if motion else (math.nan, math.nan)))
 
-    def _forecasts(self, cuts: Sequence[MadeCut]) -> list[_Forecast | None]:
-        forecasts: list[_Forecast | None] = [None] * len(cuts)
-        for model, places, rows, is_known, is_covered in inputs_of(cuts):
-            is_known &= [not math.isnan(cuts[place].n_rpm) for place in places]
-            if not len(rows := rows[is_known]):
-                continue
-            step = [_WEAR_STEP_MM * (name == "wear_mm") for name in model.inputs]
-            try:
-                results = self.models[model].predict(np.vstack([rows, rows + step])).tolist()
-            except ModelError as error:
-                complain_of(model, "Wear and bias are not updated", error)
-                continue
-            columns = rows.tolist(), results, results[len(rows) :], is_covered[is_known].tolist()
-            for place, forecast in zip(
-                compress(places, is_known), map(_Forecast, *columns), strict=True
-            ):
-                forecasts[place] = forecast
-        return forecasts
-
     def _take(
         self,
         state: MachineState,
         segment: Segment,
-        forecast: _Forecast | None,
+        forecast: Hindcast | None,
         observations: list[Observation],
         epoch_s: float,
     ) -> None:
         recipe = state.machine.tools[segment.tool]
         memory = self.memories[state.machine.name, segment.tool]
-        measured = _comparable(state.machine, segment, forecast) if forecast else {}
+        measured = comparable(state.machine, segment, forecast) if forecast else {}
         if memory.wear and forecast:
             _wear_on(memory, memory.wear, recipe, segment, measured, forecast)
         if segment.wear_mm is not None and (segment.entry or memory.journal.reports):
@@ -270,7 +244,7 @@ class Learner:
         state: MachineState,
         segment: Segment,
         measured: Mapping[str, tuple[float, Prediction]],
-        forecast: _Forecast,
+        forecast: Hindcast,
         epoch_s: float,
     ) -> Iterator[Observation]:
         machine, recipe = state.machine.name, state.machine.tools[segment.tool]
@@ -315,7 +289,7 @@ class Learner:
         waiting = [each for each in waiting if each.tool in state.machine.tools]
         distinct = {id(each.cut): each for each in waiting}
         cuts = [_as_made(state, each.tool, each.cut) for each in distinct.values()]
-        forecasts = dict(zip(distinct, self._forecasts(cuts), strict=True))
+        forecasts = dict(zip(distinct, forecasts_of(self.models, cuts), strict=True))
         for tool in {each.tool for each in waiting}:
             self.memory(state, tool)
             learned.changed.add((state.machine.name, tool))
@@ -323,7 +297,7 @@ class Learner:
             if forecast := forecasts[id(cut)]:
                 readings = {name: [value] for name, value in results.items()}
                 segment = Segment(tool, *cut, measured=readings, entry=entry)
-                measured = _comparable(state.machine, segment, forecast)
+                measured = comparable(state.machine, segment, forecast)
                 learned.observations.extend(
                     self._compare(state, segment, measured, forecast, epoch_s)
                 )
@@ -381,32 +355,13 @@ def _report_of(segment: Segment, wear: WearFilter | None) -> WearReport:
     return WearReport(segment.entry, segment.wear_mm, segment.new_edge, before)
 
 
-def _comparable(
-    machine: Machine, segment: Segment, forecast: _Forecast
-) -> dict[str, tuple[float, Prediction]]:
-    """The measured values that the model can fairly be held to, each with its prediction."""
-    comparable, row, recipe = {}, forecast.now, machine.tools[segment.tool]
-    model = recipe.model
-    for name, readings in segment.measured.items() if forecast.is_covered else ():
-        if name in model.columns:
-            mean, lower, upper = model.columns[name]
-            value, least = statistics.median(readings), _AIR_CUT * row[lower] * (name in _LOADS)
-            if recipe.is_tool and name in LOADS and segment.motion:
-                value = above_idle(machine, name, value, segment.motion.n_rpm)
-                if is_faint(machine, name, row[mean], segment.motion.n_rpm):
-                    continue
-            if 0 < row[lower] <= row[mean] <= row[upper] < math.inf and value > least:
-                comparable[name] = value, Prediction(row[mean], row[lower], row[upper])
-    return comparable
-
-
 def _wear_on(
     memory: ToolMemory,
     wear: WearFilter,
     recipe: Recipe,
     segment: Segment,
     measured: Mapping[str, tuple[float, Prediction]],
-    forecast: _Forecast,
+    forecast: Hindcast,
 ) -> None:
     columns = recipe.model.columns
     life_min = forecast.now[columns[TOOL_LIFE][0]] if TOOL_LIFE in columns else math.nan
@@ -414,14 +369,14 @@ def _wear_on(
         return
     memory.life_min = life_min
     nominal_mm = recipe.wear_limit_mm * segment.minutes / life_min
-    load = next(filter(measured.__contains__, _LOADS), None)
+    load = next(filter(measured.__contains__, WEARING_LOADS), None)
     if (
         load
         and segment.wear_mm is None
         and 0 < (worn := forecast.worn[columns[load][0]]) < math.inf
     ):
         value, predicted = measured[load]
-        per_mm = math.log(worn / predicted.mean) / _WEAR_STEP_MM
+        per_mm = math.log(worn / predicted.mean) / WEAR_STEP_MM
         miss = math.log(value / predicted.mean)
         wear.see_load(miss, per_mm, nominal_mm, len(segment.measured[load]))
     wear.cut(nominal_mm)
