@@ -93,7 +93,7 @@ def test_a_device_that_crashes_gives_way_to_the_next(emulator, port, watcher, st
 def test_a_database_that_is_damaged_in_use_is_kept(mosquitto, service, watcher):
     watcher.send("lathe1/context", {"tool": 1, "ap_mm": 0.9})
     wait_for(lambda: service.sql("SELECT * FROM given_values"))
-    [(page,)] = service.sql("SELECT rootpage FROM sqlite_master WHERE name = 'telemetry'")
+    [(page,)] = service.sql("SELECT rootpage FROM sqlite_master WHERE name = 'telemetry_rows'")
     service.stop()
     with (service.folder / "edgeopt.db").open("r+b") as file:
         file.seek((page - 1) * 4096)
