@@ -1,6 +1,8 @@
 """Whatever valid things happen, in whatever order, the real service goes on answering.
 
-For a long run: EDGEOPT_BUSY_S=3600 EDGEOPT_BUSY_SEED=2 pytest -s tests/service/test_busy_shop.py
+A long run needs an idle computer, as it also fails on an answer that is late:
+
+    EDGEOPT_BUSY_S=3600 EDGEOPT_BUSY_SEED=2 pytest -s tests/service/test_busy_shop.py
 """
 
 import os
@@ -23,5 +25,6 @@ def test_no_exit_no_internal_error_and_no_silent_machine(tmp_path, mosquitto, wa
     log = shop.service.log()
     assert "Traceback" not in log, log[log.index("Traceback") - 200 :][:5000]
     assert (status, shop.failures) == (0, [])
+    assert not (shop.counts["late"] and "EDGEOPT_BUSY_S" in os.environ)
     assert {"advice from given", "advice from load", "advice from program"} <= shop.counts.keys()
     assert not shop.service.sql("SELECT reason FROM rejected WHERE reason LIKE '%internal error%'")
