@@ -91,16 +91,13 @@ class Learner:
         """The results that a measurement of the tool's last cut can be compared with."""
         if not (cut := state.cut_log.last_cuts.get(tool)):
             return {}
-        [forecast], recipe = (
-            forecasts_of(self.models, [_as_made(state, tool, cut)]),
-            state.machine.tools[tool],
-        )
+        [forecast] = forecasts_of(self.models, [_as_made(state, tool, cut)])
         if not (forecast and forecast.is_covered):
             return {}
         biases = self.memory(state, tool).biases
         return {
             name: forecast.now[mean] * biases.get(name, Bias()).factors.mean
-            for name, (mean, _, _) in recipe.model.columns.items()
+            for name, (mean, _, _) in state.machine.tools[tool].model.columns.items()
             if 0 < forecast.now[mean] < math.inf
         }
 

@@ -41,7 +41,7 @@ from edgeopt.service.profiles import load_wanted
 from edgeopt.service.reloader import Reloaded, Reloader
 from edgeopt.service.scheduler import Scheduler
 from edgeopt.service.systemd import Supervisor
-from edgeopt.service.vitals import Vitals, storage_of, troubles_of
+from edgeopt.service.vitals import Vitals, troubles_of
 
 if TYPE_CHECKING:
     from edgeopt.service.programs.library import Library
@@ -143,8 +143,10 @@ class Service:
 
     def vitals(self) -> Vitals:
         link, decoder, writer = self._link, self._decoder, self._writer
+        disk = self._upkeep.outlook
         troubles = {
             **troubles_of(link, writer),
+            "disk": disk.warning,
             "device": not self._device.is_working and self._device.planner.pool.last_failure,
             "loop": self._is_hung() and "A thread has stopped making progress.",
         }
@@ -158,7 +160,7 @@ class Service:
             link.waited_s,
             self._cycle_s,
             self._cycles,
-            **storage_of(self._upkeep),
+            disk.full_in_days,
         )
 
     def run(self) -> None:

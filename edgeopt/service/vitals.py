@@ -1,10 +1,9 @@
 """How the service is doing, for the watchdog, /healthz and /metrics."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from edgeopt.connect.mqtt.link import Link
-from edgeopt.history.store.upkeep import Upkeep
 from edgeopt.history.store.writer import Writer
 
 PARTS = ("broker", "store", "disk", "device", "loop", "backlog", "rivals")
@@ -25,10 +24,6 @@ class Vitals(NamedTuple):
     disk_full_in_days: float | None = None
 
 
-def storage_of(upkeep: Upkeep) -> dict[str, Any]:
-    return {"disk_full_in_days": upkeep.outlook.full_in_days}
-
-
 def troubles_of(link: Link, writer: Writer) -> dict[str, str | None]:
     store = writer.trouble and f"The database cannot be written: {writer.trouble}."
-    return link.troubles | {"store": store or writer.delay(), "disk": writer.disk_warning}
+    return link.troubles | {"store": store or writer.delay()}

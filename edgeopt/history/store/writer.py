@@ -66,10 +66,6 @@ class Writer:
     def is_alive(self) -> bool:
         return self._thread.is_alive()
 
-    @property
-    def disk_warning(self) -> str | None:
-        return self._upkeep.outlook.warning if self._upkeep else None
-
     def write(
         self,
         changes: Sequence[Change],
