@@ -22,6 +22,7 @@ from edgeopt.service.announcer import Announcer, Case, Outgoing, drain_alarms
 from edgeopt.service.cases import inputs_of
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.isolation import contained, failed, isolated
+from edgeopt.service.lobes import LobeMaker
 from edgeopt.service.profiles import profile_rows
 from edgeopt.service.run_rows import rows_of_runs
 
@@ -45,8 +46,10 @@ class Cycle:
         interval_s: float,
         warm_start: bool,
         setups: Mapping[tuple[str, str], str] | None = None,
+        lobes: LobeMaker | None = None,
     ) -> None:
-        """`setups` are given where there is a history."""
+        """`setups` are given where there is a history, and `lobes` where no cut may wait."""
+        self._lobes = lobes
         self.fleet, self.unloads_profiles = fleet, setups is not None
         self.announcer = Announcer(fleet, interval_s, warm_start, setups or {})
         self._searched: dict[str, tuple[object, int]] = {}
@@ -214,7 +217,9 @@ class Cycle:
                 problem = state.problem(now_s)
                 if name in failures and not isinstance(problem, Reflex):
                     raise failures[name]
-                if state.lookahead.source or state.lookahead.remark:
+                if hold := self._awaits_lobes(state, problem):
+                    problem = hold if isinstance(problem, Problem) else problem
+                elif state.lookahead.source or state.lookahead.remark:
                     problem = look_ahead(state, problem, learner, now_s, leads=for_search)
                 elif isinstance(problem, Problem):
                     learner.adjust(problem, state.tool or "")
@@ -229,6 +234,12 @@ class Cycle:
         problems = [problem for problem in posed if isinstance(problem, Problem)]
         weighed = iter(isolated(lambda part: weigh(part, learner.models), problems, _machine_of))
         return [next(weighed) if isinstance(each, Problem) else each for each in posed]
+
+    def _awaits_lobes(self, state: MachineState, posed: Problem | Reflex | Hold) -> Hold | None:
+        recipe = state.machine.tools.get(state.tool or "")
+        if not (self._lobes and recipe) or isinstance(posed, Reflex):
+            return None
+        return self._lobes.hold(state.machine, recipe, state.written_values())
 
     def _is_unchanged(self, state: MachineState, problem: Problem) -> bool:
         """Wear and bias creep, so even a steady cut is searched again after a few answers."""

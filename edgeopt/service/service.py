@@ -36,6 +36,7 @@ from edgeopt.service.fleet import Fleet, read_stored
 from edgeopt.service.gate import Gate
 from edgeopt.service.ingest.decoder import Decoder
 from edgeopt.service.ingest.receiver import Receiver, now, read_receipts
+from edgeopt.service.lobes import LobeMaker
 from edgeopt.service.outlet import Outlet
 from edgeopt.service.profiles import load_wanted
 from edgeopt.service.reloader import Reloaded, Reloader
@@ -94,6 +95,7 @@ class Service:
         self._device = DeviceKeeper(planner, self._fleet.wake)
         self._reloader, self._supervisor = Reloader(config), Supervisor()
         self._library: Library | None = None
+        self._lobes = LobeMaker(self._hurry)
         self._stopping = self._storing = False
         self._scheduler, self._decided_at_s, self._commit_s = Scheduler(), 0.0, 0.0
         self._beat_at_s, self._cycle_s, self._cycles = time.monotonic(), 0.0, 0
@@ -248,13 +250,19 @@ class Service:
         self._writer.write(
             rows + [Row(tables.machines, box | {"machine": m}) for m in config.machines]
         )
-        self._gate.cycle = Cycle(self._fleet, optimizer.interval_s, optimizer.warm_start, setups)
+        pace = optimizer.interval_s, optimizer.warm_start
+        self._gate.cycle = Cycle(self._fleet, *pace, setups, self._lobes)
+        self._lobes.prepare(config.machines.values())
         self._upkeep.retention = retention_of(config.file.store, config.store)
         self._link.call(partial(self._receiver.adopt, config))
         self._link.set_patience(m.stale_after_s for m in config.machines.values())
         if self._node:
             self._node.set_machines(config.machines)
         self.config = config
+
+    def _hurry(self, machine: str) -> None:
+        with self._fleet.lock:
+            self._fleet.hurry(machine)
 
     def _watch_programs(self, config: Config) -> None:
         if self._library:

@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 import pytest
 from support.running import RunningService, free_port, wait_for
 from support.shop import CUTTING
-from support.slots import PART, write_mill, write_part
+from support.slots import MILL, PART, write_mill, write_part
 from support.web import add_user
 
 from edgeopt.service.config.loader import load_config
@@ -79,8 +79,23 @@ def test_a_depth_that_comes_in_mid_search_of_a_load_stops_nothing(mill, watcher)
         time.sleep(0.0005 * (turn % 12))
         watcher.send("vmc/context", {"ap_mm": 9, "ae_mm": 12})
         time.sleep(0.02)
-    watcher.ask(LOADED | {"ap_mm": 1, "ae_mm": 4}, "vmc", status="recommend")
+    unloaded = {name: value for name, value in LOADED.items() if name != "power_kw"}
+    watcher.ask(unloaded | {"ap_mm": 3, "ae_mm": 6}, "vmc", status="recommend")
     assert "internal_error" not in {answer["reason"] for answer in watcher.answers("vmc")}
+
+
+def test_lobes_that_are_not_ready_hold_only_their_own_machine(mill, watcher):
+    mode = 'axis = "x", frequency_hz = 900, damping = 0.03, stiffness_n_m = 8e6'
+    mill(
+        MILL.format(name="other").replace('"em12"', '"long"')
+        + f'[tools.long]\ntype = "ball"\ndiameter_mm = 10\nmodes = [{{ {mode} }}]\n'
+    )
+    cut = {"tool": 1, "n_rpm": 3000, "f_mm_min": 600, "ap_mm": 1, "ae_mm": 3}
+    watcher.ask(cut, "vmc", status="recommend")
+    held = watcher.ask(cut | {"material": "6061"}, "other", reason="missing_input")
+    assert "lobes of [tools.long]" in held["detail"]
+    watcher.ask(cut, "vmc", status="recommend")
+    watcher.ask(cut | {"material": "6061"}, "other", status="recommend")
 
 
 def test_chatter_at_the_lowest_speed_of_a_recipe_with_no_limits(port, watcher, start):

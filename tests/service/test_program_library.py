@@ -207,7 +207,9 @@ def test_the_real_service_follows_a_program(tmp_path, pinned, port, watcher):
         assert service.stop() == 0 and "Traceback" not in service.log()
 
 
-@pytest.mark.parametrize("key", ['harmless_codes = ["M0"]', "max_chip_percent = 120"])
+@pytest.mark.parametrize(
+    "key", ['harmless_codes = ["M0"]', "max_chip_percent = 120", "idle_power_kw = 2"]
+)
 def test_a_key_that_changes_what_a_program_proves_has_it_simulated_again(tmp_path, pinned, key):
     def shelves(extra):
         return shelf.shelves_of(load_config(write_mill(tmp_path, pinned, extra=extra)))

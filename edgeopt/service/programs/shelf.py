@@ -23,7 +23,7 @@ _BLOCK_BYTES, _MOST_NAMES = 600, 1024
 # Any other key of a machine may change what is read from a program, or what that proves.
 _ONLY_LIVE = {
     *("mode", "source", "programs", "lines_ahead", "stale_after_s", "settle_s", "max_rate_per_s"),
-    *("max_step_percent", "override_step_percent", "idle_power_kw"),
+    *("max_step_percent", "override_step_percent"),
 }
 
 

@@ -29,7 +29,6 @@ def run(context: typer.Context, config: ConfigOption = DEFAULT_CONFIG) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # by default it would end a slow start
     start_device_early(context)
 
-    from edgeopt.service.lobes import prepare_lobes
     from edgeopt.service.service import Service
     from edgeopt.service.systemd import log_for_service
     from edgeopt.service.tuning import tune_process
@@ -38,7 +37,6 @@ def run(context: typer.Context, config: ConfigOption = DEFAULT_CONFIG) -> None:
     cleared = _load_for_service(config)
     cleared.log_cautions()
     service = Service(cleared.config)
-    prepare_lobes(cleared.config.machines.values())
     signal.signal(signal.SIGHUP, lambda *_: service.reload())
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: service.stop())
