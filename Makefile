@@ -14,9 +14,9 @@ test: .venv/.test
 
 # The decisions, the readers and the structure, with no broker and no service.
 quick: .venv/.test
-	$(PYTEST) tests/test_structure.py tests/cutting tests/machines --ignore tests/machines/test_learning.py \
-		$(patsubst %,tests/search/test_%.py,batch passage planner) \
-		$(patsubst %,tests/models/test_%.py,headers tables) \
+	$(PYTEST) tests/test_structure.py tests/cutting tests/control --ignore tests/control/test_learning.py \
+		$(patsubst %,tests/search/test_%.py,batch transition planner) \
+		$(patsubst %,tests/importers/test_%.py,headers tables) \
 		$(patsubst %,tests/connect/test_%.py,bridge follower json_sources messages mtconnect sparkplug) \
 		$(patsubst %,tests/service/test_%.py,config isolation)
 

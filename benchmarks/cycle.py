@@ -84,7 +84,7 @@ def main():
     if options.models:
         print(json.dumps(measure(options.models, options.machines[0], options.device)))
         return
-    from edgeopt.ui.demo.setup import train_models
+    from edgeopt.cli.demo.setup import train_models
 
     with tempfile.TemporaryDirectory() as folder:
         train_models(Path(folder), lambda _: None)

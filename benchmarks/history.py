@@ -16,16 +16,16 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from edgeopt.cli.demo.run import run_demo
 from edgeopt.history.periods import Period
 from edgeopt.history.query import querying
 from edgeopt.history.savings import read_savings
 from edgeopt.history.store.database import reading
 from edgeopt.service.vitals import Vitals
-from edgeopt.ui.demo.run import run_demo
-from edgeopt.ui.web.app import make_app
-from edgeopt.ui.web.asking import SPANS_S
-from edgeopt.ui.web.report import render_report
-from edgeopt.ui.web.shared import Shared
+from edgeopt.web.app import make_app
+from edgeopt.web.asking import SPANS_S
+from edgeopt.web.report import render_report
+from edgeopt.web.shared import Shared
 
 START_S = int(datetime(2026, 1, 1, tzinfo=UTC).timestamp())
 REPEATS = 5

@@ -19,8 +19,8 @@ from lookahead_shop import INTERVAL_S, POSITION, UNSENT, Cell, Shop, configured,
 
 from edgeopt.cutting.problem import Hold
 from edgeopt.search.planner import Planner
-from edgeopt.ui.simulator.mill import Mill
-from edgeopt.ui.simulator.workpiece import EndMill
+from edgeopt.sim.mill import Mill
+from edgeopt.sim.workpiece import EndMill
 
 FLEET, STALL_S, STALL_GRACE_S, METER_S = 50, 2.0, 0.5, 0.2
 _STALLS = "hung device", "locked database"

@@ -28,16 +28,16 @@ from shop_reader import read_schedule
 from threadpoolctl import threadpool_limits
 
 from edgeopt.errors import InputError
-from edgeopt.programs.optimise import optimise
-from edgeopt.programs.reading import read_program
-from edgeopt.programs.setup import Freedom
-from edgeopt.programs.stock import StockDevice
-from edgeopt.programs.survey import survey
+from edgeopt.gcode.reading import read_program
+from edgeopt.plan.engagements import engagements_of
+from edgeopt.plan.optimise import optimise
+from edgeopt.plan.setup import Freedom
 from edgeopt.search.planner import Planner
 from edgeopt.search.pool import DeviceChoice
 from edgeopt.service import jobs
 from edgeopt.service.config.loader import build_config
 from edgeopt.service.config.schema import ConfigFile, MachineSection
+from edgeopt.stock import StockDevice
 
 HAS_SPINDLE_KEY = "spindle" in MachineSection.model_fields  # 15a40d6 has none, nor "slowed"
 _LIMIT = re.compile(r"limits\.\w+|spindle_curve|f_mm_min|n_rpm|avoid_rpm|chatter")
@@ -75,7 +75,7 @@ def open_optimiser(device="auto"):
             is_inch = config.file.units == "inch"
             program = read_program(data, lathe=case.is_lathe or None, inch=is_inch)
         setup, notices = jobs.set_up(program, job, config, machine)
-        found = survey(program, setup, stock_device)
+        found = engagements_of(program, setup, stock_device)
         outcome = optimise(found, setup, Freedom(keep_speed=not case.frees_speed), planner.answer)
         return outcome.written().decode(), sorted([*program.notices, *notices, *outcome.notices])
 

@@ -28,9 +28,9 @@ from lookahead_shop import (
     tracks_of,
 )
 
-from edgeopt.programs.track import Kind, Track
+from edgeopt.plan.track import Kind, Track
 from edgeopt.search.planner import Planner
-from edgeopt.ui.simulator.mill import IDLE_KW, Mill
+from edgeopt.sim.mill import IDLE_KW, Mill
 
 SOURCES = "program", "taught", "load", "given"
 _CHIP_EXPONENT, _DEAD_BAND, _REACTIVE_TOP_PERCENT, _CORNERS_SHARE = 0.75, 0.03, 150, 0.1

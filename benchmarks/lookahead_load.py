@@ -19,8 +19,8 @@ from lookahead_shop import UNSENT, section
 from rig import ROOT, Mosquitto, RunningService, cpu_s, wait_for
 
 from edgeopt.connect.mqtt.client import new_client
-from edgeopt.ui.simulator.mill import Mill
-from edgeopt.ui.simulator.workpiece import EndMill
+from edgeopt.sim.mill import Mill
+from edgeopt.sim.workpiece import EndMill
 
 _PERIOD_S = 0.1
 _FEEDS_MM_MIN = 900, 1000, 1100, 1200, 950, 1050, 1150

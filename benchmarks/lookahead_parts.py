@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeopt.ui.simulator.toolpath import Toolpath
-from edgeopt.ui.simulator.workpiece import METALS, EndMill
+from edgeopt.sim.toolpath import Toolpath
+from edgeopt.sim.workpiece import METALS, EndMill
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "programs" / "pocket.nc"
 _LONGEST_S = 30

@@ -9,16 +9,16 @@ from lookahead_parts import Part
 from edgeopt.connect.follower import Follower
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
+from edgeopt.control.clocks import Moment
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.machines.clocks import Moment
-from edgeopt.programs.stock import StockDevice
 from edgeopt.service.config.loader import load_config
 from edgeopt.service.cycle import Cycle
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.gate import Gate
 from edgeopt.service.ingest.decoder import Decoder
 from edgeopt.service.programs.tracks import read_track
-from edgeopt.ui.simulator.mill import IDLE_KW, Mill
+from edgeopt.sim.mill import IDLE_KW, Mill
+from edgeopt.stock import StockDevice
 
 TICK_S, INTERVAL_S, EPOCH_S = 0.05, 1.0, 1767600000.0
 FEED_PERCENT = 30, 200

@@ -21,7 +21,7 @@ from pathlib import Path
 from load import answer_waits_ms, subscribe
 from rig import Plant, Publisher, cpu_s
 
-from edgeopt.ui.web import users
+from edgeopt.web import users
 
 FLEET_PAGES, MACHINE_PAGES = 2, 8
 CHANGES_PER_S, MOST_SLOWER = 30, 1.1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeopt.programs.moves import Mark, Motion
+from edgeopt.gcode.moves import Mark, Motion
 
 _LEVELS, _ANGLES, _TURNS = 24, 36, 24  # along the flute, around its front, and within one pitch
 _MOST_CELLS = 4e6

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import program_judge
 import stock as peer
 
-from edgeopt.programs.reading import read_program
+from edgeopt.gcode.reading import read_program
 
 SHOP = """
 [tools]

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeopt.programs.reading import read_program
-from edgeopt.programs.writing import rewrite, unchanged
+from edgeopt.gcode.reading import read_program
+from edgeopt.gcode.writing import rewrite, unchanged
 
 
 def raster(blocks):

@@ -14,7 +14,7 @@ _PLACES = {
     "ConfigFile": ("service.config.schema", "config.schema"),
     "Planner": ("search.planner", "decision.planner"),
     "DeviceChoice": ("search.pool", "devices.pool"),
-    "Moment": ("machines.clocks", "domain.clocks"),
+    "Moment": ("control.clocks", "domain.clocks"),
     "Follower": ("connect.follower", "domain.follower"),
     "Overrides": ("cutting.overrides", "domain.follower"),
     "Hold": ("cutting.problem", "domain.problem"),
@@ -26,8 +26,8 @@ _PLACES = {
     "Delivery": ("connect.mqtt.connection", "mqtt.connection"),
     "Topics": ("connect.mqtt.topics", "mqtt.topics"),
     "Cycle": ("service.cycle", "service.cycle"),
-    "Cut": ("ui.simulator.physics", "simulator.physics"),
-    "turning": ("ui.simulator.physics", "simulator.physics"),
+    "Cut": ("sim.physics", "simulator.physics"),
+    "turning": ("sim.physics", "simulator.physics"),
 }
 
 

@@ -16,8 +16,8 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 from support.running import Mosquitto, RunningService, wait_for  # noqa: E402
 
-from edgeopt.ui.demo.setup import train_models  # noqa: E402
-from edgeopt.ui.simulator.physics import Cut, turning  # noqa: E402
+from edgeopt.cli.demo.setup import train_models  # noqa: E402
+from edgeopt.sim.physics import Cut, turning  # noqa: E402
 
 _CONFIG = """
 [mqtt]

@@ -13,7 +13,7 @@ from pathlib import Path
 from rig import ROOT, memory_mb
 from support.running import Mosquitto, RunningService, Watcher, wait_for
 
-from edgeopt.ui.demo.setup import train_models
+from edgeopt.cli.demo.setup import train_models
 
 CONFIG = """
 [mqtt]

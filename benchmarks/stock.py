@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from edgeopt.cutting.tools import Tool
-from edgeopt.programs.stock import Segments, StockDevice, box, simulate
+from edgeopt.stock import Segments, StockDevice, box, simulate
 
 SIDE_MM, CELL_MM, HEIGHT_MM = 204.8, 0.2, 250.0
 FLAT = Tool("flat", "flat", 10, 4, 25, 40)

@@ -1,4 +1,4 @@
-from edgeopt.ui.cli.app import main
+from edgeopt.cli.app import main
 
 __all__ = ["main"]
 

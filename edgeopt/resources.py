@@ -1,8 +1,11 @@
-"""Finds the folders that the wheel ships inside the package and a checkout keeps beside it."""
+"""Where things are: the configuration, and the folders that the wheel ships inside the package."""
 
 from pathlib import Path
 
+DEFAULT_CONFIG = Path("edgeopt.toml")
+
 
 def resource_folder(name: str) -> Path:
+    """A checkout keeps them beside the package."""
     package = Path(__file__).parent
     return package / name if (package / name).is_dir() else package.parent / name

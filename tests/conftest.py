@@ -1,11 +1,12 @@
 import os
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from support import shop
 from support.offline import Offline, shop_with
+from support.optimising import optimised
 from support.postgres import BIN, Postgres
 from support.running import FORBIDDEN, MOSQUITTO, Mosquitto, RunningService, Watcher
 
@@ -14,6 +15,7 @@ from edgeopt.search.options import GaOptions
 from edgeopt.search.planner import Planner
 from edgeopt.search.pool import DeviceChoice
 from edgeopt.search.tasks import Worker
+from edgeopt.stock import StockDevice
 
 pytest_plugins = ["support.leaks"]
 
@@ -114,7 +116,7 @@ def port(request):
     if MOSQUITTO:
         yield request.getfixturevalue("mosquitto").port
         return
-    from edgeopt.ui.demo.broker import embedded_broker
+    from edgeopt.cli.demo.broker import embedded_broker
 
     with embedded_broker() as number:
         yield number
@@ -171,3 +173,14 @@ def service(port, watcher, start):
     running = start(port)
     watcher.wait_status("online")
     return running
+
+
+@pytest.fixture(scope="module")
+def stock_device(device):
+    with StockDevice(device) as opened:
+        yield opened
+
+
+@pytest.fixture
+def optimise(tmp_path, stock_device, choice):
+    return partial(optimised, tmp_path, stock_device, choice)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from edgeopt.ui.demo.broker import embedded_broker
+from edgeopt.cli.demo.broker import embedded_broker
 
 SUITE = """
 import gc, socket, sqlite3, subprocess, sys

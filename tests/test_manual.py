@@ -18,11 +18,11 @@ import typer
 from support.running import wait_for
 from support.shop import CUTTING
 
+from edgeopt.cli.app import app
 from edgeopt.connect.sources.section import FieldSection, SourceSection
 from edgeopt.cutting.problem import HoldReason
 from edgeopt.service.config.schema import ConfigFile
 from edgeopt.service.schemas import SCHEMAS, json_schema
-from edgeopt.ui.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL = ROOT / "docs" / "tutorial.md"

@@ -17,16 +17,8 @@ from edgeopt.service.config.schema import MachineSection
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = [
-    "cutting",
-    "models",
-    "compute",
-    "search",
-    "programs",
-    "machines",
-    "history",
-    "connect",
-    "service",
-    "ui",
+    *("cutting", "importers", "models", "compute", "search", "gcode", "stock", "plan", "control"),
+    *("history", "connect", "service", "sim", "web", "cli"),
 ]
 ORDER = [
     "__init__",
@@ -68,15 +60,13 @@ def test_imports_run_one_way():
 
 
 def test_the_check_sees_each_way_to_import():
-    text = (
-        "import edgeopt.ui.web as w\nfrom edgeopt import service\nfrom edgeopt.search import plan"
-    )
-    assert [name[0] for name in imported_by(text)] == ["ui", "service", "search"]
+    text = "import edgeopt.web as w\nfrom edgeopt import service\nfrom edgeopt.search import plan"
+    assert [name[0] for name in imported_by(text)] == ["web", "service", "search"]
 
 
 def test_the_simulator_shares_nothing_with_the_optimiser():
-    used = [b for a, b in imports() if a[:2] == ("ui", "simulator")]
-    assert used and all(b[0] == "errors" or b[:2] == ["ui", "simulator"] for b in used)
+    used = [b for a, b in imports() if a[0] == "sim"]
+    assert used and all(b[0] in ("errors", "sim") for b in used)
 
 
 def test_the_engine_needs_none_of_the_services_libraries():

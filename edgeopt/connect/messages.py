@@ -24,11 +24,11 @@ from pydantic import (
 )
 from pydantic_core import from_json, to_json
 
+from edgeopt.control.reading import Readback, Reading
 from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.problem import Hold, Motion, State
 from edgeopt.cutting.shop import RESULTS, Machine
 from edgeopt.errors import InputError
-from edgeopt.machines.reading import Readback, Reading
 
 MAX_PAYLOAD_BYTES = 64 * 1024
 RETAINED = "it is a retained message, so not the present"

@@ -48,7 +48,7 @@ class Setting(NamedTuple):
     feed_override_percent: float | None = None
 
 
-class Reflex(NamedTuple):
+class ProtectiveOverride(NamedTuple):
     """A retreat that rests on what the machine reports, and on no model. `key` is its cause."""
 
     setting: Setting

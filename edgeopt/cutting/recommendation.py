@@ -17,7 +17,7 @@ from edgeopt.cutting.problem import (
     Hold,
     HoldReason,
     Phase,
-    Reflex,
+    ProtectiveOverride,
     Setting,
 )
 from edgeopt.cutting.quantities import MATERIAL
@@ -158,7 +158,7 @@ def _new_id() -> str:
 def recommendation(
     machine: Machine,
     tool: str | None,
-    answer: Answer | Reflex,
+    answer: Answer | ProtectiveOverride,
     ts: str,
     valid_until: str,
     given: Mapping[str, Any] | None = None,
@@ -177,7 +177,7 @@ def recommendation(
     if isinstance(answer, Hold):
         message["reason"] = answer.reason
         return message
-    if isinstance(answer, Reflex):
+    if isinstance(answer, ProtectiveOverride):
         now = target = answer.setting
         message["predicted"], message["binding"] = {}, [answer.key]
     else:

@@ -14,14 +14,14 @@ from edgeopt.cutting.batch import Cuts, Numbers, Rows, words_for
 from edgeopt.cutting.guard import is_within_step, judge
 from edgeopt.cutting.objective import NO_COLUMN
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.passage import excess_keys
 from edgeopt.cutting.problem import Hold, Setting
 from edgeopt.cutting.recommendation import Advice, Answer, Approved
 from edgeopt.cutting.space import SPEED, Bounds, Box, Space, bounds_of, space_of, step_box
+from edgeopt.cutting.transition import excess_keys
 from edgeopt.search.costs import distance_costs, objective_costs
 from edgeopt.search.line import HOST, HOST_ENGINE, is_line
 from edgeopt.search.requests import Plan, Points, Search, judged, on_lines, search, why_not
-from edgeopt.search.way import Way
+from edgeopt.search.transition import Transition
 
 # A new point whose n is this near the last advice, and is this little better, is no reason to move.
 _NEAR, _NO_BETTER = 0.02, 0.001
@@ -93,7 +93,7 @@ def _at_once(
 def _from_here(
     box: Box, cuts: Cuts, bounds: Bounds, targets: Points, devices: Labels, engine: str
 ) -> Plan[list[Answer]]:
-    step, way, holds = step_box(cuts), Way(cuts), Answers()
+    step, way, holds = step_box(cuts), Transition(cuts), Answers()
     has_aim = ~np.isnan(cuts["aim"][:, 0])  # such a move is made at once
     step.lows[has_aim] = step.highs[has_aim] = np.nan
     is_near = has_aim | is_within_step(cuts, targets.settings)
@@ -181,7 +181,7 @@ def _step(
     return best, holds, devices
 
 
-def _stay(way: Way, new: Points, targets: Points, rows: Rows) -> None:
+def _stay(way: Transition, new: Points, targets: Points, rows: Rows) -> None:
     """Keeps the last advice while it is allowed and as good, so that noise moves no override.
 
     While half of it has landed, it is kept in any case: the other half may never come.
@@ -202,7 +202,7 @@ def _stay(way: Way, new: Points, targets: Points, rows: Rows) -> None:
         new.put(rows, Points(settings, forecasts, is_wanted & is_allowed))
 
 
-def _fall_backs(way: Way, now: Points) -> list[Overrides]:
+def _fall_backs(way: Transition, now: Points) -> list[Overrides]:
     """A look-ahead's own suits every block in view, and so stands."""
     told = [problem.outlook and problem.outlook.fall_back for problem in way.cuts.problems]
     if all(told):
@@ -211,7 +211,7 @@ def _fall_backs(way: Way, now: Points) -> list[Overrides]:
     return [theirs or own for theirs, own in zip(told, ours, strict=True)]
 
 
-def _programmed_costs(way: Way) -> Numbers:
+def _programmed_costs(way: Transition) -> Numbers:
     """NaN where it would rest on a prediction outside the model's ranges."""
     cuts = way.cuts
     needs_no_model = (cuts["cost"][:, -2:] == NO_COLUMN).all(axis=1)

@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from edgeopt.connect.messages import to_text
+from edgeopt.control.clocks import Moment
+from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.overrides import overrides_of
-from edgeopt.cutting.problem import Hold, Outlook, Reflex
+from edgeopt.cutting.problem import Hold, Outlook, ProtectiveOverride
 from edgeopt.cutting.recommendation import (
     Advice,
     Answer,
@@ -18,8 +20,6 @@ from edgeopt.cutting.recommendation import (
     timestamp,
 )
 from edgeopt.history.store.rows import Change
-from edgeopt.machines.clocks import Moment
-from edgeopt.machines.machine_state import MachineState
 from edgeopt.service import records
 from edgeopt.service.fleet import Fleet
 
@@ -53,7 +53,7 @@ class Outgoing(NamedTuple):
     state: str | None
     expires_at_s: float
     case: Case
-    answer: Answer | Reflex
+    answer: Answer | ProtectiveOverride
 
 
 class _Said(NamedTuple):
@@ -81,7 +81,7 @@ class Announcer:
         self._said: dict[str, _Said] = {}
 
     def announce(
-        self, case: Case, answer: Answer | Reflex, now: Moment
+        self, case: Case, answer: Answer | ProtectiveOverride, now: Moment
     ) -> tuple[Outgoing, list[Change]] | None:
         """None for a hold that a silent machine has already, and that is still valid."""
         state, machine, tool = case.state, case.state.machine, case.tool
@@ -116,7 +116,9 @@ class Announcer:
         """Its last message was never sent."""
         self._said.pop(machine, None)
 
-    def _remember(self, case: Case, answer: Answer | Reflex, message: Mapping[str, Any]) -> None:
+    def _remember(
+        self, case: Case, answer: Answer | ProtectiveOverride, message: Mapping[str, Any]
+    ) -> None:
         state = case.state
         state.last_hold = answer if isinstance(answer, Hold) else None
         state.reactions.pair.asked = overrides_of(message) if message["apply"] else None

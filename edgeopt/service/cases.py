@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
+from edgeopt.control.load_watch import in_phase
+from edgeopt.control.machine_state import MachineState
+from edgeopt.control.orders import reports_of
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Ahead, Hold, Motion, Problem, Reflex, Setting
+from edgeopt.cutting.problem import Ahead, Hold, Motion, Problem, ProtectiveOverride, Setting
 from edgeopt.cutting.shop import Prediction
 from edgeopt.cutting.tool_section import ModeSection, ToolSection
 from edgeopt.cutting.tools import Tool
 from edgeopt.errors import InputError
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Row
-from edgeopt.machines.load_watch import in_phase
-from edgeopt.machines.machine_state import MachineState
-from edgeopt.machines.orders import reports_of
 from edgeopt.models.loading import model_from_bytes, model_to_bytes
 from edgeopt.service.config.loader import Config, build_config
 from edgeopt.service.config.schema import ConfigFile
@@ -28,7 +28,7 @@ _SETUP = {"optimizer", "materials", "tools", "recipes", "machines"}
 class Case(NamedTuple):
     """A stored answer. `config` has its one machine and recipe, and the model, as they were.
 
-    `problem` is None for a reflex, and for a hold that came before any search.
+    `problem` is None for a protective override, and for a hold that came before any search.
     """
 
     message: dict[str, Any]
@@ -68,7 +68,7 @@ def _as_loaded(file: ConfigFile, tool: Tool) -> ToolSection:
     return file.tools[tool.name].model_copy(update={"modes": modes, "tap_test": {}})
 
 
-def inputs_of(state: MachineState, problem: Problem | Reflex | Hold) -> dict[str, Any]:
+def inputs_of(state: MachineState, problem: Problem | ProtectiveOverride | Hold) -> dict[str, Any]:
     if not isinstance(problem, Problem):
         return {
             "state": state.activity[1],

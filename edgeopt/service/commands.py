@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edgeopt.connect.commands import REFUSED, UNCONFIRMED, Command
+from edgeopt.control import measuring
+from edgeopt.control.clocks import Moment
+from edgeopt.control.learner import Learner
+from edgeopt.control.machine_state import MachineState, Update
 from edgeopt.cutting.heard_chatter import Heard, stable_percent
 from edgeopt.cutting.problem import Motion, with_reported
 from edgeopt.cutting.recommendation import timestamp
@@ -14,10 +18,6 @@ from edgeopt.cutting.shop import Machine, Range, Recipe
 from edgeopt.errors import InputError
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Change, Row, Withdrawn
-from edgeopt.machines import measuring
-from edgeopt.machines.clocks import Moment
-from edgeopt.machines.learner import Learner
-from edgeopt.machines.machine_state import MachineState, Update
 from edgeopt.service import records
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.given_rows import row_of

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgeopt.control.ahead.looking import look_ahead
+from edgeopt.control.clocks import Moment
+from edgeopt.control.ledger import book
+from edgeopt.control.loads import weigh
+from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.batch import Cuts, grouped
-from edgeopt.cutting.problem import Hold, Outlook, Problem, Reflex
+from edgeopt.cutting.problem import Hold, Outlook, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import Advice, Answer, timestamp
 from edgeopt.history.store.rows import Change, Row
-from edgeopt.machines.ahead.looking import look_ahead
-from edgeopt.machines.clocks import Moment
-from edgeopt.machines.ledger import book
-from edgeopt.machines.loads import weigh
-from edgeopt.machines.machine_state import MachineState
-from edgeopt.search.way import still_safe
+from edgeopt.search.transition import still_safe
 from edgeopt.service import records
 from edgeopt.service.announcer import Announcer, Case, Outgoing, drain_alarms
 from edgeopt.service.cases import inputs_of
@@ -69,7 +69,7 @@ class Cycle:
             now = clock()
             ts = timestamp(now.epoch_s)
             due = set(fleet.states if everyone else due)
-            names = due if everyone else (fleet.urgent | due) - fleet.reflexes
+            names = due if everyone else (fleet.urgent | due) - fleet.endangered
             states = [fleet.states[name] for name in sorted(names) if name in fleet.states]
             fleet.urgent -= names
             lived = [
@@ -132,7 +132,9 @@ class Cycle:
                 rows += profile_rows(state, ts)
         return rows
 
-    def case(self, state: MachineState, posed: Problem | Reflex | Hold, now: Moment) -> Case:
+    def case(
+        self, state: MachineState, posed: Problem | ProtectiveOverride | Hold, now: Moment
+    ) -> Case:
         fleet, name, tool = self.fleet, state.machine.name, state.tool
         was_heard, recipe = name in fleet.heard, state.machine.tools.get(tool or "")
         fleet.heard.discard(name)
@@ -143,13 +145,13 @@ class Cycle:
         except Exception as error:
             fault = failed(name, error)
         outlook = posed.outlook if isinstance(posed, Problem) else None
-        if isinstance(posed, Reflex) and state.lookahead.source:
+        if isinstance(posed, ProtectiveOverride) and state.lookahead.source:
             outlook = Outlook(state.lookahead.source)
         facts = inputs, given, alarm, was_heard, outlook
         return Case(state, state.revision, tool, state.tool_as_sent, *facts, fault=fault)
 
     def announce(
-        self, case: Case, answer: Answer | Reflex, now: Moment
+        self, case: Case, answer: Answer | ProtectiveOverride, now: Moment
     ) -> tuple[Outgoing, list[Change]] | None:
         try:
             return self.announcer.announce(case, case.fault or answer, now)
@@ -159,7 +161,9 @@ class Cycle:
             return self.announcer.announce(case._replace(inputs={}, given={}), hold, now)
         return None
 
-    def current(self, results: Sequence[tuple[Case, Answer | Reflex]], now: Moment) -> list[bool]:
+    def current(
+        self, results: Sequence[tuple[Case, Answer | ProtectiveOverride]], now: Moment
+    ) -> list[bool]:
         """Whether each answer is safe by the newest facts. If not, its machine is due again."""
         stays = [self.fleet.states.get(c.state.machine.name) is c.state for c, _ in results]
         flags = [
@@ -174,11 +178,13 @@ class Cycle:
         for place, newest in zip(places, posed, strict=True):
             case, answer = results[place]
             if isinstance(answer, Hold):
-                flags[place] = not isinstance(newest, Reflex)
+                flags[place] = not isinstance(newest, ProtectiveOverride)
             elif case.state.tool != case.tool or getattr(newest, "phase", None) != answer.phase:
                 continue
-            elif isinstance(answer, Reflex):
-                flags[place] = isinstance(newest, Reflex) and newest[0][2:] == answer[0][2:]
+            elif isinstance(answer, ProtectiveOverride):
+                flags[place] = (
+                    isinstance(newest, ProtectiveOverride) and newest[0][2:] == answer[0][2:]
+                )
             elif isinstance(newest, Problem):
                 doubts.append((place, newest, answer))
         verdicts = isolated(self._still_safe, doubts, lambda doubt: _machine_of(doubt[1]))
@@ -209,13 +215,13 @@ class Cycle:
         failures: Mapping[str, Exception],
         *,
         for_search: bool,
-    ) -> list[Problem | Reflex | Hold]:
+    ) -> list[Problem | ProtectiveOverride | Hold]:
         learner, posed = self.fleet.learner, []
         for state in states:
             name = state.machine.name
             try:
                 problem = state.problem(now_s)
-                if name in failures and not isinstance(problem, Reflex):
+                if name in failures and not isinstance(problem, ProtectiveOverride):
                     raise failures[name]
                 if hold := self._awaits_lobes(state, problem):
                     problem = hold if isinstance(problem, Problem) else problem
@@ -235,9 +241,11 @@ class Cycle:
         weighed = iter(isolated(lambda part: weigh(part, learner.models), problems, _machine_of))
         return [next(weighed) if isinstance(each, Problem) else each for each in posed]
 
-    def _awaits_lobes(self, state: MachineState, posed: Problem | Reflex | Hold) -> Hold | None:
+    def _awaits_lobes(
+        self, state: MachineState, posed: Problem | ProtectiveOverride | Hold
+    ) -> Hold | None:
         recipe = state.machine.tools.get(state.tool or "")
-        if not (self._lobes and recipe) or isinstance(posed, Reflex):
+        if not (self._lobes and recipe) or isinstance(posed, ProtectiveOverride):
             return None
         return self._lobes.hold(state.machine, recipe, state.written_values())
 

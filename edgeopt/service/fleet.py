@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Connection, inspect, select
 
+from edgeopt.control.given import GivenValue
+from edgeopt.control.learner import Learner
+from edgeopt.control.machine_state import MachineState, Update
 from edgeopt.cutting.shop import Machine, ModelFacts
 from edgeopt.history.store import tables
-from edgeopt.machines.given import GivenValue
-from edgeopt.machines.learner import Learner
-from edgeopt.machines.machine_state import MachineState, Update
 from edgeopt.models.runtime import Model
 from edgeopt.service.fair_lock import FairLock
 from edgeopt.service.given_rows import read_given
@@ -48,7 +48,7 @@ def _standing(connection: Connection, text: Column[str], *columns: Column[str]) 
 class Fleet:
     """Hold `lock` to touch a state, the learner or a set of machines.
 
-    The cycle empties `heard` and `urgent`, and the gate `news` and `reflexes`. The machines in
+    The cycle empties `heard` and `urgent`, and the gate `news` and `endangered`. The machines in
     `untaught` wait for a taught part from the history.
     """
 
@@ -59,7 +59,7 @@ class Fleet:
         self.heard: set[str] = set()
         self.urgent: set[str] = set()
         self.news: set[str] = set()
-        self.reflexes: set[str] = set()
+        self.endangered: set[str] = set()
         self.untaught: set[str] = set()
         self._alarm: queue.SimpleQueue[None] = queue.SimpleQueue()  # safe in a signal handler
 
@@ -111,8 +111,8 @@ class Fleet:
 
     def note(self, name: str, update: Update) -> None:
         self.heard.add(name)
-        if update.reflex:
-            self.reflexes.add(name)
+        if update.is_protective:
+            self.endangered.add(name)
         if update.urgent:
             self.news.add(name)
             self.hurry(name)

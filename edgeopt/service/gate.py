@@ -1,15 +1,15 @@
 """The last stop before the broker, on the thread that hears the machines.
 
-So no fact can arrive between the last look at an answer and its sending. Reflexes leave from
-here without a model, a device or the disk, and are stored afterwards.
+So no fact can arrive between the last look at an answer and its sending. Protective
+overrides leave from here without a model, a device or the disk, and are stored afterwards.
 """
 
+from edgeopt.control.clocks import Moment
+from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.overrides import overrides_of
-from edgeopt.cutting.problem import Hold, Problem, Reflex
+from edgeopt.cutting.problem import Hold, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.store.rows import Applied, Change
-from edgeopt.machines.clocks import Moment
-from edgeopt.machines.machine_state import MachineState
 from edgeopt.service import records
 from edgeopt.service.announcer import Outgoing, drain_alarms
 from edgeopt.service.cycle import Cycle, Outcome
@@ -37,7 +37,7 @@ class Gate:
             results = [(said.case, said.answer) for said in stored.outgoing]
             for said, is_current in zip(stored.outgoing, cycle.current(results, now), strict=True):
                 name = said.message["machine"]
-                is_overtaken = said.case.revision < said.case.state.reflex_revision
+                is_overtaken = said.case.revision < said.case.state.protected_revision
                 if is_current and not is_overtaken:
                     passed.append(said)
                     self._note(said)
@@ -47,7 +47,7 @@ class Gate:
         return Outcome(passed, stored.alarms, changes)
 
     def react(self, now: Moment) -> Outcome:
-        """The reflexes that are due, and holds for machines whose news has gone unanswered."""
+        """Protective overrides, and holds for machines whose news has gone unanswered."""
         fleet, outcome = self.cycle.fleet, Outcome([], [], [])
         with fleet.lock:
             for name in fleet.news:
@@ -55,18 +55,18 @@ class Gate:
                     self._waiting_since_s.setdefault(name, now.steady_s)
             waiting = self._waiting_since_s.items()
             late = {name for name, since_s in waiting if now.steady_s - since_s >= PATIENCE_S}
-            for name in sorted(fleet.reflexes | late):
+            for name in sorted(fleet.endangered | late):
                 self._waiting_since_s.pop(name, None)
                 if state := fleet.states.get(name):
                     with contained(name):
                         self._answer(state, now, outcome, is_late=name in late)
             fleet.news.clear()
-            fleet.reflexes.clear()
+            fleet.endangered.clear()
         return outcome
 
     def _answer(self, state: MachineState, now: Moment, outcome: Outcome, *, is_late: bool) -> None:
         cycle, name = self.cycle, state.machine.name
-        answer: Problem | Reflex | Hold
+        answer: Problem | ProtectiveOverride | Hold
         try:
             answer = state.problem(now.steady_s)
         except Exception as error:
@@ -79,7 +79,7 @@ class Gate:
         else:
             cycle.fleet.urgent.discard(name)
         cycle.fleet.heard.add(name)
-        state.reflex_revision = state.revision = state.revision + 1
+        state.protected_revision = state.revision = state.revision + 1
         alarms = drain_alarms(state, timestamp(now.epoch_s))
         outcome.alarms.extend(alarms)
         outcome.changes.extend(map(records.of_alarm, alarms))
@@ -92,7 +92,11 @@ class Gate:
 
     def _note(self, said: Outgoing) -> None:
         name, pair = said.message["machine"], overrides_of(said.message)
-        has_moved = pair is not None and pair != (100, 100) and not isinstance(said.answer, Reflex)
+        has_moved = (
+            pair is not None
+            and pair != (100, 100)
+            and not isinstance(said.answer, ProtectiveOverride)
+        )
         if not isinstance(said.answer, Hold):  # a hold may be lost, and the advice then stands
             self._standing_until_s[name] = said.expires_at_s if has_moved else 0.0
         self._waiting_since_s.pop(name, None)

@@ -4,9 +4,9 @@ from datetime import datetime
 
 from sqlalchemy import Connection, text
 
+from edgeopt.control.given import GivenValue, Origin
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.store.rows import Row, given_row
-from edgeopt.machines.given import GivenValue, Origin
 
 
 def row_of(machine: str, given: GivenValue) -> Row:

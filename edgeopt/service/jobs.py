@@ -8,22 +8,22 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, ValidationError, field_validator, model_validator
 
+from edgeopt import stock as stocks
 from edgeopt.cutting.overrides import is_same_tool
 from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError, suggest
+from edgeopt.gcode.moves import Motion, Notice
+from edgeopt.gcode.reading import Program, StatedBox, UnitHints, read_program
 from edgeopt.inches import INCH_MM
 from edgeopt.models.tool_nets import tool_model
-from edgeopt.programs import stock as stocks
-from edgeopt.programs.moves import Motion, Notice
-from edgeopt.programs.reading import Program, StatedBox, UnitHints, read_program
-from edgeopt.programs.setup import USUAL_ACCELERATION_MM_S2, Mounted, Setup
-from edgeopt.programs.stock.tolerance import USUAL_TOLERANCE_MM
+from edgeopt.plan.setup import USUAL_ACCELERATION_MM_S2, Mounted, Setup
 from edgeopt.service.config.loader import Config
 from edgeopt.service.config.reading import read_toml
 from edgeopt.service.config.schema import HarmlessCodes
 from edgeopt.service.mounting import Mounting
 from edgeopt.service.workpiece import workpiece_of
 from edgeopt.settings import Name, Number, Section
+from edgeopt.stock.tolerance import USUAL_TOLERANCE_MM
 
 
 class Job(Section):

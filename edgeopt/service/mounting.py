@@ -14,9 +14,9 @@ from edgeopt.cutting.shop import Machine, Recipe
 from edgeopt.cutting.tool_section import ToolSection, build_tool
 from edgeopt.cutting.tools import LATHE_TOOLS, Tool
 from edgeopt.errors import InputError
-from edgeopt.programs.moves import Notice, ToolNote
-from edgeopt.programs.reading import Program
-from edgeopt.programs.setup import Mounted
+from edgeopt.gcode.moves import Notice, ToolNote
+from edgeopt.gcode.reading import Program
+from edgeopt.plan.setup import Mounted
 from edgeopt.service.config.loader import Config
 from edgeopt.service.config.tools import tool_recipe
 

@@ -5,10 +5,10 @@ import logging
 from sqlalchemy import Engine, select
 from sqlalchemy.exc import DBAPIError
 
+from edgeopt.control.ahead import teaching
+from edgeopt.control.machine_state import MachineState
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Row
-from edgeopt.machines.ahead import teaching
-from edgeopt.machines.machine_state import MachineState
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.isolation import contained
 

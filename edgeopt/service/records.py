@@ -5,12 +5,12 @@ from operator import itemgetter
 from typing import Any
 
 from edgeopt.connect.messages import to_text
+from edgeopt.control.learner import Learned
+from edgeopt.control.ledger import Entry
+from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.recommendation import Recommendation, timestamp
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Change, Row, Tally, Withdrawn, minute_of
-from edgeopt.machines.learner import Learned
-from edgeopt.machines.ledger import Entry
-from edgeopt.machines.machine_state import MachineState
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.given_rows import row_of
 from edgeopt.service.isolation import contained

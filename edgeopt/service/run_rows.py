@@ -7,13 +7,13 @@ from dataclasses import asdict
 from sqlalchemy import Connection, select
 
 from edgeopt.connect.messages import to_text
+from edgeopt.control.machine_state import MachineState
+from edgeopt.control.route import Route, Stop
+from edgeopt.control.runs import Run
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.answers import epoch_s
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Change, Row, Tally
-from edgeopt.machines.machine_state import MachineState
-from edgeopt.machines.route import Route, Stop
-from edgeopt.machines.runs import Run
 
 LastRun = tuple[str, Run, Stop | None]  # with its machine
 

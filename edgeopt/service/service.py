@@ -30,7 +30,7 @@ from edgeopt.service.cases import setups_of
 from edgeopt.service.commands import carry_out
 from edgeopt.service.config.loader import Config
 from edgeopt.service.cycle import Cycle, Outcome
-from edgeopt.service.device_keeper import DeviceKeeper
+from edgeopt.service.device_watchdog import DeviceWatchdog
 from edgeopt.service.edge_node import EdgeNode, node_of
 from edgeopt.service.fleet import Fleet, read_stored
 from edgeopt.service.gate import Gate
@@ -92,7 +92,7 @@ class Service:
         )
         self._receiver.react = self._outlet.react
         planner = planner or Planner(config.machines.values(), config.models, config.device_choice)
-        self._device = DeviceKeeper(planner, self._fleet.wake)
+        self._device = DeviceWatchdog(planner, self._fleet.wake)
         self._reloader, self._supervisor = Reloader(config), Supervisor()
         self._library: Library | None = None
         self._lobes = LobeMaker(self._hurry)

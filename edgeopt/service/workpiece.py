@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from edgeopt.cutting.materials import Material, Materials
 from edgeopt.cutting.speeds import hss_m_min
-from edgeopt.programs.moves import Notice
-from edgeopt.programs.reading import Program
-from edgeopt.programs.setup import Workpiece
+from edgeopt.gcode.moves import Notice
+from edgeopt.gcode.reading import Program
+from edgeopt.plan.setup import Workpiece
 from edgeopt.service.config.loader import Config
 
 _HEAD_COMMENTS, _LONGEST_COMMENT = 100, 200

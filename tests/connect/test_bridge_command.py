@@ -13,13 +13,13 @@ from support.linuxcnc_simulator import SYSTEM_PYTHON, require_modules
 from support.running import Watcher, free_port, is_listening, wait_for
 
 import edgeopt
+from edgeopt.cli.bridge import bridge
 from edgeopt.connect.linuxcnc.options import BROKER_KEYS, parser, read_options
 from edgeopt.connect.mqtt.section import MqttSection
 from edgeopt.errors import InputError
-from edgeopt.ui.cli.bridge import bridge
 
 MODULE = sys.executable, "-m", "edgeopt.bridge"
-COMMAND = sys.executable, "-c", "import typer, edgeopt.ui.cli.bridge as b; typer.run(b.bridge)"
+COMMAND = sys.executable, "-c", "import typer, edgeopt.cli.bridge as b; typer.run(b.bridge)"
 
 
 def run(*command, **env):

@@ -6,8 +6,8 @@ import pytest
 from support.linuxcnc_fake import fake_machines
 
 from edgeopt.connect.linuxcnc.controller import Controller
-from edgeopt.connect.linuxcnc.keeper import restore
 from edgeopt.connect.linuxcnc.ledger import Ledger
+from edgeopt.connect.linuxcnc.watchdog import restore
 
 
 @pytest.fixture

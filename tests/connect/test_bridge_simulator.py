@@ -160,7 +160,7 @@ def test_the_closed_loop(lathe, mosquitto, watcher, start_bridge, tmp_path, pinn
 
 def test_units_and_modes_agree_with_the_machine(lathe, watcher, start_bridge):
     """Through `edgeopt bridge linuxcnc`, from a Python that has no `linuxcnc`."""
-    code = "import typer; from edgeopt.ui.cli.bridge import bridge; typer.run(bridge)"
+    code = "import typer; from edgeopt.cli.bridge import bridge; typer.run(bridge)"
     path = {"PYTHONPATH": str(Path(edgeopt.__file__).parents[1])}
     start_bridge(command=(sys.executable, "-c", code), user=0, env=path)
 
@@ -353,7 +353,7 @@ def test_a_killed_bridge_returns_its_overrides_but_not_the_operators(lathe, watc
 
     # As when systemd kills the whole unit, and starts it again.
     unit = {"env": {"RUNTIME_DIRECTORY": str(lathe.folder)}}
-    raise_both(**unit).kill(with_keeper=True)
+    raise_both(**unit).kill(with_watchdog=True)
     lathe.order("feed", 130)
     wait_for(lambda: lathe.overrides() == (110, 130))
     start_bridge(**unit)

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from support.shop import CUTTING, LATHE
 
 from edgeopt.connect.messages import Ack, Context, Measurement, Telemetry, decode
+from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.problem import Motion
 from edgeopt.errors import InputError
-from edgeopt.machines.machine_state import MachineState
 
 
 def telemetry(**fields):

@@ -3,7 +3,7 @@
 from support import linuxcnc_simulator
 from support.optimising import optimised
 
-from edgeopt.programs.stock import StockDevice
+from edgeopt.stock import StockDevice
 
 
 def pocket():

@@ -47,13 +47,13 @@ def path(tmp_path, monkeypatch):
 
 
 def keep_up(path, steps=200, keep_days=None):
-    engine, keeper = open_database(path), Upkeep(Retention(keep_days, None, path), "us", 10)
+    engine, watchdog = open_database(path), Upkeep(Retention(keep_days, None, path), "us", 10)
     try:
         for _ in range(steps):
-            keeper.step(engine)
+            watchdog.step(engine)
     finally:
         engine.dispose()
-    return keeper
+    return watchdog
 
 
 def replayed(path, since=None, until=None):

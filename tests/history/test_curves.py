@@ -9,13 +9,13 @@ from support.history import START_S, write
 from support.shop import LATHE, MODEL
 
 from edgeopt.connect.messages import Telemetry, validate
+from edgeopt.control.clocks import Moment
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.answers import answer_at
 from edgeopt.history.store import tables
 from edgeopt.history.store.database import open_database, reading
 from edgeopt.history.store.rows import Peaks, Row
 from edgeopt.history.telemetry import read_curves
-from edgeopt.machines.clocks import Moment
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.ingest.recorder import Recorder
 

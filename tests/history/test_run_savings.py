@@ -9,12 +9,12 @@ from support.history import START_S, write
 from support.shop import CUTTING, LATHE, MODEL
 
 from edgeopt.connect.messages import Telemetry, validate
+from edgeopt.control.clocks import Moment
 from edgeopt.cutting.problem import Hold, Setting
 from edgeopt.history.query import querying
 from edgeopt.history.store import tables
 from edgeopt.history.store.database import reading
 from edgeopt.history.store.rows import Row
-from edgeopt.machines.clocks import Moment
 from edgeopt.service.cycle import Cycle
 from edgeopt.service.fleet import Fleet, read_stored
 from edgeopt.service.ingest.recorder import Recorder

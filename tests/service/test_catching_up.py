@@ -6,7 +6,7 @@ import random
 import pytest
 from support.shop import CUTTING
 
-from edgeopt.cutting.problem import Problem, Reflex
+from edgeopt.cutting.problem import Problem, ProtectiveOverride
 
 STEADY = CUTTING | {"power_kw": 1.0}
 
@@ -80,10 +80,12 @@ def test_a_repeat_is_read_after_a_context(late):
     assert late.is_read(STEADY)
 
 
-def test_one_overload_among_repeats_sets_off_the_reflex(late):
+def test_one_overload_among_repeats_sets_off_the_protective_override(late):
     late.settle()
     late.is_read(STEADY | {"force_n": 400})
-    assert late.run.fleet.reflexes == {"lathe2"} and isinstance(late.problem(), Reflex)
+    assert late.run.fleet.endangered == {"lathe2"} and isinstance(
+        late.problem(), ProtectiveOverride
+    )
     assert all(late.is_read(STEADY) for _ in range(20))
 
 

@@ -13,7 +13,7 @@ from edgeopt.models.builder import GraphBuilder
 from edgeopt.search.planner import Planner
 from edgeopt.service.config.cautions import cautions
 from edgeopt.service.config.loader import load_config
-from edgeopt.service.device_keeper import DeviceKeeper
+from edgeopt.service.device_watchdog import DeviceWatchdog
 
 FORCE, LIFE = (shop.OUTPUTS.index(name) for name in ("force_n", "tool_life_min"))
 ALWAYS_ZERO = "[recipes.finish] has a model whose force_n is always 0, so limits.force_n cannot"
@@ -116,8 +116,8 @@ def test_a_model_that_fails_in_service_is_logged_once(choice, caplog, monkeypatc
 
     with Planner([shop.LATHE], {shop.MODEL.facts: shop.MODEL}, choice) as planner:
         monkeypatch.setattr(shop.MODEL, "predict", fail)
-        keeper = DeviceKeeper(planner, lambda: None)
-        answers = [answer for _ in range(3) for answer in keeper.answer([shop.problem()] * 2)]
+        watchdog = DeviceWatchdog(planner, lambda: None)
+        answers = [answer for _ in range(3) for answer in watchdog.answer([shop.problem()] * 2)]
     assert {answer.reason for answer in answers} == {"model_error"}
     [logged] = [r.getMessage() for r in caplog.records if r.levelno == logging.ERROR]
     assert "[recipes.finish]" in logged and "an index is out of bounds" in logged

@@ -11,7 +11,7 @@ from support.shop import CUTTING, edgeopt, edgeopt_json
 
 from edgeopt.cutting.heard_chatter import Heard, heard_bands, stable_percent
 from edgeopt.service.fleet import Stored
-from edgeopt.ui.simulator.failures import Resonance
+from edgeopt.sim.failures import Resonance
 
 
 def tell(run, command, **fields):

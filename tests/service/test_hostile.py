@@ -3,7 +3,7 @@
 import hostile
 import pytest
 
-from edgeopt.machines.overload import Overload
+from edgeopt.control.overload import Overload
 
 
 @pytest.fixture(scope="module")

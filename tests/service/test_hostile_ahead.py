@@ -3,7 +3,7 @@
 import hostile_ahead
 import pytest
 
-from edgeopt.machines.ahead.sight import Sight, View
+from edgeopt.control.ahead.sight import Sight, View
 
 
 @pytest.fixture(scope="module")

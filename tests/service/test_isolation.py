@@ -10,8 +10,8 @@ from support import shop
 from support.offline import Offline, shop_with
 from support.shop import CUTTING
 
-from edgeopt.machines.learner import Learner
-from edgeopt.machines.machine_state import MachineState
+from edgeopt.control.learner import Learner
+from edgeopt.control.machine_state import MachineState
 from edgeopt.service.config.loader import load_config
 from edgeopt.service.fleet import Fleet
 
@@ -19,13 +19,13 @@ from edgeopt.service.fleet import Fleet
 @pytest.mark.parametrize(
     "place",
     [
-        "edgeopt.machines.machine_state.pose",
+        "edgeopt.control.machine_state.pose",
         "edgeopt.cutting.batch._fixed_part",
-        "edgeopt.machines.learner.Learner._made_cut",
-        "edgeopt.machines.learner.Learner.adjust",
-        "edgeopt.machines.learner.Learner.report",
-        "edgeopt.machines.learner.Learner._keep_last_cuts",
-        "edgeopt.machines.loads._correct",
+        "edgeopt.control.learner.Learner._made_cut",
+        "edgeopt.control.learner.Learner.adjust",
+        "edgeopt.control.learner.Learner.report",
+        "edgeopt.control.learner.Learner._keep_last_cuts",
+        "edgeopt.control.loads._correct",
         "edgeopt.service.cycle.inputs_of",
     ],
 )
@@ -71,7 +71,7 @@ def test_an_overload_waits_for_one_machine_that_looks_ahead_and_not_for_all(offl
     monkeypatch.setattr("edgeopt.service.cycle.look_ahead", slowly)
     run.cycle.run(run.planner.answer, run.now, everyone=True)
     network.join()
-    assert order[-1] != "overload" and "lathe2" in run.fleet.reflexes
+    assert order[-1] != "overload" and "lathe2" in run.fleet.endangered
 
 
 def corrections(config, stored):

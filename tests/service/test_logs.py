@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.shop import LATHE
 
 from edgeopt.errors import InputError
-from edgeopt.models.tables.columns import Column
+from edgeopt.importers.tables.columns import Column
 from edgeopt.service.replay.from_table import ColumnMap, read_log
 from edgeopt.service.replay.times import epoch_times_s
 

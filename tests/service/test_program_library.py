@@ -10,8 +10,8 @@ import pytest
 from support.running import RunningService, wait_for
 from support.slots import JOB, PART, SIDE_MM, write_mill, write_part
 
-from edgeopt.machines.ahead.loaded import LoadedTexts
-from edgeopt.programs.track import Track
+from edgeopt.control.ahead.loaded import LoadedTexts
+from edgeopt.plan.track import Track
 from edgeopt.service.config.loader import load_config
 from edgeopt.service.config.reading import read_config_file
 from edgeopt.service.fleet import Fleet

@@ -8,7 +8,7 @@ from support.running import wait_for
 from support.shop import CUTTING, LATHE, edgeopt, edgeopt_json, lathe_net, write_shop
 
 from edgeopt.errors import InputError
-from edgeopt.models.tables.columns import Column
+from edgeopt.importers.tables.columns import Column
 from edgeopt.service.replay.from_table import ColumnMap, read_log
 
 # The lathe's formula stands in for a model of these mills: what is tested is the logs' handling.

@@ -12,7 +12,7 @@ from support.shop import LATHE, edgeopt_json
 from support.slots import write_mill, write_part
 
 from edgeopt.errors import InputError
-from edgeopt.models.tables.columns import Column
+from edgeopt.importers.tables.columns import Column
 from edgeopt.search.planner import Planner
 from edgeopt.service.config.loader import load_config
 from edgeopt.service.replay.change_log import grids_of_changes

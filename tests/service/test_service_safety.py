@@ -1,4 +1,4 @@
-"""The real service on a real broker: a reflex with a locked database, and old given values."""
+"""The real service on a real broker: an overload with a locked database, and old given values."""
 
 import sqlite3
 from contextlib import closing
@@ -15,11 +15,11 @@ def test_an_overload_cuts_the_feed_while_the_database_is_locked(port, watcher, s
         analyst.execute("BEGIN IMMEDIATE")
         watcher.send("lathe2/telemetry", CUTTING | {"power_kw": 9})
         wait_for(lambda: watcher.on("lathe2/alarm"))
-        reflex = wait_for(lambda: [a for a in watcher.answers("lathe2") if a["alarm"]])[0]
-        assert reflex["apply"] and reflex["f_mm_min"] == 50.004  # the machine's lowest
-        assert service.sql("SELECT id FROM recommendations WHERE id = ?", reflex["id"]) == []
-    wait_for(lambda: service.sql("SELECT id FROM recommendations WHERE id = ?", reflex["id"]))
-    explained = edgeopt("explain", reflex["id"], "-c", service.folder / "shop.toml")
+        protective = wait_for(lambda: [a for a in watcher.answers("lathe2") if a["alarm"]])[0]
+        assert protective["apply"] and protective["f_mm_min"] == 50.004  # the machine's lowest
+        assert service.sql("SELECT id FROM recommendations WHERE id = ?", protective["id"]) == []
+    wait_for(lambda: service.sql("SELECT id FROM recommendations WHERE id = ?", protective["id"]))
+    explained = edgeopt("explain", protective["id"], "-c", service.folder / "shop.toml")
     assert "over adaptive.overload_above = 3" in explained.stdout
 
 

@@ -6,10 +6,10 @@ import tomllib
 import pytest
 from typer.testing import CliRunner
 
+from edgeopt.cli.app import app
 from edgeopt.errors import InputError
 from edgeopt.service.config.importing import Request, import_tools
 from edgeopt.service.config.loader import load_config
-from edgeopt.ui.cli.app import app
 
 LIST = 'T,Description,Diameter,Flutes\n1,rougher,12 mm,4\n2,"1/4"" end mill",,\n3,probe,6 mm,\n'
 RANGES = "n_rpm = [ 100,12000 ]   # the plate\nf_mm_min = [10, 1e4]\n"

@@ -9,9 +9,9 @@ from support.tools import SHOP, means
 
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
+from edgeopt.control.clocks import Moment
 from edgeopt.errors import InputError
 from edgeopt.history.store.rows import Row
-from edgeopt.machines.clocks import Moment
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import problem_of, setups_of
 from edgeopt.service.config.loader import build_config, load_config

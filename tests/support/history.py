@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import pytest
 
+from edgeopt.cli.demo.setup import train_models, write_config
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
+from edgeopt.control.clocks import Moment
 from edgeopt.history.store import rows, tables
 from edgeopt.history.store.database import open_database
 from edgeopt.history.store.packing import Packer
-from edgeopt.machines.clocks import Moment
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import setups_of
 from edgeopt.service.config.loader import load_config
@@ -23,9 +24,8 @@ from edgeopt.service.cycle import Cycle
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.ingest.decoder import Decoder
 from edgeopt.service.vitals import Vitals
-from edgeopt.ui.demo.setup import train_models, write_config
-from edgeopt.ui.simulator.controller import Controller
-from edgeopt.ui.simulator.physics import PLANTS
+from edgeopt.sim.controller import Controller
+from edgeopt.sim.physics import PLANTS
 
 START_S = datetime(2026, 1, 5, 23, 55, tzinfo=UTC).timestamp()
 END_S = START_S + 600

@@ -120,11 +120,11 @@ class RunningBridge:
     def log(self):
         return self._log.read_text()
 
-    def kill(self, with_keeper=False):
-        if with_keeper:
+    def kill(self, with_watchdog=False):
+        if with_watchdog:
             self.process.send_signal(signal.SIGSTOP)  # or it would start another
-            (keeper,) = RunningService.children(self)
-            os.kill(keeper, signal.SIGKILL)
+            (watchdog,) = RunningService.children(self)
+            os.kill(watchdog, signal.SIGKILL)
         self.process.kill()
         self.process.wait()
 

@@ -7,9 +7,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from edgeopt.programs.moves import Mark, Motion
-from edgeopt.programs.reading import FIXED, read_program
-from edgeopt.programs.writing import rewrite, unchanged
+from edgeopt.gcode.moves import Mark, Motion
+from edgeopt.gcode.reading import FIXED, read_program
+from edgeopt.gcode.writing import rewrite, unchanged
 
 # Four lines, after which all is known: the tool stands at X0 Y0 Z5, with F100 in force.
 MILL = "G21 G90 G17\nT1 M6\nS1000 M3 F100\nG0 X0 Y0 Z5\n"

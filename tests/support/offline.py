@@ -6,8 +6,8 @@ from support.shop import MODEL, write_shop
 
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
+from edgeopt.control.clocks import Moment
 from edgeopt.history.store.rows import Row
-from edgeopt.machines.clocks import Moment
 from edgeopt.service.config.loader import build_config
 from edgeopt.service.config.reading import read_config_file
 from edgeopt.service.cycle import Cycle

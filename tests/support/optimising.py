@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeopt.programs.blocks import block_columns
-from edgeopt.programs.optimise import optimise
-from edgeopt.programs.reading import read_program
-from edgeopt.programs.setup import Freedom
-from edgeopt.programs.speeds import genetic_search
-from edgeopt.programs.survey import survey
+from edgeopt.gcode.reading import read_program
+from edgeopt.plan.blocks import block_columns
+from edgeopt.plan.engagements import engagements_of
+from edgeopt.plan.optimise import optimise
+from edgeopt.plan.setup import Freedom
+from edgeopt.plan.speeds import genetic_search
 from edgeopt.service.config.loader import load_config
 from edgeopt.service.jobs import Job, read_for, set_up
 
@@ -83,7 +83,9 @@ def optimised(folder, device, choice, text, limits="", stock=BLOCK, job=(), shop
     program = read_for(text.encode(), job, config, machine)
     setup, notices = set_up(program, job, config, machine)
     with genetic_search(setup, choice) as search:
-        outcome = optimise(survey(program, setup, device), setup, Freedom(**options), search)
+        outcome = optimise(
+            engagements_of(program, setup, device), setup, Freedom(**options), search
+        )
     notices = sorted([*program.notices, *notices, *outcome.notices], reverse=True)
     warnings = {each.kind: each for each in notices}
     return Result(outcome, outcome.written().decode(), block_columns(outcome), warnings, setup)

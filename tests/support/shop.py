@@ -13,13 +13,13 @@ import numpy as np
 import onnx
 import pytest
 
+from edgeopt.cli.app import main
 from edgeopt.cutting.objective import PerMillimetre
 from edgeopt.cutting.problem import Motion, Problem
 from edgeopt.cutting.shop import Machine, Recipe
 from edgeopt.models.builder import GraphBuilder
 from edgeopt.models.loading import Description, describe_model
 from edgeopt.service import tuning
-from edgeopt.ui.cli.app import main
 
 INPUTS = ("vc_m_min", "f_mm_rev", "ap_mm")
 OUTPUTS = ("ra_um", "force_n", "tool_life_min", "power_kw")

@@ -9,9 +9,9 @@ from support.offline import EPOCH_S
 from edgeopt.connect.follower import Follower
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
+from edgeopt.control.clocks import Moment
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.history.store.rows import Row
-from edgeopt.machines.clocks import Moment
 from edgeopt.service.cycle import Cycle
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.gate import Gate

@@ -8,7 +8,7 @@ import shapely
 from manifold3d import CrossSection, Manifold
 
 from edgeopt.cutting.tools import Tool
-from edgeopt.programs.stock import Segments
+from edgeopt.stock import Segments
 
 
 def mill(diameter_mm=10.0, type="flat", flute_length_mm=25.0, **sizes):

@@ -16,11 +16,11 @@ from support.slots import write_mill, write_part
 
 from edgeopt.connect.commands import Command
 from edgeopt.connect.messages import validate
+from edgeopt.control.clocks import Moment
 from edgeopt.errors import InputError
 from edgeopt.history import answers
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Row
-from edgeopt.machines.clocks import Moment
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import setups_of
 from edgeopt.service.commands import REFUSED, carry_out
@@ -28,10 +28,10 @@ from edgeopt.service.config.loader import load_config
 from edgeopt.service.cycle import Cycle
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.programs.tracks import read_track
-from edgeopt.ui.views.units import units_named
-from edgeopt.ui.web import users
-from edgeopt.ui.web.app import make_app
-from edgeopt.ui.web.server import serving
+from edgeopt.web import users
+from edgeopt.web.app import make_app
+from edgeopt.web.server import serving
+from edgeopt.web.views.units import units_named
 
 PASSWORD = "swarf and coolant"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

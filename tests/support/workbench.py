@@ -9,7 +9,7 @@ import pytest
 from support.web import StandIn, add_user, client_of
 
 from edgeopt.service.config.loader import load_config
-from edgeopt.ui.web.workbench import worker
+from edgeopt.web.workbench import worker
 
 API = "/api/workbench"
 SHOP = """# Our shop.

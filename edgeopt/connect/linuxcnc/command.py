@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 from edgeopt.connect.linuxcnc.controller import Controller, ControllerGone
-from edgeopt.connect.linuxcnc.keeper import Keeper, restore
 from edgeopt.connect.linuxcnc.ledger import Ledger, open_ledger
 from edgeopt.connect.linuxcnc.link import Link
 from edgeopt.connect.linuxcnc.loop import Bridge
 from edgeopt.connect.linuxcnc.options import Options, read_options
+from edgeopt.connect.linuxcnc.watchdog import Watchdog, restore
 from edgeopt.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -40,12 +40,12 @@ def _run(options: Options) -> None:
     with ExitStack() as stack:
         ledger_file = open_ledger()
         stack.callback(os.close, ledger_file)
-        if not (ledger := Ledger(ledger_file)).is_empty:  # the last bridge died with its keeper
+        if not (ledger := Ledger(ledger_file)).is_empty:  # the last bridge died with its watchdog
             restore(controller, ledger, lambda: stops)
             if stops:
                 return
-        keeper = stack.enter_context(closing(Keeper(ledger_file, options.nml_file)))
-        bridge = Bridge(controller, link, options.interval_s, ledger, keeper.beat)
+        watchdog = stack.enter_context(closing(Watchdog(ledger_file, options.nml_file)))
+        bridge = Bridge(controller, link, options.interval_s, ledger, watchdog.beat)
         stack.enter_context(closing(link)).start()
         bridge.run(lambda: len(stops))
 

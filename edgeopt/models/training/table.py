@@ -9,11 +9,11 @@ import numpy as np
 
 from edgeopt.cutting.quantities import CUT_VALUES, DERIVED
 from edgeopt.errors import InputError
+from edgeopt.importers.tables.columns import Column, tidy
+from edgeopt.importers.tables.grids import Cell
+from edgeopt.importers.tables.numbers import DecimalMark, decimal_mark, is_missing, parse_number
+from edgeopt.importers.tables.sheet import Sheet, read_sheet
 from edgeopt.models.runtime import Floats
-from edgeopt.models.tables.columns import Column, tidy
-from edgeopt.models.tables.grids import Cell
-from edgeopt.models.tables.numbers import DecimalMark, decimal_mark, is_missing, parse_number
-from edgeopt.models.tables.sheet import Sheet, read_sheet
 
 MAX_INPUTS, MAX_OUTPUTS, MAX_LABELS = 16, 16, 12
 

@@ -13,10 +13,10 @@ from typing import Any, Literal, NamedTuple
 from edgeopt.cutting.materials import Materials
 from edgeopt.cutting.overrides import is_same_tool
 from edgeopt.errors import InputError, suggest
+from edgeopt.importers.libraries.drafts import ANY_MATERIAL, Draft, Shop, draft_of, plain
+from edgeopt.importers.libraries.entries import Entry, Options, System
+from edgeopt.importers.libraries.reading import read_library
 from edgeopt.inches import inch_form
-from edgeopt.models.libraries.drafts import ANY_MATERIAL, Draft, Shop, draft_of, plain
-from edgeopt.models.libraries.entries import Entry, Options, System
-from edgeopt.models.libraries.reading import read_library
 from edgeopt.service.config import editing
 from edgeopt.service.config.reading import config_file_of, read_toml
 from edgeopt.service.config.schema import ConfigFile

@@ -22,7 +22,7 @@ from edgeopt.service.config.recipes import build_recipe
 def load_tool(name: str, section: ToolSection, folder: Path, materials: Materials) -> Tool:
     measured: list[Mode] = []
     for axis, path in section.tap_test.items():
-        from edgeopt.models.tap_test import read_modes
+        from edgeopt.importers.tap_test import read_modes
 
         try:
             modes = read_modes(folder / path, axis)

@@ -8,8 +8,8 @@ from typing import Any
 from edgeopt.connect.sources.base import Command, Snapshot, Source, SourceEvent
 from edgeopt.connect.sources.sparkplug import SparkplugSource
 from edgeopt.connect.sources.sparkplug_overrides import OverrideWriter
+from edgeopt.control.machine_state import MachineState
 from edgeopt.history.store.rows import Applied
-from edgeopt.machines.machine_state import MachineState
 from edgeopt.service.isolation import contained
 
 log = logging.getLogger(__name__)

@@ -20,10 +20,10 @@ from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
 from edgeopt.connect.sources.base import MAX_SOURCE_BYTES, Command, SourceEvent
 from edgeopt.connect.sources.router import Router
+from edgeopt.control.clocks import Moment
+from edgeopt.control.machine_state import MachineState
 from edgeopt.errors import InputError
 from edgeopt.history.store.rows import Applied, Change
-from edgeopt.machines.clocks import Moment
-from edgeopt.machines.machine_state import MachineState
 from edgeopt.service.commands import carry_out
 from edgeopt.service.config.loader import Config
 from edgeopt.service.fleet import Fleet

@@ -5,10 +5,10 @@ import math
 from collections import defaultdict
 
 from edgeopt.connect.mqtt.connection import Delivery
+from edgeopt.control.clocks import Moment
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Change, Row
-from edgeopt.machines.clocks import Moment
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from edgeopt.connect.mqtt.connection import Delivery, Outbound
 from edgeopt.connect.mqtt.link import MARKER, Link
 from edgeopt.connect.mqtt.receipts import Receipts
 from edgeopt.connect.sources.base import Command
+from edgeopt.control.clocks import Moment
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Change, Row
 from edgeopt.history.store.writer import Writer
-from edgeopt.machines.clocks import Moment
 from edgeopt.service.config.loader import Config
 from edgeopt.service.ingest.decoder import Decoder
 

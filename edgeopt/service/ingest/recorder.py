@@ -20,14 +20,14 @@ from edgeopt.connect.messages import (
     validate,
 )
 from edgeopt.connect.sources.base import Loss, Snapshot, SourceEvent
+from edgeopt.control import measuring
+from edgeopt.control.clocks import Moment, SenderClock
+from edgeopt.control.machine_state import MachineState, Update
+from edgeopt.control.reading import Reading
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.peaks import PeakWatch
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Change, Row, Tally, minute_of
-from edgeopt.machines import measuring
-from edgeopt.machines.clocks import Moment, SenderClock
-from edgeopt.machines.machine_state import MachineState, Update
-from edgeopt.machines.reading import Reading
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.given_rows import row_of
 from edgeopt.service.ingest.thinning import Thinner

@@ -12,10 +12,10 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from edgeopt.connect.messages import POSITION, Telemetry
+from edgeopt.control.machine_state import MachineState
+from edgeopt.control.overload import NUMBER
 from edgeopt.cutting.measured import LOADS
 from edgeopt.cutting.shop import Recipe
-from edgeopt.machines.machine_state import MachineState
-from edgeopt.machines.overload import NUMBER
 
 _READ_EVERY_S = 0.5
 _GO_ON_S = 10.0  # after the last late message, so that the queue empties and does not hover

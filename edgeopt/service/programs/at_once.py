@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from edgeopt.errors import InputError
-from edgeopt.programs.track import Track
+from edgeopt.plan.track import Track
 from edgeopt.service.config.loader import Config
 from edgeopt.service.programs.folder import Listing
 from edgeopt.service.programs.tracks import simulated

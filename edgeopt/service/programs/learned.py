@@ -3,10 +3,10 @@
 import math
 
 from edgeopt.cutting.problem import Problem
+from edgeopt.gcode.moves import Notice
+from edgeopt.gcode.reading import Program
 from edgeopt.history.store.database import reading
-from edgeopt.programs.moves import Notice
-from edgeopt.programs.reading import Program
-from edgeopt.programs.setup import Setup
+from edgeopt.plan.setup import Setup
 from edgeopt.service.config.loader import Config
 from edgeopt.service.fleet import Fleet, read_stored
 

@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from edgeopt.machines.ahead.lookahead import line_of
-from edgeopt.machines.machine_state import MachineState
-from edgeopt.programs.track import Track
+from edgeopt.control.ahead.lookahead import line_of
+from edgeopt.control.machine_state import MachineState
+from edgeopt.plan.track import Track
 from edgeopt.service.config.loader import Config
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.isolation import contained

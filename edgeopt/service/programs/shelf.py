@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeopt.errors import InputError
-from edgeopt.programs.track import Track
+from edgeopt.plan.track import Track
 from edgeopt.service.config.loader import Config
 from edgeopt.service.programs.folder import Entry, Listing
 from edgeopt.service.programs.tracks import Simulated

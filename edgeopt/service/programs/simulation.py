@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from edgeopt.compute.child import Child
-from edgeopt.programs.stock import StockDevice
 from edgeopt.service.config.loader import Config, build_config
 from edgeopt.service.programs.tracks import Simulated, simulated
+from edgeopt.stock import StockDevice
 
 NICENESS = 10
 

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgeopt.errors import DeviceError, InputError
-from edgeopt.programs.reading.source import MAX_BYTES
-from edgeopt.programs.stock import StockDevice
-from edgeopt.programs.survey import survey
-from edgeopt.programs.track import Track
-from edgeopt.programs.tracking import track_of
+from edgeopt.gcode.reading.source import MAX_BYTES
+from edgeopt.plan.engagements import engagements_of
+from edgeopt.plan.track import Track
+from edgeopt.plan.tracking import track_of
 from edgeopt.service.config.loader import Config
 from edgeopt.service.jobs import job_file_of, read_for, read_job, set_up
 from edgeopt.service.programs.folder import Stamp, ascii_if_odd, stamp_of
+from edgeopt.stock import StockDevice
 
 _SEGMENTS_A_DIAMETER = 16  # finer than for a file, where each would be another line
 
@@ -59,7 +59,7 @@ def read_track(
             data = opened.read(MAX_BYTES + 1)
         program = read_for(data, job, config, machine)
         setup = set_up(program, job, config, machine)[0]
-        found = survey(program, setup, device, segments_a_diameter=_SEGMENTS_A_DIAMETER)
+        found = engagements_of(program, setup, device, segments_a_diameter=_SEGMENTS_A_DIAMETER)
     track = track_of(found, setup, by_n_words=by_n_words, material=job.material)
     if by_n_words and not track.last_line:
         raise InputError(f'it has no N words, but [machines.{machine_name}] has line_numbers = "n"')

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from edgeopt.errors import InputError
-from edgeopt.models.tables.grids import Cell, Grid, grids_of
+from edgeopt.importers.tables.grids import Cell, Grid, grids_of
 
 MAX_KEYS = 1000
 _HEAD_BYTES = 4096

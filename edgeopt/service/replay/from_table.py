@@ -10,10 +10,10 @@ from edgeopt.connect.sources.router import field_names
 from edgeopt.connect.sources.section import FieldSection, SourceSection
 from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError
-from edgeopt.models.tables.columns import Column, tidy
-from edgeopt.models.tables.grids import Cell
-from edgeopt.models.tables.numbers import DecimalMark, decimal_mark, is_missing, parse_number
-from edgeopt.models.tables.sheet import Sheet, read_sheet
+from edgeopt.importers.tables.columns import Column, tidy
+from edgeopt.importers.tables.grids import Cell
+from edgeopt.importers.tables.numbers import DecimalMark, decimal_mark, is_missing, parse_number
+from edgeopt.importers.tables.sheet import Sheet, read_sheet
 from edgeopt.service.replay.change_log import grids_of_changes, is_change_log
 from edgeopt.service.replay.events import Event, with_echoes
 from edgeopt.service.replay.times import epoch_times_s

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from edgeopt.connect.commands import Command
 from edgeopt.connect.messages import Context, Measurement, validate
+from edgeopt.control.clocks import Moment
+from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.recommendation import Answer
 from edgeopt.errors import InputError
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Tally
-from edgeopt.machines.clocks import Moment
-from edgeopt.machines.machine_state import MachineState
 from edgeopt.service.commands import carry_out
 from edgeopt.service.config.loader import Config
 from edgeopt.service.cycle import Cycle, Solver

@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from dateutil import parser
 
 from edgeopt.errors import InputError
-from edgeopt.models.tables.columns import tidy
+from edgeopt.importers.tables.columns import tidy
 
 _DAY_ZERO = datetime(2000, 1, 1)
 _SERIAL_DAYS = 36526, 54789  # the years 2000 to 2050

@@ -1,0 +1,241 @@
+"""`program`: an NC program again, with the best speeds and feeds."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from edgeopt.cli.common import (
+    ConfigOption,
+    JsonOption,
+    parse_pairs,
+    print_json,
+    require_machine,
+    say,
+    start_device_early,
+)
+from edgeopt.errors import InputError, suggest
+from edgeopt.files import write_whole
+from edgeopt.resources import DEFAULT_CONFIG
+from edgeopt.service.config.outputs import check_output, is_same_file
+
+if TYPE_CHECKING:
+    from edgeopt.cutting.shop import Machine
+    from edgeopt.gcode.reading import Program
+    from edgeopt.service.config.loader import Config
+
+
+def _file(*names: str, help: str) -> Any:
+    return typer.Option(*names, metavar="FILE", help=help)
+
+
+def program(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The NC program.")],
+    config: ConfigOption = DEFAULT_CONFIG,
+    machine: Annotated[str | None, typer.Option(help="A name under [machines].")] = None,
+    output: Annotated[Path | None, _file("--output", "-o", help="The new program.")] = None,
+    stock: Annotated[
+        str | None,
+        typer.Option(metavar="X0,Y0,Z0,X1,Y1,Z1|FILE.stl", help="In the program's units."),
+    ] = None,
+    bar: Annotated[
+        str | None, typer.Option(metavar="DIAMETER,Z0,Z1[,BORE]", help="Round stock along Z.")
+    ] = None,
+    material: Annotated[str | None, typer.Option(help="In place of the machine's.")] = None,
+    tools: Annotated[
+        list[str] | None, typer.Option("--tool", metavar="N=NAME", help="What T number N is.")
+    ] = None,
+    stock_tolerance_mm: Annotated[
+        float | None, typer.Option(help="How far each face of the stock may be off. Default: 3.")
+    ] = None,
+    stock_alone: Annotated[
+        bool, typer.Option("--stock-alone", help="No clamp or other part is within reach.")
+    ] = False,
+    units: Annotated[
+        Literal["mm", "inch"] | None, typer.Option(help="Of a program that states none.")
+    ] = None,
+    spindle: Annotated[
+        Literal["controlled", "manual"] | None,
+        typer.Option(help="Whether it obeys S, in place of the machine's key."),
+    ] = None,
+    harmless_codes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--harmless", metavar="CODE", help="A code, such as M0, that changes nothing."
+        ),
+    ] = None,
+    blocks: Annotated[Path | None, _file(help="A CSV table with a row for each block.")] = None,
+    report: Annotated[Path | None, _file(help="An HTML report with pictures.")] = None,
+    save_stock: Annotated[Path | None, _file(help="The stock that is left, as STL.")] = None,
+    keep_speed: Annotated[bool, typer.Option("--keep-speed", help="Change no S word.")] = False,
+    keep_moves: Annotated[bool, typer.Option("--keep-moves", help="Split no move.")] = False,
+    allow_more_force: Annotated[
+        bool, typer.Option("--allow-more-force", help="Let the force pass the original's peak.")
+    ] = False,
+    keep_to_handbook: Annotated[
+        bool,
+        typer.Option("--keep-to-handbook", help="Slow what passes our usual speeds and chips."),
+    ] = False,
+    learned: Annotated[
+        bool, typer.Option("--learned", help="Use the loads that the service has measured.")
+    ] = False,
+    block_skip: Annotated[
+        bool | None, typer.Option("--block-skip/--no-block-skip", help="The control's switch.")
+    ] = None,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="Only read it. Needs no configuration.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Give each block of an NC program its best feed. Without -o, no program is written."""
+    outputs = [path for path in (output, blocks, report, save_stock) if path]
+    if read_only:
+        if outputs:
+            raise InputError(f"--read-only writes nothing, so it cannot write {outputs[0]}.")
+        _only_read(file, as_json, block_skip=block_skip, units=units, harmless=harmless_codes or ())
+        return
+    if not keep_speed:
+        start_device_early(context)
+
+    from edgeopt.cli.programs import reading, summary, table
+    from edgeopt.inches import INCH_MM
+    from edgeopt.plan.engagements import engagements_of
+    from edgeopt.plan.optimise import optimise
+    from edgeopt.plan.setup import Freedom
+    from edgeopt.plan.speeds import genetic_search
+    from edgeopt.service.config.loader import load_config
+    from edgeopt.service.jobs import checked_job, job_file_of, read_for, read_job, set_up
+    from edgeopt.stock import StockDevice, save_stl
+    from edgeopt.stock.shapes import Solid
+    from edgeopt.web.views.units import units_named
+
+    options = {"stock": _stock_option(stock), "bar": bar and _numbers("--bar", bar)}
+    given: dict[str, Any] = {
+        "material": material,
+        "tools": parse_pairs(tools, "--tool"),
+        "units": units,
+    }
+    given |= {"stock_tolerance_mm": stock_tolerance_mm, "harmless_codes": harmless_codes or []}
+    given["stock_alone"] = stock_alone
+    job = read_job(file).under(checked_job(options | given, "--"))
+    models = [job.stock] if isinstance(job.stock, Path) else []
+    _check_outputs(outputs, config, [file, job_file_of(file), *models])
+    loaded = load_config(config)
+    chosen, shown = _machine_of(loaded, machine), units_named(loaded.file.units)
+    chosen = replace(chosen, spindle=spindle or chosen.spindle)
+    device = context.with_resource(StockDevice(loaded.file.optimizer.device[0]))
+    timing_s: dict[str, float] = {}
+    with _stage(timing_s, "read", f"Reading {file}"):
+        parsed = _read(file, lambda data: read_for(data, job, loaded, chosen, block_skip))
+        setup, notices = set_up(parsed, job, loaded, chosen)
+        if learned:
+            from edgeopt.service.programs.learned import with_learned
+
+            setup, told = with_learned(setup, parsed, loaded)
+            notices += told
+    with _stage(timing_s, "simulate", f"Cutting the stock with {len(parsed.moves):,} moves"):
+        found = engagements_of(parsed, setup, device, _show_progress)
+        device.close()
+    with _stage(timing_s, "search", "Choosing speeds and feeds"):
+        search = context.with_resource(genetic_search(setup, loaded.device_choice))
+        freedom = Freedom(keep_speed, keep_moves, allow_more_force, keep_to_handbook)
+        outcome = optimise(found, setup, freedom, search)
+    notices = sorted([*parsed.notices, *notices, *outcome.notices])
+    with _stage(timing_s, "write", "Writing" if outputs else ""):
+        if save_stock and (found.left is None or found.left.is_guess):
+            raise InputError("--save-stock needs --stock, as a guess must not pass for a fact.")
+        if save_stock and isinstance(found.left, Solid):
+            raise InputError(f"Nothing was cut, so {save_stock} is not written.")
+        if output:
+            write_whole(output, outcome.written())
+        if blocks:
+            table.write_blocks(outcome, blocks)
+        if report:
+            from edgeopt.cli.programs.report import render_report
+
+            write_whole(report, render_report(file.name, outcome, setup, notices, shown))
+        if save_stock and found.left and not isinstance(found.left, Solid):
+            save_stl(found.left, save_stock, INCH_MM if parsed.is_inch else 1.0)
+    if as_json:
+        print_json(summary.document(outcome, setup, notices) | {"timing_s": timing_s})
+        return
+    reading.print_warnings(notices, shown)
+    summary.print_outcome(outcome, setup, shown)
+    say(f"Wrote {', '.join(map(str, outputs))}." if outputs else "Nothing is written without -o.")
+
+
+def _only_read(file: Path, as_json: bool, **options: Any) -> None:
+    from edgeopt.cli.programs import reading
+    from edgeopt.gcode.reading import read_program
+
+    parsed = _read(file, lambda data: read_program(data, **options))
+    if as_json:
+        print_json(reading.document(parsed, parsed.notices))
+    else:
+        reading.describe(parsed)
+
+
+def _read(file: Path, read: Callable[[bytes], "Program"]) -> "Program":
+    from edgeopt.gcode.reading.source import MAX_BYTES
+
+    with file.open("rb") as opened:
+        data = opened.read(MAX_BYTES + 1)
+    try:
+        return read(data)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
+
+
+def _machine_of(config: "Config", name: str | None) -> "Machine":
+    if name is None and len(config.machines) == 1:
+        [name] = config.machines
+    if name is None:
+        raise InputError(f"Give --machine. {suggest('', config.machines)}")
+    require_machine(config.path, name, config.machines)
+    return config.machines[name]
+
+
+def _stock_option(text: str | None) -> list[float] | Path | None:
+    if text is None:
+        return None
+    return Path(text) if text.lower().endswith(".stl") else _numbers("--stock", text)
+
+
+def _numbers(option: str, text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError as error:
+        model = ", or a file that ends in .stl" if option == "--stock" else ""
+        raise InputError(f'{option} "{text}" should be numbers between commas{model}.') from error
+
+
+def _check_outputs(outputs: Sequence[Path], config: Path, inputs: Sequence[Path]) -> None:
+    for place, path in enumerate(outputs):
+        check_output(path, config, inputs)
+        if any(is_same_file(path, other) for other in outputs[:place]):
+            raise InputError(f"{path} is named for two outputs. Give each a file of its own.")
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(
+                f"{path} cannot be written: it must be a file in a folder that exists."
+            )
+
+
+@contextmanager
+def _stage(timing_s: dict[str, float], name: str, words: str) -> Iterator[None]:
+    if words:
+        say(f"{words} ...")
+    started_s = time.perf_counter()
+    yield
+    timing_s[name] = round(time.perf_counter() - started_s, 4)
+
+
+def _show_progress(done: int, total: int) -> None:
+    if sys.stderr.isatty():
+        text = f"{done / total:4.0%}" if done < total else "    "
+        print(text, end="\r", file=sys.stderr, flush=True)

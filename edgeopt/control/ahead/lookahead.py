@@ -1,0 +1,259 @@
+"""Follows a machine along its program, a taught part or its load, reading by reading.
+
+This runs as each message arrives, so it uses no model. `foresight.py` fills in what needs one.
+"""
+
+import logging
+import math
+from collections.abc import Mapping
+
+from edgeopt.control.ahead import teaching
+from edgeopt.control.ahead.checking import Check, Cutting
+from edgeopt.control.ahead.delay import Delay
+from edgeopt.control.ahead.holding import HeldLoad
+from edgeopt.control.ahead.inference import Cut, diameter_mm_of, sizes_of
+from edgeopt.control.ahead.loaded import LoadedTexts
+from edgeopt.control.ahead.mismatch import Mismatch
+from edgeopt.control.ahead.place import Place, Point, Progress
+from edgeopt.control.ahead.sight import Sight
+from edgeopt.control.ahead.spindle_load import Pace, measured_kw
+from edgeopt.control.load_watch import Alarms
+from edgeopt.control.overload import NUMBER
+from edgeopt.control.reading import Reading
+from edgeopt.cutting.overrides import Overrides
+from edgeopt.cutting.problem import EngagementSource, Hold, Motion
+from edgeopt.cutting.shop import Machine
+from edgeopt.plan.track import Kind, Track
+
+log = logging.getLogger(__name__)
+
+_WORTH_TELLING = 1.015
+_MOST_LOADED = 3  # taught parts: a program, and subprograms that are reported by their names
+
+
+def line_of(values: Mapping[str, object]) -> int | None:
+    line = values.get("line")
+    return int(line) if isinstance(line, NUMBER) and 0 < line < 2**31 else None
+
+
+def _point_of(values: Mapping[str, object]) -> Point | None:
+    x, y, z = values.get("x_mm"), values.get("y_mm", 0.0), values.get("z_mm")
+    is_known = isinstance(x, NUMBER) and isinstance(z, NUMBER)
+    return (x, y if isinstance(y, NUMBER) else 0.0, z) if is_known else None  # type: ignore[return-value]
+
+
+class Lookahead:
+    """`source` is None while the given values stand.
+
+    `profiles` has None for a part that is only in the history. `unsaved` names the changed ones.
+    """
+
+    def __init__(self, alarms: Alarms) -> None:
+        self.source: EngagementSource | None = None
+        self.wanted: str | None = None
+        self.why_no_file: str | None = None
+        self.distrust: Hold | None = None
+        self.place: Place | None = None
+        self.profiles: dict[str, list[teaching.Taught] | None] = {}
+        self.loaded = LoadedTexts()
+        self.unsaved: set[str] = set()
+        self.lesson: list[teaching.Taught] | None = None
+        self.delay, self.sight, self.held, self._pace = Delay(), Sight(), HeldLoad(), Pace()
+        self.check = Check(self.sight, self._pace)
+        self.present_cut: Cut = ()
+        self.measured_at_s = -math.inf
+        self._alarms = alarms
+        self._file: Track | None = None
+        self._taught: Track | None = None
+        self._is_distrust_for_run = self._has_taught_a_cut = False
+        self._last: tuple[float, Motion | None, Point | None] = -math.inf, None, None
+
+    @property
+    def is_teaching(self) -> bool:
+        return self.lesson is not None and self._has_taught_a_cut
+
+    @property
+    def remark(self) -> str | None:
+        """Why the advice does not rest on the program's file."""
+        taught = "This part is being taught, so no feed is raised." * self.is_teaching
+        why = None if self.source == "taught" else self.why_no_file
+        return " ".join(filter(None, (why, taught))) or None
+
+    @property
+    def unloaded(self) -> str | None:
+        """The running program, if its taught part has yet to be read."""
+        return self.wanted if self.wanted and self.profiles.get(self.wanted, True) is None else None
+
+    def take_profile(self, program: str, readings: list[teaching.Taught] | None) -> None:
+        """From the history. With no readings, the part is taught anew."""
+        if self.profiles.get(program, True) is None:
+            del self.profiles[program]
+            if readings:
+                self.profiles[program] = readings
+
+    def unload_profiles(self) -> None:
+        """Call it only if they can be read again. The last to be loaded or taught stay."""
+        loaded = [name for name, readings in self.profiles.items() if readings]
+        for name in loaded[:-_MOST_LOADED]:
+            if name != self.wanted and name not in self.unsaved:
+                self.profiles[name] = None
+
+    def adopt(self) -> None:
+        """What was worked out for the old configuration's tools may not hold for the new."""
+        self._taught, self.present_cut = None, ()
+        self.held.let_go()
+        self._lose_place()
+
+    def offer(self, program: str, track_or_why: Track | str) -> None:
+        if program != self.wanted:
+            return
+        is_track = isinstance(track_or_why, Track)
+        track = track_or_why if isinstance(track_or_why, Track) else None
+        self.why_no_file = None if is_track else str(track_or_why)
+        if track is not self._file:
+            if track and program in self.profiles:
+                self.forget(program)
+            self._file, self.distrust, self.lesson = track, None, None if track else self.lesson
+            self._lose_place()
+
+    def forget(self, program: str | None = None) -> None:
+        """The next part is taught anew, and a file that was distrusted gets another chance."""
+        if (program := program or self.wanted) and program in self.profiles:
+            del self.profiles[program]
+            self.unsaved.add(program)
+        if program == self.wanted:
+            self._taught = self.distrust = self.lesson = None
+            self._lose_place()
+
+    def begin_run(self, program: str | None, *, is_at_start: bool) -> None:
+        """Also call it when the program's name changes."""
+        if self.wanted and self.lesson and teaching.is_worth_keeping(self.lesson):
+            self.profiles[self.wanted] = self.lesson
+            self.unsaved.add(self.wanted)
+        if program != self.wanted:
+            self.wanted, self._file, self._taught = program, None, None
+            self.why_no_file = self.distrust = None
+        elif self._is_distrust_for_run:
+            self.distrust = None
+        self.lesson = [] if is_at_start and not (self._file or program in self.profiles) else None
+        self._has_taught_a_cut = False
+        if self._is_distrust_for_run:
+            self._alarms.clear("load_drop")
+        self._lose_place()
+
+    def see(
+        self,
+        machine: Machine,
+        tool: str | None,
+        reading: Reading,
+        told: Mapping[str, object],
+        sent_s: float,
+        measured_at_s: float,
+    ) -> None:
+        """`told` are the tool's values from messages. `sent_s` is on the sender's clock."""
+        values, recipe = reading.values, machine.tools.get(tool or "")
+        motion = reading.motion if isinstance(reading.motion, Motion) else None
+        motion = motion if reading.state == "cutting" else None
+        line, point = line_of(values), _point_of(values)
+        progress = self._progress(machine, reading, motion, sent_s)
+        gap_s, was_at = sent_s - self._last[0], self._last[2]
+        self._last, self.measured_at_s = (sent_s, motion, point), measured_at_s
+        self._pace.see(motion, sent_s)
+        load_kw = measured_kw(machine, recipe, values, motion.n_rpm) if recipe and motion else None
+        can_infer = bool(recipe and sizes_of(recipe)) and not ("ap_mm" in told or "ae_mm" in told)
+        if self.lesson is not None and line and reading.state not in ("idle", "alarm"):
+            known_kw = None
+            if can_infer and load_kw is not None:
+                known_kw = load_kw / max(self._pace.highest, 0.3)
+            way = was_at, point, progress.least_mm
+            self._learn(teaching.taught_by(tool or "", line, reading, known_kw, *way))
+        track = self._file or (self._taught_track(machine) if can_infer else None)
+        self.present_cut, self.check.is_even = (), False
+        if load_kw is None:
+            self.check.scale.interrupt()
+        if track and line and recipe and not self.distrust:
+            self.source = "program" if track is self._file else "taught"
+            if not ((place := self.place) and place.track is track):
+                place = self.place = Place(track, machine.lines_ahead, is_exact=track is self._file)
+            place.see(line, point if motion else None, progress)
+            if motion:
+                self.sight.feed_share = self._pace.feed_share if progress.least_mm else 0.0
+                self.present_cut = self.sight.cut_of(place.here[0]) if place.here else ()
+                now = Cutting(tool, line, motion, reading.readback, load_kw, sent_s)
+                if mismatch := self.check.see(machine, place, now, self.delay.highest_percent):
+                    self._distrust(machine, line, mismatch)
+        elif recipe and can_infer and recipe.infers_cut and not self.distrust and motion:
+            self.source = None if load_kw is None else "load"
+            if load_kw is not None:
+                block = self.held.see(tool or "", motion, load_kw, self._pace, gap_s)
+                self.present_cut = self.sight.cut_of(block)
+        else:
+            self.source = None
+            self.held.let_go()
+
+    def news(
+        self, now_s: float, feed_percent: float | None, *, can_rise: bool
+    ) -> tuple[bool, bool]:
+        """Whether the last advice may be too high now, and whether new advice is due.
+
+        `feed_percent` is the override that stands, if it is ours to set.
+        """
+        sight, answered, most = self.sight, self.sight.answered, None
+        if not self.source:
+            return False, False
+        if self.source == "load" and (allowed := sight.by_load.get(self.held.block)):
+            most = allowed.feed_percent
+        elif self.source != "load" and self.place:
+            most = sight.feed_percent(self.place, self.delay, now_s - self.measured_at_s)
+        if not (most and answered) or self.check.surprise.is_news:
+            return True, True
+        is_lower = most < answered.feed_percent
+        is_higher = most > answered.feed_percent * _WORTH_TELLING
+        is_ending = now_s + 2 * self.delay.period_s >= sight.answered_at_s + answered.lasts_s
+        # A lower feed is asked for until it shows, as a message may be lost.
+        is_open = feed_percent and (
+            feed_percent > most + 1 or (can_rise and not self.delay.is_waiting)
+        )
+        return is_lower, bool(is_lower or is_higher or is_ending or is_open)
+
+    def _taught_track(self, machine: Machine) -> Track | None:
+        if self._taught is None and (readings := self.profiles.get(self.wanted or "")):
+            sizes_mm = {key: diameter_mm_of(recipe) for key, recipe in machine.tools.items()}
+            self._taught, self.check.drift = teaching.taught_track(readings, sizes_mm), 1.0
+        return self._taught
+
+    def _lose_place(self) -> None:
+        self.place = self.source = self.sight.answered = None
+        self.check.start_anew()
+
+    def _progress(
+        self, machine: Machine, reading: Reading, motion: Motion | None, sent_s: float
+    ) -> Progress:
+        gap_s, before = min(max(sent_s - self._last[0], 0.0), 1e6), self._last[1]
+        least_mm = min(before.f_mm_min, motion.f_mm_min) / 60 * gap_s if before and motion else 0.0
+        share = max(self.delay.highest_percent / 100, reading.readback.feed or 0)
+        if not reading.readback.feed:
+            share = (
+                max(share, 1.0) if not machine.applies else machine.feed_override_percent[1] / 100
+            )
+        is_still = reading.state in ("idle", "alarm") and before is None and gap_s < 0.5
+        return Progress(least_mm * (gap_s < machine.stale_after_s), gap_s * share * (not is_still))
+
+    def _learn(self, taught: teaching.Taught) -> None:
+        assert self.lesson is not None
+        self._has_taught_a_cut |= taught.kind in (Kind.CUT, Kind.KEEP)
+        if len(self.lesson) < teaching.MOST_READINGS:
+            self.lesson.append(taught)
+
+    def _distrust(self, machine: Machine, line: int, certain: Mismatch) -> None:
+        what = "file" if self.source == "program" else "taught part"
+        why = f'"{self.wanted}" does not fit its {what} at line {line}: {certain.words}.'
+        log.warning("%s: %s", machine.name, why)
+        if certain.kind == "light":
+            self._alarms.sound("load_drop", f"{why} The tool may be broken or the part missing.")
+        elif self.source == "taught":
+            self.forget()
+        rest = None if certain.kind == "heavy" else Overrides(100.0, 100.0)
+        self.distrust = Hold("inconsistent", f"{why} Every raise is given back.", rest)
+        self._is_distrust_for_run = what != "file" or certain.kind in ("heavy", "light")
+        self.source = None

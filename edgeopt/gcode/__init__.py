@@ -1,0 +1,1 @@
+"""NC programs as text: reading them into moves, and writing new feeds and speeds back."""

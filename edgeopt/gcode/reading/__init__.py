@@ -1,0 +1,104 @@
+"""Reads an NC program into moves. What cannot be known is marked, and never guessed."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from edgeopt.gcode.moves import Motion, Notice, ToolNote
+from edgeopt.gcode.reading.columns import Columns
+from edgeopt.gcode.reading.header import compensation_offsets, stated_stock
+from edgeopt.gcode.reading.interpreter import Interpreter
+from edgeopt.gcode.reading.notices import Notices
+from edgeopt.gcode.reading.program import FIXED, Options, Program, StatedBar, StatedBox, Units
+from edgeopt.gcode.reading.source import HEAD_BYTES, Source
+from edgeopt.gcode.reading.state import UNKNOWN, Column, Floats
+from edgeopt.gcode.reading.tool_comments import tool_notes
+from edgeopt.gcode.reading.units import NAMES, UnitHints, weigh_units
+from edgeopt.gcode.reading.unknowns import code_names
+
+__all__ = ["FIXED", "Program", "StatedBar", "StatedBox", "UnitHints", "read_program"]
+_GAPS = ("missing_call", "branch", "not_reached")
+_THOUSANDTHS_FROM = 2000
+_NO_HINTS = UnitHints()
+
+
+def read_program(
+    data: bytes,
+    *,
+    lathe: bool | None = None,
+    block_skip: bool | None = None,
+    inch: bool = False,
+    units: Units | None = None,
+    hints: UnitHints = _NO_HINTS,
+    harmless: Collection[str] = (),
+) -> Program:
+    """`block_skip` is the machine's switch, if known. `harmless` codes change nothing at all.
+
+    A program that states no units is in `units`. Without that, the evidence and the `hints` are
+    weighed against `inch`, the shop's usual unit.
+    """
+    source, options = Source(data), Options(lathe, block_skip, inch, units, code_names(harmless))
+    interpreter = Interpreter(source, options, Notices())
+    program = _read(source, options, interpreter)
+    if units or interpreter.control.stated_unit_mm or "unit_mm" in interpreter.state.doubts:
+        return program
+    notes = {each: _tools(source, interpreter, each == "inch") for each in NAMES}
+    units, why = weigh_units(program, notes, hints)
+    options = options._replace(units=units)
+    if (units == "inch") != inch:
+        program = _read(source, options, Interpreter(source, options, Notices()))
+    notice = Notice(int(program.moves["line"][0]), "units", why)
+    return replace(program, options=options, notices=sorted([*program.notices, notice]))
+
+
+def _tools(source: Source, interpreter: Interpreter, is_inch: bool) -> list[ToolNote]:
+    names, is_lathe = list(interpreter.control.spindle.tools), interpreter.habits.is_lathe
+    return tool_notes(source, names, interpreter.remarks, is_inch, is_lathe)
+
+
+def _read(source: Source, options: Options, interpreter: Interpreter) -> Program:
+    trace = interpreter.trace()
+    state, stated_mm = interpreter.state, interpreter.control.stated_unit_mm
+    notices = state.notices
+    _check_points(source, trace, notices)
+    columns = Columns(trace, state, source)
+    moves = columns.moves
+    is_inch = stated_mm > 1 if stated_mm else options.begins_in_inches
+    tools = _tools(source, interpreter, is_inch)
+    is_feed = moves["motion"] != Motion.RAPID
+    lengths_mm, feeds = moves["length_mm"][is_feed], moves["f_mm_min"][is_feed]
+    folded = notices.folded()
+    return Program(
+        moves=moves,
+        words=columns.words,
+        tools=tools,
+        notices=folded,
+        is_lathe=interpreter.habits.is_lathe,
+        is_inch=is_inch,
+        stock=stated_stock(source, is_inch),
+        offsets=compensation_offsets(source, moves, tools),
+        is_whole=not any(notice.kind in _GAPS for notice in folded),
+        feed_length_mm=float(lengths_mm.sum()),
+        feed_time_s=float(60 * (lengths_mm[feeds > 0] / feeds[feeds > 0]).sum()),
+        source=source,
+        options=options,
+        checkpoints=state.checkpoints,
+    )
+
+
+def _check_points(source: Source, trace: Floats, notices: Notices) -> None:
+    """A Fanuc may be set to take "X15" as 0.015, and its posts therefore write "X15."."""
+    head = source.code[:HEAD_BYTES]
+    bare = list(re.finditer(rb"[XYZ]-?0*([1-9]\d{0,9})(?![\d.])", head))
+    if source.dialect != "iso" or not bare:
+        return
+    if np.median([int(word[1]) for word in bare]) >= _THOUSANDTHS_FROM:
+        detail = "coordinates with no decimal point seem to be thousandths, so nothing is changed"
+        notices.add(source.line_at(bare[0].start()), "no_decimal_point", detail)
+        trace[:, Column.MARKS] = trace[:, Column.MARKS].astype(int) | UNKNOWN
+    elif re.search(rb"[XYZ]-?\d+\.(?!\d)", head):
+        for word in bare:
+            detail = "a coordinate with no decimal point is read in whole units, not thousandths"
+            notices.add(source.line_at(word.start()), "no_decimal_point", detail)

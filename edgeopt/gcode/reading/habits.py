@@ -1,0 +1,55 @@
+"""What must be known of the whole program before its first block can be understood."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeopt.gcode.reading.plain import PlainLines, Y
+from edgeopt.gcode.reading.source import Source
+
+_SURELY_LATHE = r"G96(?![\d.])|G7[0-3]P\d+Q|G28U|DIAMON|G0?7(?![\d.])"
+_LIKELY_LATHE = r"G97(?![\d.])|G50S|T\d\d\d\d|G0?8(?![\d.P])"
+_NOT_SYSTEM_A = r"G9[15](?![\d.])|G92S|G9[04](?![\d.]|.*[XZUW])|G0?[01]G9[04]|G9[04]G0?[01](?!\d)"
+
+
+class Habits(NamedTuple):
+    is_lathe: bool
+    is_system_a: bool  # G90, G92 and G94 are cycles
+    has_g99_feeds: bool  # G98 and G99 say what F means, and G99 holds at the start
+    starts_in_diameter: bool
+    has_tools: bool
+    has_tool_change: bool  # with no M6, as on a lathe or for GRBL, a T word changes the tool
+    has_tenths: bool  # Heidenhain's F is in tenths of an inch
+    has_rotary: bool
+
+
+def habits_of(
+    source: Source, plain: PlainLines, lines: dict[int, str], lathe: bool | None
+) -> Habits:
+    text = "\n".join(lines.values()).replace(" ", "")
+
+    def has(pattern: str) -> bool:
+        return re.search(pattern, text) is not None
+
+    has_rotary = has(r"(?<![A-Z_,<])[ABC][-+.\d#\[=]")
+    if source.dialect == "heidenhain":
+        return Habits(False, False, False, False, has("TOOLCALL"), True, True, has_rotary)
+    if lathe is None:
+        has_y = bool(np.nan_to_num(plain.values[Y]).any()) or has(r"Y[-+]?[0.]*[1-9]")
+        lathe = has(_SURELY_LATHE) or (not has_y and has(_LIKELY_LATHE))
+        names_y = not np.isnan(plain.values[Y]).all() or has(r"Y[-+.\d#\[=]")
+        lathe |= not names_y and has(r"G9[59](?![\d.])") and not has(r"G17|G8[1-9]")
+    is_iso = source.dialect == "iso"
+    is_linuxcnc = is_iso and has(r"G0?[78](?![\d.P])|G96D|G96S[\d.]+D")
+    is_fanuc = lathe and is_iso and not is_linuxcnc
+    return Habits(
+        is_lathe=lathe,
+        is_system_a=is_fanuc and not has(_NOT_SYSTEM_A),
+        has_g99_feeds=is_fanuc and not has(r"G95(?![\d.])|G94(?![\d.]|.*[XZUW])|G0?1G94|G94G0?1"),
+        starts_in_diameter=not is_linuxcnc,
+        has_tools=has(r"(?<![A-Z<_])T[\d#\[=]|M61Q|Q\d+M61"),
+        has_tool_change=not lathe and has(r"M0?6(?![\d.])" if is_iso else r"[LM]0?6(?![\d.])"),
+        has_tenths=False,
+        has_rotary=has_rotary and not lathe,
+    )

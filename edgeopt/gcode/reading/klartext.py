@@ -1,0 +1,237 @@
+"""Lines of a Heidenhain control's conversational language, as ISO words."""
+
+import math
+import re
+
+from edgeopt.gcode.reading import codes
+from edgeopt.gcode.reading.block import NUMBER, Block, Unknown, unknown_code, unreadable
+from edgeopt.gcode.reading.flow import Flow, Go, Jump
+from edgeopt.gcode.reading.source import Source
+from edgeopt.gcode.reading.state import AXES, State
+
+_PREFIX = re.compile(r" *(/?) *\d* *(/?) *")
+_WORD = re.compile(rf"(I?[XYZABCUVW]|[RFSM])(?:({NUMBER})|[-+]?Q[LR]?\d+)")
+_LABEL = re.compile(r'LBL *("[^"]*"|\w+)')
+_CALL = re.compile(r'CALL LBL *("[^"]*"|\w+)(?: +REP *(?:(\d{1,9})(?:/\d+)?|(\S+)))?')
+_TOOL_CALL = re.compile(r'TOOL CALL *("[^"]*"|[\d.]+|Q\w+)?')
+_CYCLE = re.compile(r"CYCL DEF (\d{1,4})(?:\.(\d+))?(.*)")
+_HARMLESS = re.compile(
+    r"FUNCTION MODE MILL|BLK FORM|END PGM|TOOL DEF|LBL|CALL LBL|CALL PGM"
+    r"|FN ?(?:9|1[0-24-6]) *:|\*|$"
+)
+_ASSIGNMENT = re.compile(r"FN ?(?:\d|13|18) *:|Q[LRS]?\d+ *=")
+_UNKNOWN = re.compile(r"FN ?\d+|TCH PROBE|TOOL DEF(?=.* [LR] ?[-+\dQ])")
+# Drilling and milling, the spindle's angle, the tolerance, and those that are followed.
+_KNOWN_CYCLES = {*range(1, 12), *range(13, 30), 32, 39, *range(200, 279)}
+_UNFOLLOWED = re.compile(r"(?:CT|CTP|LP|CP|LN|APPR|DEP|F[LC]T?|FPOL|CYCL CALL)\b")
+_SIDES = {"R0": 40, "RL": 41, "RR": 42}
+_TRANSFORMS = {8: codes.MIRROR, 10: codes.ROTATION, 11: codes.SCALING, 26: codes.SCALING}
+_PLANES = {"Z": 17, "Y": 18, "X": 19}
+_LONGEST_WORD = 16
+
+
+def _body(line: str) -> tuple[bool, str]:
+    prefix = _PREFIX.match(line)
+    assert prefix
+    return "/" in prefix[0], " ".join(line[prefix.end() :].split())
+
+
+class KlartextParser:
+    def __init__(self, source: Source, state: State) -> None:
+        self._source, self._state = source, state
+        self._centre = [math.nan] * 3
+
+    def __call__(self, line: str, index: int) -> Block:
+        is_optional, text = _body(line.replace(",", "."))
+        block = self._parse(text, index) or unreadable(line)
+        block.is_optional = is_optional
+        return block
+
+    def _parse(self, text: str, index: int) -> Block | None:
+        keyword, _, rest = text.partition(" ")
+        if keyword in ("L", "C", "CR", "CC"):
+            return self._path(keyword, rest)
+        if keyword in ("RND", "CHF"):
+            if size := re.fullmatch(rf"R?({NUMBER})", rest):
+                return Block({",R" if keyword == "RND" else ",C": float(size[1])})
+            return Block({",C": math.nan})
+        if text.startswith("BEGIN PGM"):
+            return Block(g=[20 if text.endswith("INCH") else 21, 1])
+        if call := _TOOL_CALL.match(text):
+            return _tool_call(
+                call[1], re.sub(r"\b(S|F|D[LR]2?) ", r"\1", text[call.end() :]).split()
+            )
+        if cycle := _CYCLE.match(text):
+            return self._cycle(int(cycle[1]), int(cycle[2] or 0), cycle[3], index)
+        if keyword == "PLANE" or "TCPM" in text:
+            name = codes.TILT if "TCPM" in text else "a tilted plane"
+            is_level = "SPATIAL" in text and not re.search(r"SP[ABC][-+]?[0.]*[1-9Q]", text)
+            return Block(transform=(name, not ("RESET" in text or is_level)))
+        if _ASSIGNMENT.match(text):
+            return Block(has_variable=True)
+        if _HARMLESS.match(text) and not (keyword == "TOOL" and _UNKNOWN.match(text)):
+            return Block()
+        if found := _UNKNOWN.match(text):
+            return Block(unknowns=(unknown_code(found[0].replace(" ", "")),))
+        if found := _UNFOLLOWED.match(text):
+            return _unfollowed(found[0], text)
+        if text.startswith("TRANS DATUM"):
+            return Block(transform=("a datum shift", "RESET" not in text))
+        return _block_of(text.replace("STOP", "M0").split()) if keyword[:1] in "FMS" else None
+
+    def _path(self, keyword: str, rest: str) -> Block | None:
+        tokens = re.sub(r"\bF (?=MAX|AUTO)", "F", rest).split()
+        turn = [token for token in tokens if token in ("DR+", "DR-")]
+        block = _block_of([token for token in tokens if token not in turn and token != "FMAX"])
+        if block is None:
+            return None
+        state = self._state
+        if keyword == "CC":
+            self._set_centre(block)
+            return Block(has_variable=block.has_variable)
+        if keyword == "L":
+            is_move = bool(block.words.keys() - {"F"})
+            block.g += [0 if "FMAX" in tokens else 1] * is_move
+        elif len(turn) != 1 or "FMAX" in tokens:
+            return _unfollowed("this arc", rest)
+        else:
+            block.g.append(3 if turn == ["DR+"] else 2)
+        if keyword == "C":
+            for axis, letter in enumerate("IJK"):
+                if axis != state.modes.normal:
+                    offset_mm = self._centre[axis] - state.position[axis]
+                    block.words[letter] = offset_mm / state.modes.unit_mm
+                    block.has_variable |= math.isnan(offset_mm)
+        return block
+
+    def _set_centre(self, block: Block) -> None:
+        state, modes = self._state, self._state.modes
+        shifts = state.shift_mm()
+        for place, axis in enumerate(AXES):
+            here = math.nan if axis in state.doubts else state.position[place]
+            is_relative = axis in block.incremental or axis not in block.words
+            length_mm = block.words.get(axis, 0) * modes.unit_mm
+            centre = length_mm + (here if is_relative else shifts[place])
+            self._centre[place] = math.nan if state.is_unsure else centre
+
+    def _cycle(self, number: int, step: int, rest: str, index: int) -> Block | None:
+        """Most definitions do nothing until they are called."""
+        if number == 247:
+            whole = self._source.data[self._source.starts[index] :][:400]
+            datum = re.search(rb"Q339 *= *\+?(\d+)", whole, re.I)
+            return Block(frame=f"datum {int(datum[1][:9]) if datum else math.nan}")
+        if number == 7 and step:
+            block = _block_of(rest.split())
+            if block is None or block.incremental:
+                return Block(transform=("a datum shift", True))
+            return Block(block.words, g=[52])
+        if number == 9 and (time := re.search(NUMBER, rest)) and step:
+            return Block({"X": float(time[0])}, g=[4])
+        if number == 19 and step:
+            return Block(transform=("a tilted plane", bool(re.search("[1-9]", rest))))
+        if number in _TRANSFORMS and step:
+            is_off = re.fullmatch(r" *(?:ROT *[-+]?0|SCL *\+?1)(?:\.0*)?|", rest)
+            return Block(transform=(_TRANSFORMS[number], not is_off))
+        if number not in _KNOWN_CYCLES:
+            cause = f"cycle {number} is not known"
+            return Block(unknowns=(Unknown("unknown_code", f"CYCLE{number}", cause),))
+        if number in (220, 221):
+            return _unfollowed(f"cycle {number}", "")
+        return Block()
+
+
+def _unfollowed(name: str, text: str) -> Block:
+    """Its end is not known, but the modes that it sets are."""
+    block = Block(problem=("cycle", f"{name} is not followed, so its moves are left alone"))
+    block.g += [_SIDES[token] for token in text.split() if token in _SIDES]
+    block.m = [
+        code for code in map(float, re.findall(r" M(\d{1,4})\b", text)) if code not in codes.CALLS
+    ]
+    block.g += [40] * name.startswith("DEP")
+    if re.search(r" F[\dQUZ]| F ?AUTO", text):
+        block.words["F"] = math.nan
+    return block
+
+
+def _block_of(tokens: list[str]) -> Block | None:
+    block = Block()
+    for token in tokens:
+        word = _WORD.fullmatch(token)
+        if token in _SIDES:
+            block.g.append(_SIDES[token])
+        elif token.startswith(("FAUTO", "FU", "FZ")):
+            block.words["F"] = math.nan
+        elif block.m[-1:] in ([103], [128]) and word and word[1] == "F":  # no feed, but its own
+            if block.m[-1] == 103:
+                block.plunge_share = float(word[2] or "nan") / 100
+        elif 140 in block.m:
+            block.g.append(53)  # a retreat along the tool's axis, with a feed of its own
+            block.words["Z"] = math.nan
+        elif word is None or len(token) > _LONGEST_WORD or word[1][-1] in block.words:
+            return None
+        elif word[1] == "M":
+            block.m.append(float(word[2] or "nan"))
+        else:
+            block.words[word[1][-1]] = float(word[2] or "nan")
+            block.incremental += word[1][1:]
+            block.has_variable |= word[2] is None
+    for code in block.m:
+        if code in (91, 92):
+            block.g.append(53)
+        elif code in (136, 137):
+            block.g.append(95 if code == 136 else 94)
+        elif code == 103 and block.plunge_share is None:
+            block.plunge_share = 1.0
+        elif code in (128, 129):
+            block.transform = codes.TILT, code == 128
+        elif code in (89, 99):
+            block.problem = "cycle", "a cycle's call is not followed, so its moves are left alone"
+            block.transform = codes.MODAL_CALL, code == 89
+    block.m = [code for code in block.m if code not in codes.CALLS]
+    return block
+
+
+def _tool_call(name: str | None, tokens: list[str]) -> Block:
+    block = Block()
+    if name:
+        block.tool, block.m = "nan" if name[0] == "Q" else name.strip('"'), [6]
+    for token in tokens:
+        if token in _PLANES:
+            block.g.append(_PLANES[token])
+        elif token.startswith(("S", "VC", "F")):
+            number = float(token[1:]) if re.fullmatch(NUMBER, token[1:]) else math.nan
+            block.words["F" if token[0] == "F" else "S"] = number
+    deltas = [token for token in tokens if token.startswith(("DL", "DR"))]
+    if name or deltas:
+        deltas = [delta for delta in deltas if not re.fullmatch(r"D[LR]2?[-+]?[0.]+", delta)]
+        block.length = "nan" if "Q" in "".join(deltas) else " ".join(sorted(deltas))
+    return block
+
+
+def klartext_flow(source: Source, lines: dict[int, str]) -> Flow:
+    flow = Flow(source.line_count)
+    texts = {at: _body(line)[1] for at, line in lines.items() if re.search("LBL|PGM|M0?[23]", line)}
+    labels = {found[1]: at for at, text in texts.items() if (found := _LABEL.match(text))}
+    for at, text in texts.items():
+        if call := _CALL.match(text):
+            target = labels.get(call[1])
+            if target is None:
+                flow.jumps[at] = Jump(Go.MISSING, name=f"label {call[1]}")
+            elif call[3] or (call[2] and target > at):
+                flow.branch(at, target)
+            elif call[2]:
+                flow.jumps[at] = Jump(Go.REPEAT, target, int(call[2]), at)
+            else:
+                flow.jumps[at] = Jump(Go.CALL, target)
+        elif text.startswith("CALL PGM"):
+            flow.jumps[at] = Jump(
+                Go.MISSING, name="the program that it calls", code=text[8:].replace(" ", "")[:80]
+            )
+        elif re.fullmatch("LBL *0", text):
+            flow.jumps[at] = Jump(Go.LABEL_END)
+        elif "GOTO" in text:
+            label = _LABEL.search(text)
+            flow.branch(at, labels.get(label[1]) if label else None)
+        elif text.startswith("END PGM") or re.search(r"\bM0?(?:2|30)\b", text):
+            flow.jumps[at] = Jump(Go.END)
+    return flow

@@ -1,0 +1,170 @@
+"""The move of one block: a line or an arc, with its rotary axes and its broken corner."""
+
+import math
+
+from edgeopt.gcode.reading import codes
+from edgeopt.gcode.reading.block import Block
+from edgeopt.gcode.reading.corners import Corner, break_corner
+from edgeopt.gcode.reading.state import (
+    AXES,
+    KEEP_FEED,
+    KEEP_WHOLE,
+    LINE,
+    NO_ARC,
+    RAPID,
+    STOPS,
+    SYNCHRONIZED,
+    UNKNOWN,
+    Column,
+    State,
+)
+
+_PLAIN = frozenset("XYZF")
+_MOVING = frozenset("XYZIJK")
+_TURNED = "a turned axis"
+
+
+class Mover:
+    def __init__(self, state: State, is_lathe: bool) -> None:
+        self._state, self._is_lathe = state, is_lathe
+        self.axes = ("X", "Z") if is_lathe else AXES
+        self._other_axes = "BCHV" if is_lathe else "ABCUVWE"
+        self._angles: dict[str, float] = {}
+        self._has_c_axis = not is_lathe
+        self.corner: Corner | None = None  # it waits for the next move
+
+    def lengths_mm(self, words: dict[str, float]) -> dict[str, float]:
+        modes = self._state.modes
+        lengths = {axis: words[axis] * modes.unit_mm for axis in AXES if axis in words}
+        if modes.is_diameter and "X" in lengths:
+            lengths["X"] /= 2
+        return lengths
+
+    def target(self, block: Block) -> tuple[list[float], list[str]]:
+        """Where the block's axis words lead, and which of them are absolute."""
+        modes, words = self._state.modes, block.words
+        if self._is_lathe:
+            for step, axis in ("UX", "WZ"):
+                if step in words:
+                    words[axis] = words.pop(step)
+                    block.incremental += axis
+        end, stated = self._state.position.copy(), []
+        shifts = self._state.shift_mm()
+        for axis, length in self.lengths_mm(words).items():
+            place = AXES.index(axis)
+            if axis in block.incremental or (modes.is_incremental and axis not in block.absolute):
+                end[place] += length
+            else:
+                end[place] = length + shifts[place]
+                stated.append(axis)
+        return end, stated
+
+    def move(self, block: Block) -> None:
+        state, words = self._state, block.words
+        motion, marks, corner = state.modes.motion, 0, None
+        arc: tuple[float, ...] = NO_ARC
+        end, stated = self.target(block)
+        if not _PLAIN.issuperset(words):
+            if motion == LINE:
+                corner = self._corner_and_angle(words, end, stated)
+            marks = self.turn_axes(words)
+            if motion in (2, 3) or (motion == LINE and words.keys() & {"I", "J", "K"}):
+                sizes = [words.get(letter, math.nan) * state.modes.unit_mm for letter in "IJKR"]
+                turns = words.get("TURN", words.get("P", 1) - 1) + 1
+                arc = (*sizes, turns)
+                marks |= UNKNOWN if block.has_variable else 0
+            if motion > LINE and words.keys() & {",C", ",R"}:
+                corner = Corner(False, math.nan)
+        if not marks and _MOVING.isdisjoint(words):
+            if corner and not (block.m or block.g):  # a block of its own, as Heidenhain has it
+                self._await(corner)
+            return
+        if "motion" in state.doubts and motion not in block.g:
+            state.fix_speed()
+        if motion < 0 or ("motion" in state.doubts and not state.is_unsure):
+            state.give_up("unknown_motion", "no G0, G1, G2 or G3 is known to be in force")
+            return
+        if motion in codes.THREADING:
+            motion, marks, arc = LINE, marks | SYNCHRONIZED | KEEP_WHOLE, NO_ARC
+            if "K" in words and "F" not in words:
+                marks |= UNKNOWN
+        if block.has_variable:
+            marks |= KEEP_FEED if motion != RAPID else 0
+        if self._is_lathe and end[1] and motion != RAPID:
+            state.warn("rotary", "milling on a lathe is left as it is")
+            marks |= UNKNOWN
+        if block.absolute:
+            marks |= KEEP_WHOLE
+        state.move(int(motion), end, stated, marks, arc)
+        self.end_corner()
+        if corner:
+            self._await(corner)
+
+    def end_corner(self) -> None:
+        if self.corner:
+            break_corner(self._state, self.corner)
+            self.corner = None
+
+    def _await(self, corner: Corner) -> None:
+        self._state.reopen_last_row()
+        if self._state.rows:
+            self.corner = corner._replace(row=len(self._state.rows) - Column.COUNT)
+
+    def _corner_and_angle(
+        self, words: dict[str, float], end: list[float], stated: list[str]
+    ) -> Corner | None:
+        """Takes these words out, as A and C would else be rotary axes."""
+        start, unit_mm = self._state.position, self._state.modes.unit_mm
+        if self._is_lathe and (angle := words.pop(",A", words.pop("A", None))) is not None:
+            slope = math.tan(math.radians(angle))
+            if "X" in words and "Z" not in words and abs(slope) > 1e-9:
+                end[2] = start[2] + (end[0] - start[0]) / slope
+            elif "Z" in words and "X" not in words and abs(slope) < 1e9:
+                end[0] = start[0] + (end[2] - start[2]) * slope
+            else:
+                words[",A"] = angle
+        if ",A" in words:
+            self._state.warn("unknown_position", "this angle does not give the line's end")
+            end[:], stated[:], words["X"] = [math.nan] * 3, [], math.nan
+        for letter in (",R", "R", ",C", *(() if self._has_c_axis else ("C",))):
+            if letter in words:
+                return Corner(letter[-1] == "R", abs(words.pop(letter)) * unit_mm)
+        return None
+
+    def turn_axes(self, words: dict[str, float]) -> int:
+        """Follows the axes beyond three. The stock is known only while all stand at zero."""
+        state, marks = self._state, 0
+        for axis in self._other_axes:
+            if axis not in words:
+                continue
+            self._has_c_axis |= axis in "CH"
+            state.block_marks |= KEEP_WHOLE
+            if axis not in self._angles and words[axis] == 0:
+                state.warn("fourth_axis", f"the stock is taken to lie as it does at {axis}0")
+            before = self._angles.setdefault(axis, 0.0)
+            angle = words[axis] + (before if state.modes.is_incremental else 0)
+            if angle != before:
+                self._angles[axis] = math.nan if state.is_unsure else angle
+                marks = UNKNOWN
+                state.warn("rotary", f"moves are left as they are while {axis} is away from zero")
+        if marks and any(angle != 0 for angle in self._angles.values()):
+            state.doubts.add(_TURNED)
+        elif marks:
+            state.doubts.discard(_TURNED)
+            state.doubts.update(self.axes)
+        return marks
+
+    def home(self, block: Block, code: float) -> None:
+        """G28 and G30 go by way of their point. They and G53 end in machine coordinates."""
+        state = self._state
+        end, stated = self.target(block)
+        named = [axis for axis in AXES if axis in block.words]
+        turned = [axis for axis in self._other_axes if axis in block.words]
+        self._has_c_axis |= bool(turned)
+        if code != 53 and (stated or end != state.position):
+            state.move(RAPID, end, stated, KEEP_WHOLE)
+        lost = named or (() if turned or code == 53 else self.axes)
+        end = [math.nan if axis in lost else at for axis, at in zip(AXES, end, strict=True)]
+        kind = LINE if code == 53 and state.modes.motion == LINE else RAPID
+        state.move(kind, end, (), UNKNOWN, may_cut=False)
+        state.next_marks |= STOPS

@@ -1,0 +1,220 @@
+"""Lines of a Sinumerik, as ISO words."""
+
+import math
+import re
+
+from edgeopt.gcode.reading import codes
+from edgeopt.gcode.reading.block import (
+    MAX_NUMBER,
+    NUMBER,
+    Block,
+    Unknown,
+    unknown_code,
+    unreadable,
+    written_variable,
+)
+from edgeopt.gcode.reading.flow import Flow, Go, Jump
+from edgeopt.gcode.reading.iso_flow import Labels
+from edgeopt.gcode.reading.source import Source
+
+_PREFIX = re.compile(r" *(/\d?)? *(?:[N:]\d+)? *(?:([A-Z_]{2}\w*):)? *")
+_TOKEN = re.compile(
+    r'(?P<key>[A-Z_$][\w$]*(?:\[[^\]]*\])?) *= *(?P<value>"[^"]*"|[AI]C\([^)]*\)|\S+)'
+    rf"|(?P<letter>[A-Z]) *(?P<number>{NUMBER})"
+    r"|(?P<name>[A-Z_]{2}\w*) *(?P<arguments>\(.*\))?|\S"
+)
+_VALUE = re.compile(rf"(?:([AI])C\( *)?({NUMBER})(?(1) *\))")
+_FLOW = re.compile(
+    r"%|(?:IF|ELSE|ENDIF|WHILE|ENDWHILE|FOR|ENDFOR|LOOP|ENDLOOP|REPEATB?|UNTIL|GOTO[BFCS]?|CASE"
+    r"|DEF|PROC|EXTERN|RET)\b"
+)
+_GOTO = re.compile(r"\bGOTO[BFCS]?\b *(\w*)")
+_REPEAT = re.compile(r"REPEAT +([A-Z_]\w+)(?: +([A-Z_]\w+))?(?: +P *= *(\d{1,9}))? *")
+_OPENERS = {
+    "ENDIF": "IF",
+    "ENDWHILE": "WHILE",
+    "ENDFOR": "FOR",
+    "ENDLOOP": "LOOP",
+    "UNTIL": "REPEAT",
+}
+
+# Siemens' G codes that are not ISO's, or none at all where they leave the path as it is.
+_CODES: dict[float, tuple[float, ...]] = {
+    70: (20.1,),
+    71: (21.1,),
+    700: (20,),
+    710: (21,),
+    60: (61,),
+    74: (53,),
+    75: (53,),
+    153: (53,),
+    96: (96, 95),
+    97: (97, 95),
+    961: (96, 94),
+    971: (97, 94),
+    **dict.fromkeys(range(641, 646), (64,)),
+    **dict.fromkeys((450, 451, 601, 602, 603, 290), ()),
+}
+_AS_IN_ISO = {0, 1, 2, 3, 4, 9, 17, 18, 19, 33, 40, 41, 42, 54, 55, 56, 57, 64, 90, 91, 93, 94, 95}
+_SPEED_LIMITS = {25, 26}
+_TAPPING = {63, 331, 332}
+_NAMED_CODES = {"SUPA": 53, "DIAMON": 7, "DIAMOF": 8}
+_KEYS = {"CR": "R", "RND": ",R", "CHR": ",C", "TURN": "TURN", "LIMS": "LIMS"}
+_HARMLESS = re.compile(
+    r"WORKPIECE|MSG|SOFT|BRISK|FFWO[NF]|COMP(?:ON|OF|CAD|CURV|SURF)|STOPRE|CFC|CFTCP|CFIN"
+    r"|NORM|KONT|CUT2DF?|FNORM|UPATH|SPATH|DYN[A-Z]+|ORI[A-Z]+|GROUP_\w+|[CO]TOL|ADIS(?:POS)?"
+)
+# These are not followed, but they move no zero, as a measuring cycle may.
+_MACHINING = re.compile(
+    r"CYCLE(?:[6-9]\d|80[12]|830|840|899|9[345]\d)|POCKET\d|SLOT\d|HOLES\d|LONGHOLE|CIP|CT"
+)
+_PATH_KEYS = re.compile(r"CHF|AR|AP|RP|[IJK]1|FB|FRC")
+_PLAIN_VARIABLE = re.compile(r"R\d+|_.*|\$AC_(?:TIMER|MARKER|PARAM)\b.*")
+_FEED = re.compile(r"(?<![A-Z_])F *[=\d.]")
+_FRAME = "a programmed frame"
+_TRANSFORMS = {
+    **dict.fromkeys(("TRANS", "ROT", "SCALE", "MIRROR"), _FRAME),
+    "CYCLE800": codes.ROTATION,
+    "MCALL": codes.MODAL_CALL,
+}
+_SWITCHES = {
+    **dict.fromkeys(("ATRANS", "AROT", "ASCALE", "AMIRROR"), (_FRAME, True)),
+    **dict.fromkeys(("TRAORI", "TRANSMIT", "TRACYL"), (codes.TILT, True)),
+    "TRAFOOF": (codes.TILT, False),
+}
+
+
+def _body(line: str) -> tuple[re.Match[str], str]:
+    prefix = _PREFIX.match(line)
+    assert prefix
+    return prefix, line[prefix.end() :].rstrip()
+
+
+def parse_siemens(line: str, index: int) -> Block:
+    prefix, text = _body(line)
+    block = Block()
+    if not _FLOW.match(text):
+        for token in _TOKEN.finditer(text):
+            if not _take(block, token, text[token.end() :]):
+                block = unreadable(line)
+                break
+            if block.transform and block.transform[0] != codes.TILT:
+                break  # the rest is its arguments
+    if (block.problem or block.unknowns) and _FEED.search(text):
+        block.words.setdefault("F", math.nan)
+    if 4 in block.g:  # F is the time of the dwell, and S its revolutions
+        block.words = {"X": block.words.get("F", 0.0)}
+    if _SPEED_LIMITS.intersection(block.g):  # their axis words limit the working area
+        block.words = {"S": block.words["S"]} if "S" in block.words else {}
+    if "D" in block.words or 6 in block.m:
+        edge = block.words.pop("D", 1)
+        block.length = "" if edge == 1 else f"D{edge:g}"
+    block.is_optional = prefix[1] is not None
+    return block
+
+
+def _take(block: Block, token: re.Match[str], rest: str) -> bool:
+    if name := token["name"]:
+        if name in _NAMED_CODES:
+            block.g.append(_NAMED_CODES[name])
+        elif name in _TRANSFORMS:
+            if block.words:  # it needs a block of its own
+                return False
+            block.transform = _TRANSFORMS[name], bool((token["arguments"] or rest).strip("() "))
+        elif name == "CYCLE832":  # high-speed settings, which blend corners
+            block.g.append(64)
+        elif name in _SWITCHES:
+            block.transform = _SWITCHES[name]
+        elif _MACHINING.fullmatch(name):
+            block.problem = "cycle", f"{name} is not followed, so its moves are left alone"
+        elif not _HARMLESS.fullmatch(name):
+            cause = f"{name[:40]} is no known command, and not in this file"
+            block.unknowns += (Unknown("missing_call", name[:40], cause),)
+        return True
+    if token["letter"]:
+        return _take_word(block, token["letter"], float(token["number"]))
+    if not (key := token["key"]):
+        return False
+    value = _VALUE.fullmatch(token["value"])
+    number = float(value[2]) if value else math.nan
+    if key == "T" and token["value"].startswith('"'):
+        block.tool = token["value"].strip('"')
+    elif key in _KEYS or (len(key) == 1 and key != "R"):
+        block.has_variable |= value is None
+        if value and value[1] == "A" and key in "IJK":
+            block.problem = "unknown_code", "a centre by AC() is not read"
+        elif value and value[1] and key in "XYZ":
+            block.absolute += key * (value[1] == "A")
+            block.incremental += key * (value[1] == "I")
+        elif value and value[1]:
+            number = math.nan
+        return _take_word(block, _KEYS.get(key, key), number)
+    elif _PLAIN_VARIABLE.fullmatch(key):
+        block.has_variable = True
+    elif key.startswith("$"):
+        block.unknowns += (written_variable(key.partition("[")[0][:40]),)
+    elif _PATH_KEYS.fullmatch(key):
+        block.problem = "unknown_code", f"{key}= is not followed, so its moves are left alone"
+    elif not _HARMLESS.fullmatch(key):
+        block.unknowns += (unknown_code(key[:40]),)
+    return True
+
+
+def _take_word(block: Block, letter: str, number: float) -> bool:
+    if letter in block.words or abs(number) > MAX_NUMBER:
+        return False
+    if letter == "G" and (number in _CODES or number in _AS_IN_ISO | _SPEED_LIMITS | {53}):
+        block.g += _CODES.get(number, (number,))
+    elif letter == "G" and 500 <= number < 600:
+        block.frame = f"{number:g}"
+    elif letter == "G" and number in _TAPPING:
+        block.problem = "unknown_code", f"G{number:g} is not followed, so its moves are left alone"
+    elif letter in "GH":
+        block.unknowns += (unknown_code(f"{letter}{number:g}"),)
+    elif letter == "L" and number == 6:  # the usual name of the maker's tool change
+        block.m.append(6)
+    elif letter == "L":
+        cause = f"subprogram L{number:g} is not in this file"
+        block.unknowns += (Unknown("missing_call", f"L{number:g}", cause),)
+    elif letter == "M":
+        block.m.append(number)
+    elif letter == "T":
+        block.tool = "nan" if block.tool else f"{number:.0f}"
+    else:
+        block.words[letter] = number
+    return True
+
+
+def siemens_flow(source: Source, lines: dict[int, str], numbers: Labels) -> Flow:
+    flow = Flow(source.line_count)
+    bodies = {at: _body(line) for at, line in lines.items()}
+    labels = {prefix[2]: at for at, (prefix, _) in bodies.items() if prefix[2]}
+    opened: list[tuple[str, int]] = []
+    for at, (_, text) in bodies.items():
+        keyword = re.split(r"\W", text, maxsplit=1)[0]
+        if goto := _GOTO.search(text):
+            number = re.fullmatch(r"N?(\d{1,9})", goto[1])
+            target = numbers.find(int(number[1]), at) if number else labels.get(goto[1])
+            flow.branch(at, None if keyword == "CASE" else target)
+        elif (repeat := _REPEAT.fullmatch(text)) and repeat[1] in labels:
+            first = labels[repeat[1]]
+            ends = [line + 1 for line, (word, _) in bodies.items() if word[2] == "ENDLABEL"]
+            until = min((end for end in ends if first < end <= at), default=at)
+            until = labels.get(repeat[2], first - 1) + 1 if repeat[2] else until
+            if first < until:
+                flow.jumps[at] = Jump(Go.REPEAT, first, int(repeat[3] or 1), until)
+            else:
+                flow.branch(at, None)
+        elif keyword in ("REPEAT", "REPEATB") and text != "REPEAT":
+            flow.branch(at, None)
+        elif keyword in _OPENERS.values():
+            opened.append((keyword, at))
+        elif keyword in _OPENERS:
+            flow.branch(opened.pop()[1] if opened else 0, at)
+        elif keyword == "RET" or re.search(r"(?<![A-Z_])M17\b", text):
+            flow.jumps[at] = Jump(Go.RETURN)
+        elif re.search(r"(?<![A-Z_])M0?(?:2|30)\b", text):
+            flow.jumps[at] = Jump(Go.END)
+    for _, at in opened:
+        flow.branch(at, source.line_count - 1)
+    return flow

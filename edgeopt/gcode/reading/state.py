@@ -1,0 +1,289 @@
+"""A control's modes and position, what of them is in doubt, and the moves made so far."""
+
+import math
+from array import array
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeopt.errors import InputError
+from edgeopt.gcode.moves import Mark
+from edgeopt.gcode.reading.notices import Notices
+from edgeopt.gcode.reading.program import Checkpoint
+
+Floats = NDArray[np.float64]
+MAX_CYCLE_MOVES = 500_000
+AXES = ("X", "Y", "Z")
+INCH_MM = 25.4
+NO_ARC = (math.nan, math.nan, math.nan, math.nan, 1.0)  # I, J, K, R and turns
+RAPID, LINE, CLOCKWISE, COUNTERCLOCKWISE, DRILL = range(5)
+PER_MINUTE, PER_REV, INVERSE_TIME = range(3)
+UNKNOWN, SYNCHRONIZED = int(Mark.UNKNOWN), int(Mark.SYNCHRONIZED)
+KEEP_FEED, KEEP_WHOLE, STOPS = int(Mark.KEEP_FEED), int(Mark.KEEP_WHOLE), int(Mark.STOPS)
+RESTART = 256  # beside the marks: an N word or a tool change comes before this move
+
+
+class Column:
+    """Of a row of the trace. HIDDEN has a bit for each coordinate of START and END in doubt."""
+
+    INDEX, KIND, MARKS, NORMAL, FEED, SERIAL, SETTING, WAIT, HIDDEN = range(9)
+    START, END, CENTRE = slice(9, 12), slice(12, 15), slice(15, 18)
+    RADIUS, TURNS, FEED_INDEX, COUNT = 18, 19, 20, 21
+
+
+class Setting(NamedTuple):
+    """The modes that seldom change, which rows of the trace point to."""
+
+    frame: int
+    tool: int
+    side: int
+    unit_mm: float
+    feed_unit_mm: float
+    feed_mode: int
+    speed: float
+    speed_line: int
+    is_turning: bool
+    is_surface_speed: bool
+    top_rpm: float
+    is_diameter: bool
+    is_incremental: bool
+    has_absolute_centres: float  # NaN until the program says
+    is_exact_stop: bool
+    shift_x: float
+    shift_y: float
+    shift_z: float
+    spindle_serial: int
+    has_gear: bool
+    is_fenced: bool
+    length: int  # tells the tool's length offsets apart
+    length_index: int
+    plunge_share: float
+
+
+@dataclass(slots=True)
+class Modes:
+    motion: float = -1.0  # a G code, or -1 for one that is not known
+    normal: int = 2
+    feed: float = math.nan
+    feed_index: int = 0  # the line of the F word
+    returns_to_r: bool = False
+    frame: int = 0
+    tool: int = -1
+    side: int = 0
+    unit_mm: float = 1.0
+    feed_unit_mm: float = 1.0
+    feed_mode: int = PER_MINUTE
+    speed: float = 0.0
+    speed_line: int = 0
+    is_turning: bool = False
+    is_surface_speed: bool = False
+    top_rpm: float = math.inf
+    is_diameter: bool = False
+    is_incremental: bool = False
+    has_absolute_centres: float = math.nan
+    is_exact_stop: bool = False
+    shift_x: float = 0.0
+    shift_y: float = 0.0
+    shift_z: float = 0.0
+    spindle_serial: int = 0
+    has_gear: bool = False
+    is_fenced: bool = False
+    length: int = 0
+    length_index: int = 0
+    plunge_share: float = 1.0
+
+
+_SETTING = frozenset(Setting._fields)
+_HARMLESS = frozenset(
+    {"speed_line", "is_exact_stop", "spindle_serial", "has_gear", "is_fenced", "length_index"}
+)
+_OF_FEED_MOVES = frozenset({"feed", "speed", "is_turning", "feed_mode"})
+_OF_THE_CUT = _OF_FEED_MOVES | {"tool", "top_rpm", "is_surface_speed", *AXES}
+
+
+class State:
+    """A value in doubt is kept too, as the likeliest, so that lengths can still be summed."""
+
+    def __init__(self, notices: Notices) -> None:
+        self.notices = notices
+        self.modes = Modes()
+        self.position = [0.0, 0.0, 0.0]
+        self.doubts = set(AXES)  # axes, names of modes, and transforms
+        self.index = 0
+        self.is_unsure = False  # this block may not run
+        self.block_marks = 0  # for each move of this block
+        self.next_marks = STOPS  # for the next move alone
+        self.wait_s = 0.0
+        self.feed_serial = 0
+        self.cuts = 0  # how many moves may have cut
+        self.first_lost_frame = math.inf  # the first after the stock was moved
+        self.fixed_speed_lines: set[int] = set()
+        self.checkpoints: list[Checkpoint] = []
+        self.open_checkpoints: list[Checkpoint] = []  # needless if an F word comes next
+        self.settings: list[Setting] = []
+        self._is_setting_stale = True
+        self.rows = array("d")
+        self._chunks: list[Floats] = []
+        self._chunk_rows = 0
+        self.most_moves = MAX_CYCLE_MOVES
+
+    def set(self, name: str, value: Any) -> bool:
+        """Gives a mode its value, and says whether that is a change."""
+        is_change = bool(getattr(self.modes, name) != value)
+        if is_change:
+            setattr(self.modes, name, value)
+            self._is_setting_stale |= name in _SETTING
+        if value != value or (is_change and self.is_unsure and name not in _HARMLESS):
+            self.doubts.add(name)
+        elif not self.is_unsure:
+            self.doubts.discard(name)
+        return is_change
+
+    def set_feed(self, feed: float) -> None:
+        if self.is_unsure or feed != feed:
+            self.need_feed()
+        self.open_checkpoints.clear()
+        self.feed_serial += 1
+        self.modes.feed_index = self.index
+        self.set("feed", feed if feed > 0 else math.nan)
+
+    def setting(self) -> int:
+        if self._is_setting_stale:
+            self.settings.append(Setting(*[getattr(self.modes, key) for key in Setting._fields]))
+            self._is_setting_stale = False
+        return len(self.settings) - 1
+
+    def checkpoint(self) -> None:
+        if not self.open_checkpoints:
+            self.open_checkpoints.append(Checkpoint(self.index + 1, self.feed_serial))
+        self.feed_serial += 1
+
+    def need_feed(self) -> None:
+        self.checkpoints += self.open_checkpoints
+        self.open_checkpoints.clear()
+
+    def shift_mm(self) -> tuple[float, float, float]:
+        return self.modes.shift_x, self.modes.shift_y, self.modes.shift_z
+
+    def fix_speed(self) -> None:
+        self.fixed_speed_lines.add(self.modes.speed_line)
+
+    def warn(self, kind: str, detail: str) -> None:
+        self.notices.add(self.index, kind, detail)
+
+    def lose(self, axes: Sequence[str] = AXES) -> None:
+        """The tool is somewhere else, so that not even a length can be told."""
+        for axis in axes:
+            self.position[AXES.index(axis)] = math.nan
+        self.doubts.update(axes)
+
+    def give_up(self, kind: str, detail: str, marks: int = 0, may_cut: bool = True) -> None:
+        """The block may move anywhere, with the F and the S that are in force."""
+        self.warn(kind, detail)
+        self.checkpoint()
+        self.move(LINE, [math.nan] * 3, marks=UNKNOWN | marks, may_cut=may_cut)
+        self.next_marks |= STOPS
+
+    def move(
+        self,
+        kind: int,
+        end: Sequence[float],
+        stated: Sequence[str] = (),
+        marks: int = 0,
+        arc: Sequence[float] = NO_ARC,
+        may_cut: bool = True,
+    ) -> None:
+        """Goes to `end`. The `stated` axes were given as absolute, which ends their doubt."""
+        modes, hidden = self.modes, 0
+        marks |= self.block_marks | self.next_marks
+        if self.doubts or self.is_unsure or math.isnan(sum(end)):
+            marks, hidden = self._doubt(kind, end, stated, marks)
+        if kind != RAPID:
+            # Many programs first come to their place at a feed, with the spindle still off.
+            self.cuts += may_cut and bool(self.cuts or modes.is_turning or not hidden)
+            if self.open_checkpoints:
+                self.need_feed()
+            if not marks & UNKNOWN and (math.isnan(modes.feed) or modes.tool < 0):
+                marks |= UNKNOWN
+                self._explain({"tool" if modes.tool < 0 else "feed"})
+        head = (self.index, kind, marks, modes.normal, modes.feed, self.feed_serial)
+        self.rows.extend((*head, self.setting(), self.wait_s, hidden, *self.position, *end, *arc))
+        self.rows.append(modes.feed_index)
+        self.position = list(end)
+        self.next_marks, self.wait_s = 0, 0.0
+        if len(self.rows) // Column.COUNT + self._chunk_rows > self.most_moves:
+            raise InputError(
+                f"line {self.index + 1}: cycles pass the limit of {MAX_CYCLE_MOVES:,} moves"
+            )
+
+    def _doubt(
+        self, kind: int, end: Sequence[float], stated: Sequence[str], marks: int
+    ) -> tuple[int, int]:
+        doubts, hidden = self.doubts, 0
+        causes = doubts - _OF_FEED_MOVES if kind == RAPID else doubts.copy()
+        for place, axis in enumerate(AXES):
+            hidden |= (axis in doubts) << place
+            if math.isnan(end[place]) or (self.is_unsure and end[place] != self.position[place]):
+                doubts.add(axis)
+            elif axis in stated and not self.is_unsure:
+                doubts.discard(axis)
+            hidden |= (axis in doubts) << place + 3
+        if causes - _OF_THE_CUT:
+            # In a mode that is in doubt, the words do not say where the tool goes.
+            hidden = 0b111111
+            doubts.update(axis for axis in AXES if axis in stated)
+        if causes and kind != RAPID and not (marks & UNKNOWN or self.is_unsure):
+            self._explain(causes)
+        return marks | (UNKNOWN if causes or hidden or self.is_unsure else 0), hidden
+
+    def _explain(self, causes: Set[str]) -> None:
+        if causes - _OF_THE_CUT:
+            return  # its cause has a warning of its own
+        if axes := ", ".join(sorted(causes & {*AXES})):
+            self.warn("unknown_position", f"it is not known where this move begins in {axes}")
+        elif "tool" in causes:
+            self.warn("unknown_tool", "it is not known which tool is in the spindle")
+        else:
+            word = "feed" if causes & {"feed", "feed_mode"} else "speed"
+            self.warn(f"unknown_{word}", f"no {word} is known for this move")
+
+    @contextmanager
+    def trial(self) -> Iterator["State"]:
+        """Whatever is done inside is undone."""
+        kept = vars(self).copy()
+        for name in ("modes", "doubts", "open_checkpoints"):
+            setattr(self, name, copy(kept[name]))
+        self.rows, self._chunks = array("d"), []
+        yield self
+        vars(self).update(kept)
+        self._is_setting_stale = True
+
+    def add_rows(self, rows: Floats) -> None:
+        for chunk in (self.take_rows(), rows):
+            self._chunks.append(chunk)
+            self._chunk_rows += len(chunk)
+
+    def reopen_last_row(self) -> None:
+        """A corner shortens the move before it, which may have come in an array."""
+        if not self.rows and self._chunks and len(self._chunks[-1]):
+            self.rows.extend(self._chunks[-1][-1])
+            self._chunks[-1] = self._chunks[-1][:-1]
+
+    def take_rows(self) -> Floats:
+        rows, self.rows = self.rows, array("d")
+        return np.array(rows).reshape(-1, Column.COUNT)
+
+    def take_trace(self) -> Floats:
+        """Each chunk is let go as it is copied, so that no row is held twice."""
+        self.add_rows(self.take_rows())
+        stop = sum(map(len, self._chunks))
+        trace = np.empty((stop, Column.COUNT), order="F")
+        while self._chunks:
+            chunk = self._chunks.pop()
+            trace[stop - len(chunk) : stop], stop = chunk, stop - len(chunk)
+        return trace

@@ -1,0 +1,106 @@
+"""Writes a program again with new F and S words, and the points of split moves."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeopt.gcode.moves import Motion
+from edgeopt.gcode.reading import FIXED, Program
+from edgeopt.gcode.reading.frames import Flags
+from edgeopt.gcode.reading.state import Floats
+from edgeopt.gcode.writing.check import check_rewrite
+from edgeopt.gcode.writing.plan import (
+    EDIT,
+    Edits,
+    Pieces,
+    has,
+    pieces_of,
+    speed_words,
+    speeds_after,
+    unchanged,
+)
+from edgeopt.gcode.writing.stamp import header_lines, stamp_comments
+from edgeopt.gcode.writing.style import Feed
+from edgeopt.gcode.writing.text import Text
+
+__all__ = ["EDIT", "Edits", "rewrite", "speeds_after", "unchanged"]
+
+
+def rewrite(program: Program, edits: Edits, speeds: Floats, stamp: Sequence[str] = ()) -> bytes:
+    """`speeds` has each move's new n_rpm, or under G96 a ratio to the programmed. NaN keeps it.
+
+    Each line of `stamp` becomes a comment near the top, unless the program has a stamp.
+    """
+    speed = speed_words(program, np.asarray(speeds, float))
+    pieces = pieces_of(program, edits, speed)
+    data = _written(program, pieces, speed, stamp)
+    check_rewrite(program, data, pieces, speed)
+    return data
+
+
+def _written(program: Program, pieces: Pieces, speed: Floats, stamp: Sequence[str]) -> bytes:
+    text, words = Text(program), program.words
+    if stamp and not program.is_stamped:
+        text.add_comments(header_lines(program.source) + 1, stamp_comments(program.source, stamp))
+    is_new = (speed != words["speed"]) & ~np.isnan(speed)
+    lines, firsts = np.unique(words["speed_line"][is_new], return_index=True)
+    for line, number in zip(lines.tolist(), speed[is_new][firsts].tolist(), strict=True):
+        text.set_speed(line, number)
+    _write_splits(text, program, pieces)
+    _write_feeds(text, program, pieces)
+    return text.result()
+
+
+def _write_feeds(text: Text, program: Program, pieces: Pieces) -> None:
+    """An F goes wherever the one in force would be wrong, also after a restart."""
+    is_feed = (program.moves["motion"] != Motion.RAPID)[pieces.move]
+    at, until, feed = (column[is_feed] for column in pieces)
+    if not len(at):
+        return
+    lines, old = program.moves["line"][at], program.words["feed"][at]
+    serial = program.words["feed_serial"][at]
+    # After an F word of the original, or a checkpoint, the programmed feed is in force.
+    is_fresh = np.append(True, serial[1:] != serial[:-1])
+    in_force = np.where(is_fresh, old, np.roll(feed, 1))
+    follows_piece = np.append(False, until[:-1] < 1)
+    is_wrong = ((feed != in_force) & ~np.isnan(feed) | follows_piece) & (until == 1)
+    is_fixed = has(program, FIXED)[at]
+
+    is_bare, is_changed = program.words["is_feed_bare"][at], (feed != old) & ~np.isnan(feed)
+
+    def by(keys: NDArray[np.int32], rows: Flags, numbers: Floats) -> dict[int, Feed]:
+        feeds = zip(numbers[rows].tolist(), is_bare[rows].tolist(), strict=True)
+        return dict(zip(keys[rows].tolist(), feeds, strict=True))
+
+    left = by(serial, np.append(is_fresh[1:], True) & is_changed, old)
+    restored = {line: left[number] for line, number in program.checkpoints if number in left}
+    for line, word in (restored | by(lines, is_wrong & is_fixed, feed)).items():
+        text.add_feed_line(line, word)
+    new = by(lines, is_wrong & ~is_fixed, feed)
+    if is_changed.any():
+        # Where the first move cannot take an F, the first that can does.
+        is_restart = np.zeros(len(at), bool)
+        entries = (program.words["is_restart"][at] & ~follows_piece).cumsum()
+        is_restart[~is_fixed] = np.diff(entries[~is_fixed], prepend=0) > 0
+        is_restart &= (until == 1) & ~is_wrong
+        restated = by(lines, is_restart, feed)
+        new = {line: word for line, word in restated.items() if not text.has_feed(line)} | new
+    for line, word in new.items():
+        text.set_feed(line, word)
+
+
+def _write_splits(text: Text, program: Program, pieces: Pieces) -> None:
+    inner = defaultdict(list)
+    for move, until, feed in zip(
+        *(column[pieces.until < 1].tolist() for column in pieces), strict=True
+    ):
+        inner[move].append((until, feed))
+    moves, words = program.moves[list(inner)], program.words[list(inner)]
+    steps = (moves["end"] - moves["start"]) / words["unit_mm"][:, None]
+    steps[words["is_diameter"], 0] *= 2
+    decimals = np.where(words["unit_mm"] > 1, 4, 3)
+    columns = (moves["line"], steps, words["is_incremental"], decimals, words["is_feed_bare"])
+    for shares, line, *rest in zip(inner.values(), *(c.tolist() for c in columns), strict=True):
+        text.split(line, shares, *rest)

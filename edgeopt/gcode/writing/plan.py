@@ -1,0 +1,129 @@
+"""From the feeds and speeds that are asked for, to the numbers of the F and S words."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeopt.errors import InputError
+from edgeopt.gcode.moves import Mark, Motion
+from edgeopt.gcode.reading import FIXED, Program
+from edgeopt.gcode.reading.state import Floats
+
+EDIT = np.dtype(
+    [
+        ("move", np.int32),  # a row of `Program.moves`
+        ("until", float),  # the share of the move at which the piece ends; 1 for the last
+        ("f_mm_min", float),  # NaN keeps the F word
+    ]
+)
+Edits = np.ndarray[Any, np.dtype[np.void]]
+MIN_PIECE_MM = 0.05  # a shorter piece joins its neighbour, at the lower of their feeds
+_ROUNDING = 1e-9
+
+
+class Pieces(NamedTuple):
+    """A row for each move of the program as it will be. `feed` is the number of its F word."""
+
+    move: NDArray[np.intp]
+    until: Floats
+    feed: Floats
+
+
+def unchanged(program: Program) -> Edits:
+    edits = np.zeros(len(program.moves), EDIT)
+    edits["move"], edits["until"], edits["f_mm_min"] = np.arange(len(edits)), 1, np.nan
+    return edits
+
+
+def has(program: Program, marks: Mark) -> NDArray[np.bool_]:
+    return np.asarray(program.moves["marks"] & np.uint8(marks) != 0)
+
+
+def refuse_first(is_wrong: NDArray[np.bool_], lines: NDArray[Any], cause: str) -> None:
+    if is_wrong.any():
+        raise InputError(f"line {lines[is_wrong.argmax()]}: {cause}")
+
+
+def speed_words(program: Program, speeds: Floats) -> Floats:
+    """The number of the S word behind each move, rounded down to a whole one."""
+    moves, words = program.moves, program.words
+    old, lines = words["speed"], words["speed_line"]
+    asked = np.where(has(program, Mark.SURFACE_SPEED), speeds * old, speeds)
+    is_kept = np.isnan(asked) | (np.abs(asked - old) < 1e-6) | (lines == 0)
+    new = np.where(is_kept, old, np.floor(asked + _ROUNDING))
+    is_feed = (moves["motion"] != Motion.RAPID) & (lines > 0)
+    is_change = is_feed & ~is_kept
+    if not is_change.any():
+        return old.copy()
+    refuse_first(is_change & ~words["is_speed_free"], lines, "this S word cannot be changed")
+    refuse_first(is_change & ~((new >= 1) & (new < 1e7)), lines, "no S word gives this speed")
+    by_line = np.full(lines.max() + 1, np.nan)
+    by_line[lines[is_change]] = new[is_change]
+    shared: Floats = np.where(np.isnan(by_line[lines]), old, by_line[lines])
+    is_apart = is_feed & (shared != new) & ~np.isnan(old)
+    refuse_first(is_apart, lines, "the moves under this S word ask for different speeds")
+    # Under G97 some controls obey the program's clamp and some do not, so no new S passes it.
+    top, rows = np.full(len(by_line), np.inf), is_change & ~has(program, Mark.SURFACE_SPEED)
+    np.minimum.at(top, lines[rows], np.floor(words["top_rpm"][rows]))
+    return np.asarray(np.minimum(shared, top[lines]))
+
+
+def _ratios(program: Program, speed: Floats) -> Floats:
+    old = program.words["speed"]
+    ratios: Floats = np.divide(speed, old, out=np.ones(len(old)), where=old > 0)
+    return ratios
+
+
+def speeds_after(program: Program, speeds: Floats) -> Floats:
+    """Each move's n_rpm as it will be written: rounded, and under G96 clamped."""
+    return _rpm(program, speed_words(program, np.asarray(speeds, float)))
+
+
+def _rpm(program: Program, speed: Floats) -> Floats:
+    words = program.words
+    rpm: Floats = np.minimum(words["unclamped_rpm"] * _ratios(program, speed), words["top_rpm"])
+    return rpm
+
+
+def pieces_of(program: Program, edits: Edits, speed: Floats) -> Pieces:
+    moves, words = program.moves, program.words
+    at, until, asked = edits["move"].astype(np.intp), edits["until"], edits["f_mm_min"]
+    is_last = np.append(at[1:] != at[:-1], True)
+    rises = is_last[:-1] | (np.diff(until) >= 0)
+    if not np.array_equal(at[is_last], np.arange(len(moves))) or not rises.all():
+        raise ValueError("edits need a row for each move, or for each of its pieces, in order")
+    # At the clamp, the caller may have counted on the speed either with it or without.
+    rpm = np.maximum(_rpm(program, speed), moves["n_rpm"] * _ratios(program, speed))
+    rate = (words["feed_unit_mm"] * np.where(has(program, Mark.PER_REV), rpm, 1))[at]
+    old, lines = words["feed"][at], moves["line"][at]
+    is_feed = (moves["motion"] != Motion.RAPID)[at]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        exact = asked / rate
+    is_fixed = has(program, FIXED)[at]
+    is_slower = is_fixed & is_feed & (asked < moves["f_mm_min"][at] * (1 - 1e-6))
+    refuse_first(is_slower, lines, "this feed cannot be changed, and is above what was asked")
+    is_kept = np.isnan(asked) | is_fixed | ~is_feed | (np.abs(exact - old) <= old * _ROUNDING)
+    scale = (10.0 ** np.arange(5))[words["feed_decimals"][at]]
+    feed = np.where(is_kept, old, np.floor(exact * scale + _ROUNDING) / scale)
+    # Rounding alone must not make a programmed F333.33 slower.
+    feed = np.where((feed < old) & (exact >= old), old, feed)
+    refuse_first(~is_kept & ~((feed > 0) & (feed < 1e7)), lines, "no F word gives this feed")
+
+    is_bound = has(program, Mark.KEEP_WHOLE)[at] & is_feed & ~is_fixed
+    lowest = np.full(lines.max() + 1, np.inf)
+    np.minimum.at(lowest, lines[is_bound], feed[is_bound])
+    feed[is_bound] = lowest[lines[is_bound]]
+    until = np.where(is_last, 1.0, until)
+    length_mm = np.where(has(program, Mark.KEEP_WHOLE), 0, moves["length_mm"])[at]
+    begin = np.where(np.append(True, is_last[:-1]), 0, np.roll(until, 1))
+    is_long = np.minimum(until - begin, 1 - until) * length_mm >= MIN_PIECE_MM
+    pieces = _joined(Pieces(at, until, feed), is_last | is_long)
+    is_step = np.append(pieces.feed[1:] != pieces.feed[:-1], True)
+    return _joined(pieces, (pieces.until == 1) | is_step)
+
+
+def _joined(pieces: Pieces, is_end: NDArray[np.bool_]) -> Pieces:
+    firsts = np.flatnonzero(np.append(True, is_end[:-1]))
+    feed = np.minimum.reduceat(pieces.feed, firsts)
+    return Pieces(pieces.move[is_end], pieces.until[is_end], feed)

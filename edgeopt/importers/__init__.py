@@ -1,0 +1,1 @@
+"""Files that other programs wrote: tables, tool libraries and tap tests."""

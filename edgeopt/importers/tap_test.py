@@ -1,0 +1,27 @@
+"""A tool's modes, from the frequency response that a tap test measured at its tip."""
+
+import csv
+from pathlib import Path
+from typing import Literal
+
+from edgeopt.cutting.tools import Mode
+from edgeopt.errors import InputError
+from edgeopt.importers.modal_fit import fit_modes
+from edgeopt.importers.responses import is_uff, table_response, uff_response
+
+MAX_TAP_TEST_BYTES = 16 * 2**20
+
+
+def read_modes(path: Path, axis: Literal["x", "y"]) -> tuple[Mode, ...]:
+    """In ascending order of frequency. The file is a table, or UFF with a dataset 58."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_TAP_TEST_BYTES + 1)
+        if len(content) > MAX_TAP_TEST_BYTES:
+            raise InputError(f"it is larger than {MAX_TAP_TEST_BYTES >> 20} MiB.")
+        response = uff_response(content, axis) if is_uff(content) else table_response(content)
+        return tuple(Mode(axis, *each) for each in fit_modes(*response))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from error

@@ -1,0 +1,112 @@
+"""What the programmer should know of a program's run, by line."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgeopt.cutting.batch import Rows
+from edgeopt.cutting.problem import Problem
+from edgeopt.cutting.tools import Tool
+from edgeopt.gcode.moves import Notice
+from edgeopt.inches import INCH_MM
+from edgeopt.plan.doubts import Trust
+from edgeopt.plan.engagements import Engagements, Kind
+from edgeopt.plan.feeds import LIFE, THIN_CHIP
+from edgeopt.plan.setup import Setup
+
+_MOST_STRETCHES, _NEAR_LINES = 5, 20
+_LEFT_ALONE = {
+    Kind.WORK_OFFSET: "the stock's place is not known here, so these blocks are left as they are",
+    Kind.COMPENSATION: (
+        "the control's offset table sets this path, so it is left as it is, and taken as uncut"
+    ),
+    Kind.ODD_FEED: (
+        "this F has no decimal point, and is too high for a feed as it stands. The control may "
+        "scale it, so it is left as it is"
+    ),
+    Kind.ODD_SPEED: (
+        "the S word is too low for this feed and tool. It may be a signal or a dial's number, so "
+        "these blocks are left as they are"
+    ),
+    Kind.EMPTY_PASS: (
+        "this pass meets nothing in the stock as stated, so it keeps its feed. If there is more "
+        "material, or another part, correct the stock"
+    ),
+}
+
+
+def by_line(found: Engagements, rows: Rows, kind: str, detail: str) -> Iterator[Notice]:
+    """One warning for each stretch of these segments, and for all the rest after a few."""
+    lines = np.unique(found.program.moves["line"][found.segments.move[rows]])
+    gaps = np.flatnonzero(np.diff(lines) > _NEAR_LINES)[: _MOST_STRETCHES - 1] + 1
+    for stretch in np.split(lines, gaps) if len(lines) else ():
+        more = f" ({len(stretch):,} lines, to line {stretch[-1]})" if len(stretch) > 1 else ""
+        yield Notice(int(stretch[0]), kind, detail + more)
+
+
+def limit_words(problem: Problem, key: str) -> str:
+    if key == "avoid_rpm" and not problem.machine.avoid_rpm:
+        return f"{problem.recipe.place} clear of chatter"
+    is_tools = key.startswith(("limits.", "ranges.", "coverage"))
+    return f"{key} of {problem.recipe.place if is_tools else f'[machines.{problem.machine.name}]'}"
+
+
+def objection(problem: Problem, key: str, is_real: bool) -> tuple[str, str]:
+    """The kind and the detail of a warning, for a block that breaks the guard's `key`."""
+    place, limit = problem.recipe.place, limit_words(problem, key)
+    if key in THIN_CHIP and not (problem.recipe.cutter and problem.recipe.cutter.tool.modes):
+        return "thin_chip", f"the chip is under {limit}, so the edge may rub"
+    if key == LIFE:
+        return "short_life", f"at this speed, {place} wears faster than {key} allows"
+    if key == "avoid_rpm" and not problem.machine.avoid_rpm:
+        return "chatter", f"{place} may chatter in this cut at this speed. See `edgeopt lobes`"
+    if is_real:
+        return "over_limit", f"this cut breaks {limit}, and no feed that it can be given mends that"
+    return "may_be_over_limit", (
+        f"this cut may break {limit}. That rests on a guess, so it is not slowed"
+    )
+
+
+def stock_cautions(found: Engagements, setup: Setup) -> Iterator[Notice]:
+    kind, met = found.kind, found.engagement
+    for each, detail in _LEFT_ALONE.items():
+        yield from by_line(found, np.flatnonzero(kind == each), each.name.lower(), detail)
+    first_line = int(found.program.moves["line"][0])
+    if found.program.is_stamped:
+        detail = "edgeopt wrote this program, so nothing is raised. Start from the original"
+        yield Notice(first_line, "rewritten", detail)
+    if found.left is None:
+        return
+    is_off = (kind == Kind.SPINDLE_OFF) & met["is_in_stock"]
+    detail = "the spindle is off or has no S word in this cut, so it is left as it is"
+    yield from by_line(found, np.flatnonzero(is_off), "spindle_off", detail)
+    if found.left.is_guess:
+        unit_mm = INCH_MM if found.program.is_inch else 1.0
+        corners = ",".join(f"{mm / unit_mm:.4g}" for mm in found.left.bounds)
+        yield Notice(
+            int(found.column("line")[kind != Kind.RAPID][0]),
+            "proposed_stock",
+            f"no stock is given, so nothing is raised. The cuts lie within {corners}. Give --stock",
+        )
+        return
+    rows = np.flatnonzero((kind == Kind.RAPID) & met["is_in_stock"])
+    detail = "a rapid move runs into the stock, unless a block that was not followed cut it away"
+    yield from by_line(found, rows, "rapid_into_stock", detail)
+    for place, mounted in enumerate(setup.tools):
+        if mounted and met["is_too_deep"].any() and not _may_be_longer(mounted.tool):
+            tool, is_its = mounted.tool, (found.column("tool") == place) & (kind != Kind.RAPID)
+            said = "is assumed to be" if "flute_length_mm" in tool.assumed else "is"
+            detail = (
+                f"the cut is deeper than the flutes: flute_length_mm of {tool.name} {said} "
+                f"{tool.flute_length_mm:g}"
+            )
+            yield from by_line(
+                found, np.flatnonzero(is_its & met["is_too_deep"]), "too_deep", detail
+            )
+    rows = np.flatnonzero((found.trust == Trust.AFTER_UNKNOWN) & (kind >= Kind.AIR))[:1]
+    detail = "after blocks that could not be followed, no chip grows from here on"
+    yield from by_line(found, rows, "stock_in_doubt", detail)
+
+
+def _may_be_longer(tool: Tool) -> bool:
+    return tool.is_end_mill and "flute_length_mm" in tool.assumed

@@ -1,0 +1,38 @@
+"""The speed and the highest feed of each segment, and the reason for it."""
+
+import numpy as np
+
+from edgeopt.cutting.batch import Mask, Numbers
+from edgeopt.gcode.moves import Mark, Motion
+from edgeopt.gcode.reading import FIXED
+from edgeopt.plan.engagements import Engagements, Kind
+from edgeopt.plan.proof import Ceilings
+
+
+class FeedLimits:
+    """By segment, and at first as programmed. `binding` is a place in the ceilings' keys."""
+
+    def __init__(self, found: Engagements, ceilings: Ceilings, keep_moves: bool) -> None:
+        self.found, self.ceilings = found, ceilings
+        self.programmed_rpm: Numbers = found.column("n_rpm")
+        self.programmed: Numbers = found.column("f_mm_min")
+        self.n_rpm, self.allowed = self.programmed_rpm.copy(), self.programmed.copy()
+        self.speed_line = found.program.words["speed_line"][found.segments.move]
+        self.is_fixed: Mask = (found.kind < Kind.PLUNGE) | (found.column("marks") & FIXED > 0)
+        self.key, self.binding = ceilings.key, ceilings.reason.copy()
+        self.binding[self.is_fixed & (found.kind >= Kind.PLUNGE)] = self.key("fixed_feed")
+        # A line that cannot be split, or that runs more than once, has only one F.
+        moves, is_feed = found.program.moves, (found.kind != Kind.RAPID) & (self.programmed > 0)
+        is_whole = (moves["marks"] & Mark.KEEP_WHOLE > 0) | (moves["motion"] != Motion.LINE)
+        is_whole = (is_whole | keep_moves)[found.segments.move] & is_feed
+        self.whole_line = np.where(is_whole, found.column("line"), -1)
+        self.is_spinning_up = self.with_its_line(ceilings.is_spinning_up)
+
+    def with_its_line(self, flags: Mask) -> Mask:
+        lines = self.whole_line
+        return np.asarray(flags | np.isin(lines, lines[flags & (lines >= 0)]))
+
+    def base(self) -> Numbers:
+        """The feed that keeps the programmed chip. While the spindle starts, it does not rise."""
+        ratio: Numbers = np.nan_to_num(self.n_rpm / self.programmed_rpm, nan=1.0)
+        return np.where(self.is_spinning_up, ratio.clip(0, 1), ratio) * self.programmed

@@ -1,0 +1,201 @@
+"""How far the program's own evidence lets each segment's chip grow.
+
+    the smallest stock ─ the force that each operation has borne ─┐
+    the largest stock ── the force that a cut may have ───────────┼─ the lowest ─ ceiling
+    a finish, a weak part, a lower F, doubt, the machine's cap ───┘
+
+A rewrite and a live machine both keep under it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgeopt.cutting.batch import Mask, Numbers, Rows
+from edgeopt.cutting.tools import Tool
+from edgeopt.plan.doubts import Trust
+from edgeopt.plan.engagements import Engagements, Kind
+from edgeopt.plan.segments import distinct, starts_of, stretches
+from edgeopt.plan.setup import Mounted, Setup
+from edgeopt.plan.tool_cuts import sized_cuts
+
+# A cut may rise to this share of the original's peak. The rest is for the model's error between
+# one kind of cut and another.
+FORCE_SHARE = 0.92
+_PROOF_DIAMETERS, _PROOF_MM = 0.5, 5.0  # a load counts once the tool has borne it this far
+_MAIN_SHARE = 0.1  # a tool's usual feed is the highest at which it removes so much of its volume
+_SET_LOWER = 0.9  # of the usual feed. Between the two, the room fades
+_LONGEST_SPIN_UP_S = 10.0
+_HELICES_DEG, _SOFT_HELICES_DEG, _MOST_TEETH = (25.0, 45.0), (0.0, 45.0), 4
+
+
+class Ceilings(NamedTuple):
+    """By segment. `chip` is times the programmed one, and `reason` a place in `keys`."""
+
+    chip: Numbers
+    reason: Any
+    keys: list[str]
+    operation: Rows
+    is_spinning_up: Mask
+
+    def key(self, name: str) -> int:
+        if name not in self.keys:
+            self.keys.append(name)
+        return self.keys.index(name)
+
+    def lower(self, rows: Any, chip: Any, key: str) -> None:
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        chip = np.maximum(np.broadcast_to(chip, len(rows)), 1.0)
+        is_lower = chip < self.chip[rows]
+        self.chip[rows[is_lower]], self.reason[rows[is_lower]] = (
+            chip[is_lower],
+            self.key(key),
+        )
+
+
+def ceilings_of(
+    found: Engagements,
+    setup: Setup,
+    reached_mm_min: Numbers,
+    may_pass_force: Callable[[Mounted], bool],
+) -> Ceilings:
+    kind, words, move = found.kind, found.program.words, found.segments.move
+    tool = found.column("tool")
+    start = stretches(tool, words["spindle_serial"][move], found.column("frame"))
+    operation = distinct(start, words["zero"][move], np.nan_to_num(words["feed"][move]))[1]
+    is_near, is_cut = kind == Kind.NEAR_STOCK, kind == Kind.CUT
+    chip = np.where(is_cut | is_near | (kind == Kind.AIR), np.inf, 1.0)
+    is_spinning_up = _is_spinning_up(found, start, setup.tolerance_mm)
+    keys = [each.name.lower() for each in Kind]
+    every = Ceilings(chip, kind.astype(np.int16), keys, operation, is_spinning_up)
+
+    every.lower(np.full(len(kind), found.program.is_stamped), 1, "rewritten")
+    every.reason[(found.trust == Trust.GUESS) & (kind > Kind.PLUNGE)] = every.key("stock_in_doubt")
+    every.lower(_is_in_doubt(found, operation), 1, "stock_in_doubt")
+    every.lower(is_spinning_up, 1, "spin_up")
+    every.lower(found.is_fragile, 1, "fragile")
+    most_chip = setup.machine.max_chip_percent / 100
+    every.lower(is_cut | is_near, most_chip, "max_chip_percent")
+    for place, mounted in enumerate(setup.tools):
+        rows = np.flatnonzero((tool == place) & (kind >= Kind.NEAR_STOCK))
+        if mounted is None or not len(rows):
+            continue
+        room = ((_share_of_usual(found, rows) - _SET_LOWER) / (1 - _SET_LOWER)).clip(0)
+        every.lower(rows, np.where(room < 1, 1 + room * (most_chip - 1), np.inf), "set_lower")
+        raised = rows[is_cut[rows] & (chip[rows] > 1)]
+        if not setup.is_stock_alone:
+            every.lower(raised[_is_leaving(found, raised, mounted.tool)], 1, "outside")
+        if len(raised) and not may_pass_force(mounted):
+            proven = _proven_chips(found, mounted, operation, rows, raised, reached_mm_min)
+            every.lower(raised, proven, "original_force")
+    return every
+
+
+def proven_load(
+    values: Numbers, operation: Rows, length_mm: Numbers, tool: Tool, count: int
+) -> Numbers:
+    """For each of `count` operations, the highest of these values that is more than a blip."""
+    order = np.lexsort((-values, operation))
+    operation, along_mm = operation[order], np.cumsum(length_mm[order])
+    firsts = starts_of(operation)
+    needed_mm = min(_PROOF_DIAMETERS * tool.diameter_mm, _PROOF_MM)
+    enough = along_mm.searchsorted(along_mm[firsts] - length_mm[order[firsts]] + needed_mm)
+    has_enough = enough < np.append(firsts[1:], len(order))
+    most = np.zeros(count)
+    most[operation[firsts[has_enough]]] = values[order[enough[has_enough]]]
+    return most
+
+
+def _proven_chips(
+    found: Engagements,
+    mounted: Mounted,
+    operation: Rows,
+    rows: Rows,
+    raised: Rows,
+    reached_mm_min: Numbers,
+) -> Numbers:
+    """At which each of `raised` bears no more in the largest stock than `rows` did in the least."""
+    n_rpm, material = found.column("n_rpm"), mounted.material
+    met = found.smallest[rows]
+    sure = rows[(found.trust[rows] == Trust.FULL) & (met["ap_mm"] > 0) & ~met["is_end_cutting"]]
+    if not len(sure):
+        return np.ones(len(raised))
+    light = sized_cuts(found, found.smallest[sure], sure, mounted)
+    heavy = sized_cuts(found, found.largest.met[raised], raised, mounted)
+    # What it surely bore: at the feed that it reached, and in the unrounded cut.
+    fullness = np.minimum(found.smallest["mean_ap_mm"][sure] / light.of("ap_mm"), 1.0)
+    f_mm_min = found.column("f_mm_min")
+    reached_mm_rev = np.minimum(reached_mm_min, f_mm_min)[sure] / n_rpm[sure]
+    length_mm, count, feeds = found.segments.length_mm[sure], operation.max() + 1, []
+    for tool in _tools_that_fit(mounted):
+        forces_n = light.forces(tool, material).peak_n(reached_mm_rev) * fullness
+        proven_n = proven_load(forces_n, operation[sure], length_mm, tool, count)[operation[raised]]
+        feeds.append(heavy.forces(tool, material).f_mm_rev_at(FORCE_SHARE * proven_n))
+    return np.asarray(np.min(feeds, axis=0) * n_rpm[raised] / f_mm_min[raised])
+
+
+def _tools_that_fit(mounted: Mounted) -> Iterator[Tool]:
+    """How a deep, narrow cut compares with a wide, shallow one depends on the flutes."""
+    tool, assumed = mounted.tool, mounted.tool.assumed
+    helices = _SOFT_HELICES_DEG if mounted.material.group in ("wood", "plastic") else _HELICES_DEG
+    low, high = helices if "helix_deg" in assumed else (tool.helix_deg,) * 2
+    teeth = max(tool.teeth, _MOST_TEETH) if tool.is_mill and "teeth" in assumed else tool.teeth
+    least_mm = 0.0 if "runout_mm" in assumed else tool.runout_mm
+    fitting = (
+        (tool.teeth, low, tool.runout_mm),
+        (tool.teeth, high, least_mm),
+        (teeth, high, least_mm),
+    )
+    for teeth, helix_deg, runout_mm in dict.fromkeys(fitting):
+        yield replace(tool, teeth=teeth, helix_deg=helix_deg, runout_mm=runout_mm)
+
+
+def _share_of_usual(found: Engagements, rows: Rows) -> Numbers:
+    """One tool's feeds per revolution, over that of its main work."""
+    moves, move = found.program.moves, found.segments.move[rows]
+    f_mm_rev = moves["f_mm_min"][move] / moves["n_rpm"][move]
+    order = np.argsort(-f_mm_rev, kind="stable")
+    removed_mm3 = np.cumsum(found.engagement["volume_mm3"][rows[order]], dtype=float)
+    usual = f_mm_rev[order[removed_mm3.searchsorted(_MAIN_SHARE * removed_mm3[-1])]]
+    return np.asarray(f_mm_rev / usual * (1 + 1e-9))
+
+
+def _is_in_doubt(found: Engagements, operation: Rows) -> Mask:
+    """A pass through space that is long cleared shows that our stock is wrong for its operation."""
+    rows = np.flatnonzero((found.kind == Kind.EMPTY_PASS) & found.largest.met["is_clear"])
+    first = np.full(operation.max() + 1, len(operation))
+    np.minimum.at(first, operation[rows], rows)
+    is_after = np.arange(len(operation)) > first[operation]
+    is_unbounded = (found.kind == Kind.CUT) & ~found.largest.is_bounded
+    return np.asarray((found.trust < Trust.LIGHTER) | is_after | is_unbounded)
+
+
+def _is_leaving(found: Engagements, rows: Rows, tool: Tool) -> Mask:
+    """Whether the tool's front reaches past the stock's side, where a taller part may stand."""
+    if tool.is_on_lathe or not len(rows):
+        return np.zeros(len(rows), bool)
+    assert found.left
+    end, box = found.segments.end[rows, :2] @ [1, 1j], found.left.bounds
+    heading = end - found.segments.start[rows, :2] @ [1, 1j]
+    radius_mm = tool.diameter_mm / 2
+    left_mm = found.engagement["band_mm"][rows].mean(axis=1).clip(-radius_mm, radius_mm)
+    ahead = np.sqrt(radius_mm**2 - left_mm.astype(float) ** 2 + 1e-3) + 1j * left_mm
+    front = end + heading / np.maximum(abs(heading), 1e-9) * ahead
+    is_in = (box.x0 <= front.real) & (front.real <= box.x1)
+    return ~np.asarray(is_in & (box.y0 <= front.imag) & (front.imag <= box.y1))
+
+
+def _is_spinning_up(found: Engagements, start: Rows, tolerance_mm: float) -> Mask:
+    """Not every control waits for its spindle, so the way to the first cut keeps its time."""
+    length_mm, firsts = found.segments.length_mm, starts_of(start)
+    along_mm = np.cumsum(length_mm)
+    is_touch = (found.engagement["ap_mm"] > 0) & (found.kind != Kind.RAPID)
+    touch_mm = np.minimum.reduceat(np.where(is_touch, along_mm - length_mm, np.inf), firsts)
+    spent_s = np.nan_to_num(60 * length_mm / found.column("f_mm_min"), posinf=0)
+    begun_s = np.cumsum(spent_s) - spent_s
+    is_early = begun_s - begun_s[firsts][start] < _LONGEST_SPIN_UP_S
+    is_before = is_early & (along_mm <= touch_mm[start] - tolerance_mm)
+    move, is_plunge = found.segments.move, found.kind == Kind.PLUNGE
+    return np.asarray(is_before | (is_plunge & np.isin(move, move[is_before & is_plunge])))

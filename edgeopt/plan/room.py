@@ -1,0 +1,62 @@
+"""The program's evidence, as a live machine needs it: the same ceilings as a rewrite's."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from edgeopt.cutting.batch import Mask, Numbers, Rows
+from edgeopt.plan.engagements import Engagements, Kind
+from edgeopt.plan.proof import ceilings_of
+from edgeopt.plan.setup import Mounted, Setup
+from edgeopt.plan.timing import Course
+from edgeopt.plan.tool_cuts import sized_cuts
+from edgeopt.plan.track import Room
+
+_WEIGHED_OVER_S = 20.0  # about as long as a weighing of the material counts
+_SURE_SHARE = 0.9  # of what is removed in that time, in the smallest stock
+
+
+@np.errstate(all="ignore")
+def room_of(found: Engagements, setup: Setup, shares: Any) -> Room:
+    """By segment. `shares` are each one's peak and mean force, over its block's."""
+    segments, f_mm_min = found.segments, found.column("f_mm_min")
+    course = Course(found.program.moves, segments.move, segments.length_mm, setup.drives)
+    programmed = course.run(f_mm_min)
+    chip = ceilings_of(found, setup, programmed.reached_mm_min, _has_force_limit).chip
+    chip[found.kind == Kind.RAPID] = np.inf
+    heavier = np.ones((len(chip), 2))
+    may_rise = (found.kind == Kind.CUT) & (chip > 1)
+    for place, mounted in enumerate(setup.tools):
+        if mounted and len(rows := np.flatnonzero(may_rise & (found.column("tool") == place))):
+            ratios = _loads(found, found.largest.met, rows, mounted)
+            heavier[rows] = (ratios / _loads(found, found.engagement, rows, mounted)).clip(1)
+    largest = (shares * heavier).astype(np.float32)
+    return Room(chip.astype(np.float32), largest, _may_seem_soft(found, programmed.time_s))
+
+
+def _has_force_limit(mounted: Mounted) -> bool:
+    """The user has then said what the tool and the fixture bear."""
+    limits = mounted.recipe.limits
+    return any(
+        limits.get(name, (0, math.inf))[1] < math.inf for name in ("force_n", "peak_force_n")
+    )
+
+
+def _loads(found: Engagements, engagement: Any, rows: Rows, mounted: Mounted) -> Numbers:
+    cuts = sized_cuts(found, met := engagement[rows], rows, mounted)
+    forces_n = np.column_stack(cuts.forces(mounted.tool, mounted.material)[1:3])
+    return np.asarray(forces_n * (met["mean_ap_mm"] / met["ap_mm"])[:, None])
+
+
+def _may_seem_soft(found: Engagements, time_s: Numbers) -> Mask:
+    """Stock that is smaller than it is stated passes for a soft material."""
+    is_cut = found.kind >= Kind.FINISH
+    until_s = np.cumsum(time_s * is_cut)
+    since = until_s.searchsorted(until_s - _WEIGHED_OVER_S)
+
+    def lately_mm3(met: Any) -> Numbers:
+        removed_mm3 = np.append(0, np.cumsum(met["volume_mm3"] * is_cut, dtype=float))
+        return np.asarray(removed_mm3[1:] - removed_mm3[since])
+
+    return lately_mm3(found.smallest) < _SURE_SHARE * lately_mm3(found.engagement)

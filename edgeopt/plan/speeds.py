@@ -1,0 +1,154 @@
+"""One spindle speed for each S word: the search proposes, and every cut under it must agree."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeopt.cutting.batch import Cuts, Mask, fewest_bands
+from edgeopt.cutting.problem import Problem
+from edgeopt.cutting.recommendation import Advice, Answer
+from edgeopt.cutting.space import SPEED, bounds_of
+from edgeopt.plan.feeds import LIFE, Trial
+from edgeopt.plan.setup import Setup
+from edgeopt.plan.workload import Feeds, Workload
+from edgeopt.search.planner import Planner
+from edgeopt.search.pool import DeviceChoice
+
+Search = Callable[[Sequence[Problem]], list[Answer]]
+
+# The cuts that are searched lie this far through the word's length, from light to heavy.
+_REPRESENTED = np.array([0.25, 0.6, 1.0])
+_WORTH_A_CHANGE = 0.03
+_RUNGS = 25
+_WEAR = ("limits.vc_m_min.max", LIFE)
+# What a higher speed makes worse, where it is broken already.
+_SPEED_KEYS = (*_WEAR, "f_mm_min", "spindle_curve", "limits.power_kw.max", "limits.n_rpm.max")
+
+
+class Choice(NamedTuple):
+    """`mends` is the real limit that the programmed speed breaks, if any."""
+
+    n_rpm: float
+    mends: str | None = None
+
+
+class _Score(NamedTuple):
+    broken: int  # cuts that break a real limit at their best feed
+    cost: float
+    time_min: float
+
+
+def choose_speeds(words: Sequence[tuple[Workload, float]], search: Search) -> list[Choice]:
+    """For each S word, its cuts and the highest speed that it may have."""
+    speeds = [_Speed(*each) for each in words]
+    asked = [each.questions() for each in speeds]
+    answers = iter(search([one for its in asked for one in its]) if any(asked) else ())
+    return [
+        each.best([next(answers) for _ in its]) for each, its in zip(speeds, asked, strict=True)
+    ]
+
+
+class _Speed:
+    def __init__(self, work: Workload, highest_rpm: float) -> None:
+        self._work, self._programmed = work, float(work.programmed_rpm[0])
+        self._before = before = work.feeds_at(work.programmed_rpm)
+        places = np.flatnonzero((before.stated.broken & before.is_real).any(axis=0))
+        self._breaks = [before.stated.keys[place] for place in places]
+        self._top_rpm = self._fastest(highest_rpm)
+
+    def questions(self) -> list[Problem]:
+        """Representative cuts, on a machine that has only the speeds that all cuts allow."""
+        if not self._breaks and self._top_rpm < self._programmed * (1 + _WORTH_A_CHANGE):
+            return []
+        work = self._work
+        problems = [replace(each, motion=None) for each in work.stated.problems]
+        cuts, machine = Cuts.of(problems, work.predict), problems[0].machine
+        box = bounds_of(cuts).box()
+        low, high = box.lows[:, SPEED].max(), min(box.highs[:, SPEED].min(), self._top_rpm)
+        bands = cuts["bands"].reshape(-1, 2)
+        bands = np.unique(bands[~np.isnan(bands[:, 0])], axis=0)
+        # A little wider, so that a speed beside a band can be rounded.
+        widened = [(first * 0.99, last * 1.01) for first, last in bands.tolist()]
+        avoided = list(map(tuple, fewest_bands(widened).tolist())) if widened else []
+        narrowed = replace(machine, n_rpm=(min(low * 1.01, high), high), avoid_rpm=avoided)
+        sizes = [each.given.get("ap_mm", 1) * each.given.get("ae_mm", 1) for each in problems]
+        order = np.argsort(sizes)
+        along = np.cumsum(np.bincount(work.stated.cut, work.length_mm)[order])
+        places = np.unique(np.searchsorted(along, along[-1] * _REPRESENTED).clip(0, len(order) - 1))
+        return [replace(problems[order[place]], machine=narrowed) for place in places]
+
+    def best(self, answers: Sequence[Answer]) -> Choice:
+        programmed, machine = self._programmed, self._work.stated.problems[0].machine
+        tried = [each.target.setting.n_rpm for each in answers if isinstance(each, Advice)]
+        tried += [self._top_rpm] * bool(answers)
+        if self._breaks:  # the search keeps to the handbook, which may be far slower than needed
+            tried += [machine.n_rpm[1], *(low * 0.999 for low, _ in machine.avoid_rpm)]
+        chosen, was = Choice(programmed), self._score(self._before)
+        record = was._replace(cost=was.cost - abs(was.cost) * _WORTH_A_CHANGE)
+        for n_rpm in sorted({_round(each) for each in tried if each <= self._top_rpm * 1.0001}):
+            if n_rpm == programmed or (n_rpm < programmed and not self._breaks):
+                continue
+            feeds = self._work.feeds_at(np.full(len(self._work.length_mm), n_rpm))
+            score = self._score(feeds)
+            is_better = score.broken < was.broken or score.time_min < was.time_min
+            if is_better and score < record and (n_rpm < programmed or self._suits(feeds)):
+                chosen, record = Choice(n_rpm, *self._breaks[:1]), score
+        return chosen
+
+    def _fastest(self, highest_rpm: float) -> float:
+        """At the programmed chip, and with no regard to chatter, which comes and goes."""
+        before, ratios = self._before, np.geomspace(1, highest_rpm / self._programmed, _RUNGS)
+        if not ratios[-1] > 1:
+            return self._programmed
+        harms = np.zeros(_RUNGS, bool)
+        for trial, spared in ((before.stated, ()), (before.largest, _WEAR)):
+            count = len(trial.even)
+            faster, rows = ratios.repeat(count), np.tile(np.arange(count), _RUNGS)
+            broken = trial.judged(trial.even[rows] * faster, rows, faster)[0].broken
+            broken = broken.reshape(_RUNGS, count, -1)
+            harms |= _harms(trial, broken, (*spared, "avoid_rpm")).any(axis=(1, 2))
+        return self._programmed * float(ratios[~harms].max(initial=1))
+
+    def _suits(self, feeds: Feeds) -> bool:
+        """A speed that mends chatter in the stated stock need not do so in the largest."""
+        before, may_chatter = self._before, ("avoid_rpm",) * ("avoid_rpm" in self._breaks)
+        return not (
+            _harms(before.stated, feeds.stated.broken, ()).any()
+            or _harms(before.largest, feeds.largest.broken, (*_WEAR, *may_chatter)).any()
+        )
+
+    def _score(self, feeds: Feeds) -> _Score:
+        work, cut = self._work, self._work.stated.cut
+        lengths_mm = np.bincount(cut, work.length_mm + 1e-9)
+        times_min = np.bincount(cut, (work.length_mm + 1e-9) / feeds.f_mm_min)
+        verdict, costs = feeds.stated.judged(lengths_mm / times_min * (1 - 1e-9))
+        broken = int((verdict.broken & feeds.is_real).any(axis=1).sum())
+        return _Score(broken, float(costs @ lengths_mm), float(times_min.sum()))
+
+
+def _harms(before: Trial, broken: Mask, spared: Sequence[str]) -> Mask:
+    return broken & (~before.broken | before.is_among(_SPEED_KEYS)) & ~before.is_among(spared)
+
+
+def _round(n_rpm: float) -> float:
+    """Down, to a figure that a person would write."""
+    step = 10.0 if n_rpm >= 1000 else 1.0
+    return max(n_rpm * (1 + 1e-6) // step * step, 1.0)
+
+
+@contextmanager
+def genetic_search(setup: Setup, choice: DeviceChoice) -> Iterator[Search]:
+    """Its device opens only if a speed is to be chosen."""
+    mills = [each.recipe for each in setup.tools if each and each.tool.is_mill]
+    machine = replace(setup.machine, tools={str(place): each for place, each in enumerate(mills)})
+    with ExitStack() as stack:
+
+        @cache
+        def planner() -> Planner:
+            return stack.enter_context(Planner([machine], setup.models, choice))
+
+        yield lambda problems: planner().answer(problems)

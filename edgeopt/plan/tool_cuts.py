@@ -1,0 +1,144 @@
+"""One tool's segments as a few distinct cuts, each rounded towards the heavier side."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgeopt import stock as stocks
+from edgeopt.cutting.batch import Mask, Numbers, Rows
+from edgeopt.cutting.flutes import Engagement
+from edgeopt.cutting.materials import Material
+from edgeopt.cutting.mechanics import feed_at_peak_share, peak_share, unit_loads
+from edgeopt.cutting.problem import Hold, Motion, Problem, pose
+from edgeopt.cutting.shop import Machine, Range
+from edgeopt.cutting.tools import Tool
+from edgeopt.gcode.moves import Mark
+from edgeopt.plan.engagements import Engagements
+from edgeopt.plan.segments import distinct
+from edgeopt.plan.setup import Mounted
+
+# The ratios of one rounded depth and width to the next. They grow while there are too many cuts.
+_DEPTH_STEP, _WIDTH_STEP, _OFFSETS = 0.02, 0.05, 8
+_MOST_CUTS, _MOST_FEEDS = 1200, 64
+_LEAST_SHARE = 0.004  # of the diameter
+
+
+class Forces(NamedTuple):
+    """By segment. The units are at a feed of one millimetre a revolution."""
+
+    mc: float
+    unit_peak_n: Numbers
+    unit_mean_n: Numbers
+    runout_mm_rev: Numbers
+    sharing_teeth: Numbers
+
+    def peak_n(self, f_mm_rev: Numbers) -> Numbers:
+        share = peak_share(f_mm_rev, self.runout_mm_rev, self.mc, self.sharing_teeth)
+        return np.asarray(self.unit_peak_n * share)
+
+    def f_mm_rev_at(self, peak_n: Numbers) -> Numbers:
+        share = peak_n / self.unit_peak_n
+        return np.asarray(
+            feed_at_peak_share(share, self.runout_mm_rev, self.mc, self.sharing_teeth)
+        )
+
+
+class SizedCuts(NamedTuple):
+    """`cut` gives each of the segments its place in the rest."""
+
+    cut: Rows
+    first: Rows  # a place among the segments, of one of each cut's
+    given: list[dict[str, float]]
+
+    def of(self, name: str) -> Numbers:
+        """By segment."""
+        return np.array([each.get(name, 1.0) for each in self.given])[self.cut]
+
+    def forces(self, tool: Tool, material: Material) -> "Forces":
+        loads = [
+            unit_loads(
+                tool,
+                material,
+                Engagement(*(each.get(key, 0.0) for key in ("ap_mm", "ae_mm", "ae_offset_mm"))),
+                each.get("diameter_mm", tool.diameter_mm),
+            )
+            for each in self.given
+        ]
+        rows = [(it.peak_force_n, it.force_n, it.runout_mm_rev, it.sharing_teeth) for it in loads]
+        return Forces(material.mc, *np.reshape(rows, (-1, 4))[self.cut].T)
+
+
+def sized_cuts(
+    found: Engagements, met: stocks.Engagement, rows: Rows, mounted: Mounted, *apart: Any
+) -> SizedCuts:
+    """`met` is for these segments. Those that differ in one of `apart` never share a cut."""
+    for coarseness in (1, 2, 4):
+        sizes = rounded_sizes(found, met, rows, mounted, coarseness)
+        first, cut = distinct(np.zeros(len(rows)), *apart, *sizes.values())
+        if len(first) <= _MOST_CUTS:
+            break
+    columns = {name: column[first].tolist() for name, column in sizes.items()}
+    given = [{name: its[at] for name, its in columns.items()} for at in range(len(first))]
+    return SizedCuts(cut, first, given)
+
+
+def posed_cuts(
+    found: Engagements, met: stocks.Engagement, rows: Rows, machine: Machine, mounted: Mounted
+) -> tuple[SizedCuts, list[Problem | Hold]]:
+    """Each under one S word, with its programmed speed and feed."""
+    moves, move = found.program.moves, found.segments.move[rows]
+    n_rpm, f_mm_min = moves["n_rpm"][move], moves["f_mm_min"][move]
+    if len(np.unique(f_mm_min)) > _MOST_FEEDS:
+        f_mm_min = rounded_up(f_mm_min, 0.1)
+    speed_line = found.program.words["speed_line"][move]
+    cuts = sized_cuts(found, met, rows, mounted, speed_line, n_rpm, f_mm_min, found.trust[rows])
+    machine, ranges = replace(machine, tools={"": mounted.recipe}), mounted.recipe.model.ranges
+    settings = zip(n_rpm[cuts.first].tolist(), f_mm_min[cuts.first].tolist(), strict=True)
+    return cuts, [
+        pose(machine, "cutting", "", covered(given, ranges), Motion(n, f, n, f, False))
+        for (n, f), given in zip(settings, cuts.given, strict=True)
+    ]
+
+
+def rounded_sizes(
+    found: Engagements, met: stocks.Engagement, rows: Rows, mounted: Mounted, coarseness: int
+) -> dict[str, Numbers]:
+    tool, ranges = mounted.tool, mounted.recipe.model.ranges
+    if not (tool.is_mill or tool.is_on_lathe):
+        return {}
+    least_mm = _LEAST_SHARE * min(tool.diameter_mm, 25)
+    deepest_mm = min(tool.flute_length_mm, ranges.get("ap_mm", (0, math.inf))[1])
+    ap_mm = rounded_up(np.maximum(met["ap_mm"], least_mm), _DEPTH_STEP * coarseness, deepest_mm)
+    if tool.is_on_lathe:
+        moves, move = found.program.moves, found.segments.move[rows]
+        # Under G96 the speed is known at the move's middle, so the diameter is taken there too.
+        middle_mm = abs(moves["start"][move, 0] + moves["end"][move, 0])
+        is_even = moves["marks"][move] & Mark.SURFACE_SPEED > 0
+        diameter_mm = np.where(is_even, middle_mm, rounded_up(met["diameter_mm"].clip(0.1), 0.01))
+        return {"ap_mm": ap_mm, "diameter_mm": diameter_mm.clip(0.1)}
+    # The rounded band covers the true one on both sides.
+    strip_mm = tool.diameter_mm / 2 / _OFFSETS * coarseness
+    offset_mm = np.floor(met["ae_offset_mm"].astype(float) / strip_mm) * strip_mm
+    width_mm = (met["ae_mm"] + met["ae_offset_mm"] - offset_mm).clip(least_mm, tool.diameter_mm)
+    widest_mm = min(tool.diameter_mm, ranges.get("ae_mm", (0, math.inf))[1])
+    ae_mm = rounded_up(width_mm, _WIDTH_STEP * coarseness, widest_mm)
+    return {"ap_mm": ap_mm, "ae_mm": ae_mm, "ae_offset_mm": offset_mm}
+
+
+def rounded_up(values: Any, step: float, edge: float = math.inf) -> Numbers:
+    """Rounding alone takes no value over the `edge`."""
+    values = values.astype(float)
+    rounded = np.exp(np.ceil(np.log(values) / step - 1e-3) * step)
+    is_within: Mask = values <= edge * 1.001
+    return np.asarray(np.where(is_within, np.minimum(rounded, edge), rounded))
+
+
+def covered(given: Mapping[str, float], ranges: Mapping[str, Range]) -> dict[str, float]:
+    """A cut that is lighter than any behind a shop's own model is taken as its lightest."""
+    return {
+        name: max(value, ranges[name][0]) if name in ranges and name != "diameter_mm" else value
+        for name, value in given.items()
+    }

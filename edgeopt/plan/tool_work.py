@@ -1,0 +1,202 @@
+"""One tool's share of a program: what its segments are allowed, and the guard's last word."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from edgeopt.cutting.batch import Cuts, Numbers, Rows
+from edgeopt.cutting.cutter import STRESS
+from edgeopt.cutting.objective import TOOL_LIFE
+from edgeopt.cutting.problem import Hold, Problem
+from edgeopt.gcode.moves import Mark, Notice
+from edgeopt.plan.cautions import by_line, limit_words, objection
+from edgeopt.plan.doubts import Trust
+from edgeopt.plan.engagements import Engagements, Kind
+from edgeopt.plan.facts import real_keys
+from edgeopt.plan.feed_limits import FeedLimits
+from edgeopt.plan.feeds import for_programs
+from edgeopt.plan.proof import Ceilings, proven_load
+from edgeopt.plan.segments import distinct
+from edgeopt.plan.setup import Freedom, Setup
+from edgeopt.plan.speeds import Search, choose_speeds
+from edgeopt.plan.tool_cuts import posed_cuts
+from edgeopt.plan.top_speed import as_it_reaches, is_speed_free, top_rpm
+from edgeopt.plan.workload import CutSet, Workload
+
+_MOST_SPEED_WORDS = 100  # of one tool. The shorter ones keep their speed
+_MOST_AIR_PER_REV = 4.0
+_FAR_PAST_HANDBOOK, _A_HAIR = 1.25, 1.001
+
+
+class ToolWork:
+    def __init__(
+        self, found: Engagements, ceilings: Ceilings, setup: Setup, freedom: Freedom, place: int
+    ) -> None:
+        mounted, its = setup.tools[place], np.flatnonzero(found.column("tool") == place)
+        assert mounted
+        # The mechanics know a drill's plunge, and not a mill's.
+        least = Kind.FINISH if mounted.tool.is_mill else Kind.PLUNGE
+        rows = its[(found.kind[its] >= least) & (found.engagement["ap_mm"][its] > 0)]
+        self._its, mounted = its, as_it_reaches(found, rows, mounted)
+        self._found, self._setup, self._mounted = found, setup, mounted
+        self._machine, self._learned = for_programs(setup.machine), setup.learned.get(place, {})
+        self._predict = setup.models[mounted.recipe.model].predict
+        self._real = partial(real_keys, mounted, freedom.keep_to_handbook)
+        cuts, posed = posed_cuts(found, found.engagement[rows], rows, self._machine, mounted)
+        self._loaded = rows, cuts.forces(mounted.tool, mounted.material)
+        is_posed = np.array([isinstance(each, Problem) for each in posed], bool)[cuts.cut]
+        self._rows, self._held, self._notices = rows[is_posed], rows[~is_posed], list[Notice]()
+        if len(self._held):
+            hold = posed[cuts.cut[np.where(is_posed, -1, cuts.of("ap_mm")).argmax()]]
+            assert isinstance(hold, Hold)
+            is_told = found.engagement["is_too_deep"] | (found.trust == Trust.GUESS)
+            detail = f"left as it is. {hold.detail.rstrip('.')}"
+            self._notices += by_line(found, self._held[~is_told[self._held]], hold.reason, detail)
+        self._work = self._workload(ceilings, posed, cuts.cut[is_posed]) if is_posed.any() else None
+
+    def allow(self, every: FeedLimits, search: Search | None) -> list[Notice]:
+        """With a `search`, speeds may change. Tells of those that fall."""
+        every.is_fixed[held := self._held] = True
+        every.binding[held[self._found.trust[held] > Trust.GUESS]] = every.key("out_of_range")
+        work, rows, its = self._work, self._rows, self._its
+        notices = [*self._choose_speeds(every, work, search)] if work and search else []
+        base, free = every.base(), its[~every.is_fixed[its]]
+        most = base[free] * every.ceilings.chip[free]
+        # A feed per revolution grows with the spindle, so it stays far from the top.
+        is_per_rev = self._found.column("marks")[free] & Mark.PER_REV > 0
+        most[is_per_rev] = np.minimum(most, _MOST_AIR_PER_REV * base[free])[is_per_rev]
+        top_mm_min = self._mounted.recipe.limits.get("f_mm_min", self._machine.f_mm_min)[1]
+        most = most.clip(None, min(top_mm_min, self._machine.f_mm_min[1]))
+        every.allowed[free] = np.maximum(most, base[free])
+        if work:
+            self._feeds = feeds = work.feeds_at(every.n_rpm[rows])
+            is_bound = (feeds.binding >= 0) & ~every.is_fixed[rows]
+            places = np.array([every.key(key) for key in feeds.stated.keys])
+            every.allowed[rows[is_bound]] = feeds.f_mm_min[is_bound]
+            every.binding[rows[is_bound]] = places[feeds.binding[is_bound]]
+        np.minimum(every.allowed, base, out=every.allowed, where=every.is_spinning_up)
+        return notices
+
+    def peak_forces_n(self, f_mm_rev: Numbers, into: Numbers) -> None:
+        rows, forces = self._loaded
+        into[rows] = forces.peak_n(f_mm_rev[rows])
+
+    def judge(self, every: FeedLimits, f_mm_min: Numbers) -> Iterator[Notice]:
+        """Every segment's final feed goes before the guard."""
+        yield from self._notices
+        if not self._work:
+            return
+        feeds, rows, (cut, problems, *_) = self._feeds, self._rows, self._work.stated
+        keys = feeds.stated.keys
+        is_slowed = np.maximum(f_mm_min[rows], feeds.f_mm_min) < every.base()[rows] * (1 - 1e-6)
+        for key in np.unique(feeds.binding[is_slowed & (feeds.binding >= 0)]):
+            slowed = rows[is_slowed & (feeds.binding == key)]
+            percent = 100 * (1 - (f_mm_min / every.base())[slowed].min())
+            detail = f"the feed is lowered by up to {percent:.0f} %, to keep "
+            detail += limit_words(problems[0], keys[key])
+            yield from by_line(self._found, slowed, "slowed", detail)
+        first, place = distinct(cut, f_mm_min[rows])
+        broken = feeds.stated.judged(f_mm_min[rows[first]], cut[first])[0].broken
+        is_real = feeds.is_real[cut[first]]
+        # A real limit matters most, and a thin chip or a short life least.
+        weights = broken * (2 * is_real + [1 + key.endswith(".max") for key in keys[:-1]])
+        worst = weights.argmax(axis=1)
+        codes = np.where(broken.any(axis=1), 2 * worst + is_real[np.arange(len(first)), worst], -1)
+        for code in np.unique(codes[codes >= 0]).tolist():
+            is_it = codes[place] == code
+            words = objection(problems[cut[is_it][0]], keys[code // 2], is_real=code % 2 > 0)
+            yield from by_line(self._found, rows[is_it], *words)
+
+    def _workload(self, ceilings: Ceilings, posed: Sequence[Problem | Hold], cut: Rows) -> Workload:
+        found, rows, (tool, recipe, _) = self._found, self._rows, self._mounted
+        met, stated = found.largest.met[rows], found.engagement[rows]
+        met["diameter_mm"] = stated["diameter_mm"]
+        if tool.is_mill or tool.type == "turning":  # no cut is deeper than the edge is long
+            met["ap_mm"] = met["ap_mm"].clip(0, tool.flute_length_mm)
+        cuts, bounding = posed_cuts(found, met, rows, self._machine, self._mounted)
+        is_beyond = np.array([isinstance(each, Hold) for each in bounding])[cuts.cut]
+        ceilings.lower(rows[is_beyond], 1, "coverage")
+        largest_cut = np.where(is_beyond, len(bounding) + cut, cuts.cut)
+        sets = [self._cut_set(posed, cut), self._cut_set([*bounding, *posed], largest_cut)]
+        if recipe.is_tool:
+            sets = self._relaxed(sets, ceilings.operation[rows])
+        n_rpm = found.column("n_rpm")[rows]
+        f_mm_rev, length_mm = found.column("f_mm_min")[rows] / n_rpm, found.segments.length_mm[rows]
+        ceiling, predict = ceilings.chip[rows], self._predict
+        return Workload(sets[0], sets[1], length_mm, n_rpm, f_mm_rev, ceiling, predict, self._real)
+
+    def _cut_set(self, posed: Sequence[Any], cut: Rows) -> CutSet:
+        kept, first, cut = np.unique(cut, return_index=True, return_inverse=True)
+        problems = [posed[at] for at in kept]
+        for problem in problems:
+            problem.corrections = self._learned
+        return CutSet(cut, problems, {}, self._found.trust[self._rows[first]] == Trust.FULL)
+
+    def _relaxed(self, sets: Sequence[CutSet], operation: Rows) -> list[CutSet]:
+        """The program is believed over the handbook.
+
+        Any cut of an operation may have the chip and the wear that one has had, but only its own
+        speed. The tool's strength slows it only if the likeliest stress is too high.
+        """
+        tool, recipe, _ = self._mounted
+        feed = "fz_mm" if tool.is_mill else "f_mm_rev"
+        keys = f"limits.{feed}.max", "limits.vc_m_min.max", f"limits.{TOOL_LIFE}.min"
+        [is_real] = self._real(keys, np.ones(1, bool))
+        names = [key.split(".")[1] for key, real in zip(keys, is_real, strict=True) if not real]
+        ratios = [_over_limits(each.problems, names, self._predict) for each in sets]
+        length_mm, count = self._found.segments.length_mm[self._rows], operation.max() + 1
+        for name, own in ratios[0].items():
+            proven = proven_load(own[sets[0].cut], operation, length_mm, tool, count)[operation]
+            if name != TOOL_LIFE and (most := proven.max()) > _FAR_PAST_HANDBOOK:
+                detail = (
+                    f"the program runs {recipe.place} at up to {most:.1f} times the handbook's "
+                    f"{'chip' if name == feed else 'speed'}, and is believed. If it is unproven, "
+                    "use --keep-to-handbook"
+                )
+                first = self._rows[proven > _FAR_PAST_HANDBOOK][:1]
+                self._notices += by_line(self._found, first, "past_handbook", detail)
+            for each, its in zip(sets, ratios, strict=True):
+                shared = np.full(len(each.problems), np.inf)
+                np.minimum.at(shared, each.cut, proven * (name != "vc_m_min"))
+                each.relaxed[name] = (np.maximum(its[name], shared) * _A_HAIR).clip(1)
+        if recipe.cutter and STRESS not in recipe.limits:
+            doubts = np.array([*map(recipe.cutter.stress_doubt, sets[0].problems)])
+            sets[0].relaxed[STRESS] = doubts
+        return list(sets)
+
+    def _choose_speeds(self, every: FeedLimits, work: Workload, search: Search) -> Iterator[Notice]:
+        is_feed, words = self._found.kind != Kind.RAPID, every.speed_line[self._rows]
+        lengths_mm = np.bincount(words, work.length_mm)
+        asked = {}
+        for line in np.argsort(-lengths_mm)[: min(np.count_nonzero(lengths_mm), _MOST_SPEED_WORDS)]:
+            rows = np.flatnonzero((every.speed_line == line) & is_feed)
+            if is_speed_free(every, rows, self._mounted):
+                its = work.take(np.flatnonzero(words == line))
+                top = top_rpm(every, rows, its.stated.problems, self._mounted, self._setup)
+                asked[int(line)] = its, top
+        choices = choose_speeds([*asked.values()], search)
+        for (line, (its, _)), (n_rpm, mends) in zip(asked.items(), choices, strict=True):
+            every.n_rpm[(every.speed_line == line) & (every.n_rpm > 0)] = n_rpm
+            if mends and n_rpm < (was_rpm := its.programmed_rpm[0]):
+                limit = limit_words(its.stated.problems[0], mends)
+                yield Notice(
+                    line, "slowed", f"S goes from {was_rpm:g} to {n_rpm:g}, to keep {limit}"
+                )
+
+
+def _over_limits(
+    problems: Sequence[Problem], names: Sequence[str], predict: Any
+) -> dict[str, Numbers]:
+    """How many times each cut passes these limits, as programmed."""
+    cuts = Cuts.of(problems, predict)
+    settings = cuts.running(cuts["current"])
+    lower, upper = cuts.limited(settings, cuts.forecast(settings))
+    low, high = cuts["limits"].transpose(2, 0, 1)
+    return {
+        name: (low / lower if name == TOOL_LIFE else upper / high)[
+            :, cuts.columns.limited.index(name)
+        ]
+        for name in names
+    }

@@ -1,0 +1,80 @@
+"""The largest and the smallest stock that a stated one may really be."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from edgeopt.stock.engagement import Floats
+from edgeopt.stock.grid import MOST_CELLS, TILE
+from edgeopt.stock.shapes import Bounds, HeightMap, Profile
+
+USUAL_TOLERANCE_MM = 3.0  # a saw cut, or the next size of bar
+
+
+def largest(
+    stock: HeightMap | Profile, tolerance_mm: float, reach: Bounds, is_alone: bool
+) -> HeightMap | Profile:
+    """On a mill, another part may stand beside it, so all of `reach` is filled unless `is_alone`.
+
+    `reach.z1` is as high as the program shows that there may be material. On a lathe, `x1` is.
+    """
+    if isinstance(stock, Profile):
+        return _larger_bar(stock, tolerance_mm, reach.x1)
+    b, cell_mm = stock.bounds, stock.cell_mm
+    beyond_mm = np.array([[b.y0 - reach.y0, reach.y1 - b.y1], [b.x0 - reach.x0, reach.x1 - b.x1]])
+    beyond_mm = beyond_mm.clip(0, tolerance_mm if is_alone else 1e6)
+    tiles, least = np.ceil(beyond_mm / cell_mm / TILE).astype(int), tolerance_mm / cell_mm / TILE
+    while tiles.max() > 2 * least + 1 and _cells(stock, tiles) > 1.5 * MOST_CELLS:
+        tiles = np.minimum(tiles, tiles.max() * 3 // 4)
+    z0, z1 = min(b.z0 - tolerance_mm, reach.z0), max(b.z1, reach.z1) + tolerance_mm
+    stated = np.pad(stock.heights_mm, TILE * tiles)
+    heights = _slid(np.maximum, stated, math.ceil(tolerance_mm / cell_mm))
+    is_stock, beside_mm = (heights if is_alone else stated) > 0, 0 if is_alone else z1 - z0
+    heights = np.where(is_stock, heights + np.float32(z1 - b.z1 + b.z0 - z0), np.float32(beside_mm))
+    y0, x0 = (b.y0, b.x0) - TILE * tiles[:, 0] * cell_mm
+    y1, x1 = (y0, x0) + np.array(heights.shape) * cell_mm
+    return replace(stock, bounds=Bounds(x0, y0, z0, x1, y1, z1), heights_mm=heights)
+
+
+def _cells(stock: HeightMap, tiles: Any) -> float:
+    return float(np.prod(stock.heights_mm.shape + TILE * tiles.sum(axis=1), dtype=float))
+
+
+def smallest(stock: HeightMap | Profile, tolerance_mm: float) -> HeightMap | Profile:
+    cells, b = math.ceil((tolerance_mm + stock.slack_mm) / stock.cell_mm), stock.bounds
+    if isinstance(stock, HeightMap):
+        heights = (_slid(np.minimum, stock.heights_mm, cells) - 2 * tolerance_mm).clip(0)
+        bounds = b._replace(z0=b.z0 + tolerance_mm, z1=b.z1 - tolerance_mm)
+        return replace(stock, bounds=bounds, heights_mm=heights)
+    outer = (_slid(np.minimum, stock.outer_mm, cells) - tolerance_mm).clip(0)
+    inner = _slid(np.maximum, stock.inner_mm, cells)
+    inner = np.minimum(inner + tolerance_mm * (inner > 0), outer)
+    return replace(stock, inner_mm=inner, outer_mm=outer)
+
+
+def _larger_bar(stock: Profile, tolerance_mm: float, radius_mm: float) -> Profile:
+    b, cells = stock.bounds, math.ceil(tolerance_mm / stock.cell_mm)
+    more_mm, longer_mm = max(radius_mm - b.x1, 0) + tolerance_mm, cells * stock.cell_mm
+    outer = _slid(np.maximum, np.pad(stock.outer_mm, cells), cells) + more_mm
+    inner = _slid(np.minimum, np.pad(stock.inner_mm, 2 * cells, "edge"), cells)
+    inner = (inner[cells : len(inner) - cells] - tolerance_mm).clip(0)
+    widest_mm = b.x1 + more_mm
+    bounds = Bounds(
+        -widest_mm, -widest_mm, b.z0 - longer_mm, widest_mm, widest_mm, b.z1 + longer_mm
+    )
+    return replace(stock, bounds=bounds, inner_mm=inner, outer_mm=outer)
+
+
+def _slid(pick: Callable[[Any, Any], Any], values: Floats, cells: int) -> Floats:
+    """The largest or least value within so many cells, with zeros all round."""
+    values, wanted = np.pad(values, cells), 2 * cells + 1
+    for axis in range(values.ndim):
+        width, values = 1, np.swapaxes(values, 0, axis)
+        while width < wanted:
+            step = min(width, wanted - width)
+            values, width = pick(values[:-step], values[step:]), width + step
+        values = np.swapaxes(values, 0, axis)
+    return values

@@ -1,1 +1,0 @@
-"""What `[web] listen` serves."""

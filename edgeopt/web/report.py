@@ -1,0 +1,51 @@
+"""The savings report: one HTML file that needs no other."""
+
+import base64
+import time
+
+from jinja2 import Environment, PackageLoader
+
+from edgeopt import __version__
+from edgeopt.cutting.recommendation import timestamp
+from edgeopt.history.savings import MOST_PARTS, Savings
+from edgeopt.web.drawing.pictures import DailySavings
+from edgeopt.web.figures import FILTERS, NONE
+
+
+def render_report(savings: Savings) -> str:
+    templates = Environment(
+        loader=PackageLoader("edgeopt.web"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= FILTERS | {"stopwatch": _stopwatch}
+    return templates.get_template("report.html").render(
+        savings=savings,
+        chart=_chart(savings) if len(savings.days) > 1 else None,
+        local=savings.shop.text,
+        most_parts=MOST_PARTS,
+        made_at=timestamp(time.time()),
+        version=__version__,
+    )
+
+
+def _stopwatch(seconds: float | None) -> str:
+    """As a controller shows a cycle time: 4:07, or 1:04:07."""
+    if seconds is None:
+        return NONE
+    minutes, second = divmod(round(abs(seconds)), 60)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{'-' * (round(seconds) < 0)}{hours}:{second:02}"
+
+
+def _chart(savings: Savings) -> str:
+    from edgeopt.web.drawing.render import render
+
+    accounts = savings.days.values()
+    daily = DailySavings(
+        list(savings.days),
+        [account.saved.cutting_s for account in accounts],
+        [account.could_save.cutting_s for account in accounts],
+    )
+    return f"data:image/svg+xml;base64,{base64.b64encode(render(daily, 'svg')).decode()}"

@@ -1,0 +1,91 @@
+"""A rewritten program's outcome, in words."""
+
+from collections.abc import Iterator
+
+from edgeopt.plan.blocks import ToolTotal
+from edgeopt.plan.optimise import Outcome
+from edgeopt.plan.setup import Setup
+from edgeopt.web.views.units import Units
+from edgeopt.web.views.wording import minutes, word_for
+
+BINDINGS = {
+    "rapid": "rapid moves",
+    "unknown": "blocks that cannot be followed",
+    "synchronized": "tapping, threading or probing",
+    "unknown_tool": "a tool of unknown size",
+    "work_offset": "a set-up whose stock is not known",
+    "compensation": "cutter compensation",
+    "spindle_off": "no spindle speed",
+    "no_stock": "a tool that does not meet the stock",
+    "fenced": "blocks under EDGEOPT OFF",
+    "odd_feed": "an F that may be scaled",
+    "odd_speed": "an S that may be no speed",
+    "plunge": "plunges and drilling",
+    "empty_pass": "passes that meet nothing",
+    "outside": "moves beside the stock, where anything may stand",
+    "air": "links, at the machine's top feed",
+    "near_stock": "moves that may graze the stock",
+    "finish": "finishing passes",
+    "ramp": "ramps and helices",
+    "fixed_feed": "an F that cannot be rewritten",
+    "out_of_range": "cuts that the model does not cover",
+    "original_force": "the operation's own peak force",
+    "max_chip_percent": "the most that a chip may grow",
+    "fragile": "a thin wall or floor, a tab or a slender shaft",
+    "set_lower": "a feed that was set lower",
+    "spin_up": "the spindle's time to start",
+    "rewritten": "a program that is rewritten already",
+    "stock_in_doubt": "doubt about the stock",
+    "neighbour": "a slower cut close by",
+    "objective": "the objective: faster would cost more",
+    "f_mm_min": "the machine's top feed",
+    "n_rpm": "the machine's range of speeds",
+    "avoid_rpm": "chatter",
+    "chatter": "chatter",
+    "spindle_curve": "the spindle's power",
+    "coverage": "the edge of the model's experiments",
+}
+
+
+def binding_words(key: str) -> str:
+    group, _, name = key.removesuffix(".max").removesuffix(".min").partition(".")
+    whose = "model's range" if group == "ranges" else "limit"
+    return BINDINGS.get(key) or f"the {whose} of {word_for(name or group)}"
+
+
+def verdict(outcome: Outcome) -> str:
+    before_s, after_s = outcome.before.time_s.sum(), outcome.after.time_s.sum()
+    change = 100 * (after_s / before_s - 1) if before_s else 0.0
+    how = f"{abs(change):.0f} % {'more' if change >= 0.5 else 'less'}"
+    if abs(change) < 0.5:
+        return f"The cycle stays at {minutes(after_s)}."
+    return f"The cycle goes from {minutes(before_s)} to {minutes(after_s)}: {how}."
+
+
+def grounds(outcome: Outcome, setup: Setup) -> Iterator[str]:
+    """What the result rests on, and what another fact would gain."""
+    if workpiece := setup.workpiece:
+        yield f"The material is {workpiece.material}, from {workpiece.source}."
+    if outcome.controlled_s is not None:
+        gain = minutes(outcome.after.time_s.sum() - outcome.controlled_s)
+        yield (
+            f"S stays, as the spindle is not known to obey it. If it does, {gain} more can be "
+            f'saved: set spindle = "controlled" in [machines.{setup.machine.name}].'
+        )
+
+
+def tool_label(total: ToolTotal, setup: Setup) -> str:
+    mounted = setup.tools[total.place] if total.place >= 0 else None
+    number, name = f"T{total.tool}" if total.tool else "", mounted.recipe.name if mounted else ""
+    return " ".join(dict.fromkeys(filter(None, (number, name)))) or "no tool"
+
+
+def forces(total: ToolTotal, units: Units) -> str:
+    both = units.value("peak_force_n", (total.peak_force_before_n, total.peak_force_after_n))
+    digits = 0 if both[0] >= 10 else 1
+    return " to ".join(f"{force:.{digits}f}" for force in both) if both[0] else ""
+
+
+def speeds(total: ToolTotal) -> str:
+    changes = [f"{before:g} to {after:g}" for before, after in total.speeds_rpm]
+    return ", ".join(changes[:2] + ["..."] * (len(changes) > 2)) or "kept"

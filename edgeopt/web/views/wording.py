@@ -1,0 +1,207 @@
+"""Says in plain words what an answer's keys and codes mean."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from edgeopt.cutting.objective import Extreme
+from edgeopt.cutting.problem import HoldReason, Phase, Problem
+from edgeopt.cutting.shop import label_of
+from edgeopt.web.views.units import METRIC, Units
+
+HOLDS: dict[HoldReason, str] = {
+    "stale": "No fresh data from the machine",
+    "not_cutting": "Not cutting",
+    "synchronized": "Tapping or threading, so speed and feed are left alone",
+    "unknown_tool": "This tool has no recipe",
+    "missing_input": "Something about the cut is unknown",
+    "out_of_range": "The model does not cover this cut",
+    "infeasible": "No speed and feed keep every limit",
+    "device_error": "The computing device failed",
+    "model_error": "The model failed",
+    "inconsistent": "The machine's data do not agree",
+    "not_following": "One override follows the advice, and the other does not",
+    "internal_error": "This machine's decision failed",
+    "paused": "Advice is paused",
+}
+ALARMS = {
+    "overload": "Overload: the load went over its threshold",
+    "load_drop": "The load dropped suddenly: the tool may be broken",
+    "not_following": "An override does not follow the advice",
+}
+PHASES: dict[Phase, str] = {
+    "air": "The tool is in air, so it travels at the air feed",
+    "entry": "The tool is entering the material, so the feed is eased",
+    "overload": "The feed is cut back until the load has recovered",
+}
+_SOURCES = {
+    "recipe": "from the configuration",
+    "context": "from a context message",
+    "telemetry": "from telemetry",
+    "estimate": "as estimated",
+    "message": "from a message",
+}
+_AGES = ((86400, "days"), (3600, "hours"), (60, "min"), (1, "s"))
+_QUANTITIES = {
+    "n_rpm": "spindle speed",
+    "f_mm_min": "feed",
+    "vc_m_min": "cutting speed",
+    "f_mm_rev": "feed per revolution",
+    "fz_mm": "feed per tooth",
+    "chip_percent": "chip thickness",
+    "chip_mm": "chip thickness",
+    "mrr_cm3_min": "removal rate",
+    "ap_mm": "depth of cut",
+    "ae_mm": "width of cut",
+    "stable_ap_mm": "depth where chatter begins",
+    "diameter_mm": "diameter",
+    "wear_mm": "wear",
+    "ra_um": "roughness Ra",
+    "rz_um": "roughness Rz",
+    "scallop_um": "scallop height",
+    "force_n": "mean force",
+    "peak_force_n": "peak force",
+    "thrust_n": "thrust",
+    "deflection_mm": "deflection",
+    "stress_mpa": "bending stress",
+    "power_kw": "power",
+    "torque_nm": "torque",
+    "tool_life_min": "tool life",
+    "spindle_override_percent": "spindle override",
+    "feed_override_percent": "feed override",
+}
+_CAUSES = {
+    "avoid_rpm": "a chatter band",
+    "chatter": "chatter, which would begin at this depth of cut",
+    "spindle_curve": "the power that the spindle has at this speed",
+    "measured_load": "the measured load, which was too high at a faster feed",
+    "spindle_clamp_rpm": "the program's spindle clamp",
+    "passage": "a limit that would break if one override landed before the other",
+    "coverage": "the edge of the experiments behind the model",
+    "look_ahead": "the heaviest cut that the tool can reach before the next advice lands",
+}
+_REMEDIES = {
+    "chatter": "A shallower cut, or a stiffer tool, leaves more speeds free of chatter.",
+    "coverage": "Test cuts beyond the present ones would show whether there is more to gain.",
+    "measured_load": "The feed comes back by itself once the load has recovered.",
+}
+_WORTH_EASING_PERCENT = 0.3
+
+
+def word_for(name: str) -> str:
+    """A user's own name stays as it is."""
+    return _QUANTITIES.get(name, name)
+
+
+def label_for(name: str, units: Units = METRIC) -> str:
+    """A user's own name ends in a unit, so it changes with the figure beside it."""
+    return _QUANTITIES.get(name) or units.name(name)
+
+
+def unit_of(name: str, units: Units = METRIC) -> str:
+    return units.unit(name) if name in _QUANTITIES else ""
+
+
+def with_unit(name: str, value: float, units: Units = METRIC) -> str:
+    number = units.text(name, value, 4 if units.is_inch else 6).partition(" ")[0]
+    return f"{number} {unit_of(name, units)}".strip()
+
+
+def speeds_and_feeds(message: Mapping[str, Any]) -> dict[str, float]:
+    """vc, and the feed per tooth or else per revolution. Older answers have neither."""
+    is_drill = "thrust_n" in (message.get("predicted") or ())
+    feed = "fz_mm" if message.get("fz_mm") and not is_drill else "f_mm_rev"
+    return {name: message[name] for name in ("vc_m_min", feed) if message.get(name)}
+
+
+def origin_of(given: Mapping[str, Any]) -> str:
+    """Of one entry in an answer's `given`. Its source `recipe` also means a tool or a machine."""
+    source, age_s = _SOURCES[given["source"]], given["age_s"]
+    if age_s is None:
+        return source
+    size_s, unit = next((s, unit) for s, unit in _AGES if age_s >= 2 * s or s == 1)
+    return f"{source}, {age_s / size_s:.0f} {unit} old"
+
+
+def given_sentence(name: str, given: Mapping[str, Any], units: Units = METRIC) -> str:
+    shown, value = units.name(name), given["value"]
+    if shown != name and not isinstance(value, str):
+        value = float(f"{units.value(name, value):.4g}")
+    return f"{shown} = {label_of(value)} {origin_of(given)}"
+
+
+def what_stops_us(
+    problem: Problem, binding: Sequence[str], *, is_stepping: bool, units: Units = METRIC
+) -> str:
+    """One sentence. `binding` is what the target lies against."""
+    if problem.phase != "cut":
+        return f"{PHASES[problem.phase]}."
+    keys = [key for key in binding if key != "max_step_percent"]
+    causes = list(dict.fromkeys(_cause(problem, key, units) for key in keys))
+    objective = problem.recipe.objective
+    if causes:
+        listed = " and ".join(filter(None, (", ".join(causes[:-1]), causes[-1])))
+        sentence = f"What stops us going faster is {listed}"
+    elif isinstance(objective, Extreme):
+        best = "least" if objective.sign > 0 else "most"
+        sentence = f"No limit is in the way: the target gives the {best} {word_for(objective.name)}"
+    else:
+        price = "power and tool wear" if objective.per_kw_minute else "tool wear"
+        sentence = f"No limit is in the way, but going faster costs more in {price} than it saves"
+    steps = f"; we get there in steps of at most {problem.machine.max_step_percent:g} %"
+    return f"{sentence}{steps * is_stepping}."
+
+
+def what_easing_gains(
+    problem: Problem, key: str, gain_percent: float | None, units: Units = METRIC
+) -> str | None:
+    if gain_percent is None:
+        return _REMEDIES.get("coverage" if key.startswith("ranges.") else key)
+    is_worth_it = gain_percent >= _WORTH_EASING_PERCENT
+    gain = f"about {gain_percent:.2g} % more" if is_worth_it else "next to nothing"
+    if key == "limits.stress_mpa.max":  # nobody should be led to raise that one
+        return f"A tool that is a tenth stronger, as with less stickout, would gain {gain}."
+    if key == "spindle_curve":
+        return f"A tenth more power at the spindle would gain {gain}."
+    return f"Easing {_cause(problem, key, units)} by a tenth would gain {gain}."
+
+
+def _cause(problem: Problem, key: str, units: Units) -> str:
+    if key == "chatter" and problem.heard:
+        return "chatter, which has been reported for this tool"
+    if plain := _CAUSES.get(key.removesuffix(".min").removesuffix(".max")):
+        return plain
+    if key.endswith("_override_percent"):
+        low, high = getattr(problem.machine, key)
+        return f"the end of the {word_for(key)}'s range ({low:g} to {high:g} %)"
+    path, _, side = key.rpartition(".")
+    group, _, name = path.partition(".")
+    index, extreme = (1, "highest") if side == "max" else (0, "lowest")
+    label = label_for(name or group, units)
+    if group == "limits" and name in problem.limits:
+        value = problem.limits[name][index]
+        if value != problem.recipe.limits.get(name, (None, None))[index]:
+            return _tool_limit(name, side, units.text(name, value, 3))
+        limit = with_unit(name, value, units)
+        return f"the {label} limit of {'at least ' * (side == 'min')}{limit}"
+    if group == "ranges" and name in problem.recipe.model.ranges:
+        end = with_unit(name, float(f"{problem.recipe.model.ranges[name][index]:.4g}"), units)
+        return f"the {extreme} {label} that the model covers ({end})"
+    if group in ("n_rpm", "f_mm_min"):
+        bound = with_unit(group, getattr(problem.machine, group)[index], units)
+        return f"the machine's {extreme} {label} ({bound})"
+    return f"the {label} limit" if group == "limits" else units.name(key)
+
+
+def _tool_limit(name: str, side: str, amount: str) -> str:
+    """One that the tool brings, and that nobody wrote."""
+    if name == "stress_mpa":
+        return f"the tool's strength (a bending stress of {amount})"
+    if name == "tool_life_min":
+        return f"the usual tool life (at least {amount})"
+    extreme = "highest" if side == "max" else "lowest"
+    return f"the {extreme} {word_for(name)} for this tool and cut ({amount})"
+
+
+def minutes(seconds: float) -> str:
+    whole = round(seconds)
+    return f"{whole // 60} min {whole % 60:02} s" if whole >= 60 else f"{seconds:.1f} s"

@@ -1,0 +1,108 @@
+"""Looking ahead on the independent simulator's mill, which cuts real geometry."""
+
+import math
+
+import numpy as np
+import pytest
+from lookahead_parts import Part, generated, program, toolpath
+from lookahead_shop import Cell, Shop, configured, section, tracks_of
+
+from edgeopt.control.ahead.delay import Delay
+from edgeopt.control.ahead.surprise import Surprise
+from edgeopt.control.bias import Bias
+from edgeopt.search.planner import Planner
+from edgeopt.sim.mill import Mill
+from edgeopt.sim.workpiece import EndMill
+
+
+def straight(name, y_mm):
+    text = program(4000, 1400, [(3, [(-25, y_mm), (95, y_mm)])])
+    return Part(name, text, (0, 0, -20, 80, 50, 0), "steel", EndMill(12, 4))
+
+
+PARTS = {
+    "slot": straight("slot.nc", 20),
+    "side": straight("side.nc", -2.9),
+    "fast": straight("fast.nc", 20),
+    "loops": generated()[3],
+    "steps": generated()[6],
+}
+LIMITS_N = {"loops": 2000, "steps": 900}
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory, choice):
+    """Each machine's mill, and the hardness that was learned, in a batch of hardness 1.1."""
+    sections = [
+        section(
+            name,
+            part,
+            f"limits.peak_force_n.max = {LIMITS_N.get(name, 1050)}",
+            "max_step_percent = 100",
+            vc_m_min,
+        )
+        for (name, part), vc_m_min in zip(PARTS.items(), (2000, 2000, 130, 2000, 2000), strict=True)
+    ]
+    config = configured(tmp_path_factory.mktemp("parts"), sections)
+    cells, tracks = {}, tracks_of(config, PARTS)
+    for name, part in PARTS.items():
+        cells[name] = Cell(Mill(toolpath(part), part.name, 1, 1.1))
+        cells[name].track = tracks[part]
+    with Planner(config.machines.values(), config.models, choice) as planner:
+        (shop := Shop(config, cells, planner)).run()
+    memories = shop.fleet.learner.memories.items()
+    return cells, {
+        name: math.exp(b.known) for (name, _), m in memories for b in m.materials.values()
+    }
+
+
+def test_a_material_weighs_alike_in_a_slot_a_side_cut_and_loops_that_are_never_even(ran):
+    _, weights = ran
+    assert weights["side"] == pytest.approx(weights["slot"], rel=0.07)
+    assert 0.97 < weights["loops"] / weights["slot"] < 1.2
+
+
+def test_a_slot_runs_just_under_its_limit(ran):
+    assert 0.9 * 1050 < ran[0]["slot"].results[0][1].max() < 1050
+
+
+def test_a_stepped_cut_is_judged_by_its_own_shape(ran):
+    seconds, forces_n, _ = ran[0]["steps"].results[0]
+    assert forces_n.max() < 1.05 * 900
+    assert np.average(forces_n > 0.9 * 900, weights=seconds * (forces_n > 0)) > 0.4
+
+
+def test_the_feed_goes_down_before_a_spindle_that_is_too_fast(ran):
+    cell = ran[0]["fast"]
+    assert cell.mill.spindle_percent < 90 and "infeasible" not in cell.said
+    assert cell.results[0][1].max() < 1050
+
+
+def test_a_load_that_climbs_is_answered_for_where_it_will_be():
+    surprise = Surprise()
+    for count, share in enumerate([0.7, 1.3, 1.55]):
+        surprise.see(share, count / 10)
+    assert surprise.over(1.0, leads=False) == pytest.approx(1.55, abs=0.01)
+    assert surprise.over(1.0, leads=True) > 1.7 and surprise.is_large
+    assert surprise.over(1.6, leads=True) == 1
+
+
+def test_one_light_weighing_hardly_softens_a_material():
+    bias = Bias()
+    for share, readings in ((0.9, 16), (0.5, 6)):
+        bias.compare_known(math.log(share), readings)
+    assert 0.88 < math.exp(bias.known) < 0.9
+
+
+def test_a_raise_that_came_and_went_unseen_is_not_timed_by_a_later_one():
+    delay, sent = Delay(), {0: 120, 3: 100, 6: 120, 9: 100, 12: 150, 12.5: 100, 24: 150}
+    shown = {2: 120, 5: 100, 8: 120, 11: 100, 26: 150}
+    percent = 100
+    for tick in np.arange(0, 28, 0.5).tolist():
+        percent = shown.get(tick, percent)
+        if tick % 1 == 0:
+            delay.see(percent, tick / 10)
+        if tick in sent:
+            delay.ask()
+            delay.sent(sent[tick], tick / 10)
+    assert delay.round_trip_s == pytest.approx(0.2)

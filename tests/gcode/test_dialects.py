@@ -1,0 +1,86 @@
+"""Siemens and Heidenhain."""
+
+import math
+
+import pytest
+from support.nc import SIEMENS, cuts, klartext, read, rewritten, unknown_lines
+
+from edgeopt.gcode.reading import StatedBar, StatedBox
+
+
+@pytest.mark.parametrize(
+    ("text", "length_mm"),
+    [
+        (SIEMENS + "G1 X=3 Y=IC(4) ; X9", 5),
+        (SIEMENS + "G91 G1 X3\nX=AC(1)", 5),
+        (SIEMENS + "G2 X10 CR=5", 5 * math.pi),
+        (SIEMENS + "G3 X0 Y0 I5 TURN=2", 30 * math.pi),
+        (SIEMENS + "G1 X10 RND=2\nY10", 16 + math.pi),
+        (SIEMENS + "CYCLE832(0.01,1,1)\nCYCLE800()\nTRANS\nG4 F2\nG1 X1", 1),
+        (SIEMENS + "AGAIN: G1 X=IC(1)\nREPEAT AGAIN P=2", 3),
+        (SIEMENS + "AA: G1 X=IC(1)\nBB: X=IC(1)\nY1\nREPEAT AA BB P=2", 7),
+        (klartext("L X+3 IY+4"), 5),
+        (klartext("L X+1,5"), 1.5),
+        (klartext("PLANE SPATIAL SPA0 SPB+0 SPC0 STAY\nL X+1"), 1),
+        (klartext("CC IX+5 IY+0\nC X+5 Y+5 DR+"), 7.5 * math.pi),
+        (klartext("CR X+5 Y+5 R+5 DR-"), 2.5 * math.pi),
+        (klartext("L X+10\nRND R2\nL Y+10"), 16 + math.pi),
+        (klartext("L X+10\nCHF 2\nL Y+10"), 16 + math.sqrt(8)),
+        (klartext("LBL 1\nL IX+1\nCALL LBL 1 REP 2"), 3),
+        (klartext('CALL LBL "A"\nCALL LBL "A"\nM30\nLBL "A"\nL IX+1\nLBL 0'), 2),
+        (klartext("CYCL DEF 7.0 DATUM SHIFT\nCYCL DEF 7.1 X+10\nL X+1"), 11),
+    ],
+)
+def test_paths_and_their_rewrite(text, length_mm):
+    program = read(text)
+    assert program.feed_length_mm == pytest.approx(length_mm) and not program.notices
+    assert program.feed_time_s == pytest.approx(length_mm * 0.6)
+    free = [move["line"] for move in cuts(program) if not move["marks"] & 4]
+    again = read(rewritten(text, {line: [(0.5, 200), (1, 300)] for line in free}))
+    assert again.feed_length_mm == pytest.approx(length_mm)
+    assert (again.feed_time_s < program.feed_time_s) == bool(free)
+
+
+@pytest.mark.parametrize(
+    ("text", "unknown"),
+    [
+        (SIEMENS + "G1 X=R1+2", [5]),
+        (SIEMENS + "TRANS X10\nG1 X1", [6]),
+        (SIEMENS + "CYCLE81(5,0,2,-10)", [5]),
+        (SIEMENS + "MY_PART\nG0 X0 Y0 Z5\nG1 X1", [5, 7]),
+        (SIEMENS + "IF R1>0\nG1 X1\nENDIF", [6]),
+        (klartext("L X+Q1"), [5]),
+        (klartext("L X+1 F50 F60"), [5]),
+        (klartext("L X+1 F AUTO\nL X+2"), [5, 6]),
+        (klartext("CT X+5 Y+5\nL X+1"), [5, 6]),
+        (klartext("L X+5 R0 FMAX M99"), [5]),
+        (klartext("PLANE SPATIAL SPA+0 SPB+30 SPC+0 TURN FMAX\nL X+1"), [6]),
+        (klartext("CYCL DEF 10.0 ROTATION\nCYCL DEF 10.1 ROT+30\nL X+1"), [7]),
+        (klartext("CALL PGM OTHER.H"), [5]),
+        (klartext("FN 9: IF +Q1 EQU +0 GOTO LBL 1\nL X+1\nLBL 1"), [6]),
+    ],
+)
+def test_what_is_left_alone(text, unknown):
+    program = read(text)
+    assert unknown_lines(program) == unknown and program.notices
+
+
+def test_feeds_in_inch_programs():
+    assert cuts(read(klartext("L X+1", "INCH")))["f_mm_min"].tolist() == [254]
+    for code, feed in (("G70", 100), ("G700", 2540)):
+        (move,) = cuts(read(SIEMENS.replace("G710", code) + "G1 X1"))
+        assert (move["length_mm"], move["f_mm_min"]) == (25.4, feed)
+
+
+def test_stock():
+    form = klartext("BLK FORM 0.1 Z X+0 Y-1 Z-2\nBLK FORM 0.2 IX+4 IY+2 Z+0", "INCH")
+    assert read(form).stock == StatedBox((0, -25.4, -50.8), (101.6, 25.4, 0))
+    box = read('WORKPIECE(,,,"BOX",0,1,-21,-80,-5,-5,60,40)\n' + SIEMENS)
+    assert box.stock == StatedBox((-5, -5, -20), (55, 35, 1))
+    bar = read('WORKPIECE(,,,"CYLINDER",192,0,-100,-80,60)\n' + SIEMENS)
+    assert bar.stock == StatedBar(60, 0, -100, 0)
+
+
+def test_heidenhain_blocks_are_numbered_anew_and_f_comes_before_m():
+    new = rewritten(klartext("L X-10 R0\nL Y+5 M8"), {5: [(0.25, 50), (1, 80)], 6: 90}, speed=1200)
+    assert new == klartext("L X-2.5 F50\nL X-10 R0 F80\nL Y+5 F90 M8").replace("S1000", "S1200")
