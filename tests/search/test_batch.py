@@ -1,19 +1,23 @@
-"""One batch of random problems gives the answers that the oracle gives one at a time."""
+"""A batch of random problems, judged by the lathe's formula and by trying every setting."""
 
 import random
 from collections import Counter
 from dataclasses import replace
 from math import inf
 
+import numpy as np
 import pytest
-from oracle import planner as oracle
+from support import lathe_rules as rules
 from support import shop
 
+from edgeopt.cutting.batch import Cuts
+from edgeopt.cutting.guard import judge
 from edgeopt.cutting.objective import Extreme, PerMillimetre
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.problem import Hold, Motion, Setting
 from edgeopt.cutting.shop import Prediction
 
+SLACK = 2e-5  # the net works in 32 bits
 OBJECTIVES = [PerMillimetre(1.0), PerMillimetre(1, 5), PerMillimetre(0.3, 2, 1)] * 2
 OBJECTIVES += [Extreme("force_n", 1), Extreme("mrr_cm3_min", -1)]
 LIMITS = {
@@ -68,25 +72,143 @@ def random_problem(seed):
     )
 
 
-def test_the_batch_agrees_with_the_oracle(planner):
-    problems, seen = [random_problem(seed) for seed in range(600)], Counter()
-    for seed, (problem, ours) in enumerate(zip(problems, planner.answer(problems), strict=True)):
-        theirs = oracle.answer(planner, shop.MODEL, problem)
-        assert type(ours) is type(theirs), seed
-        if isinstance(ours, Hold):
-            assert ours.reason == theirs.reason, seed
-            if ours.detail.startswith("No setting fits"):
-                assert ours.detail.count(";") == theirs.detail.count(";"), seed
-            seen[ours.reason] += 1
+@pytest.fixture(scope="module")
+def answers(planner):
+    problems = [random_problem(seed) for seed in range(600)]
+    return list(zip(range(600), problems, planner.answer(problems), strict=True))
+
+
+@pytest.fixture(scope="module")
+def advice(answers):
+    return [entry for entry in answers if not isinstance(entry[2], Hold)]
+
+
+@np.errstate(all="ignore")
+def test_the_guard_allows_what_the_formula_allows_and_nothing_else():
+    dice, verdicts = np.random.default_rng(0), Counter()
+    for seed in range(200):
+        problem = random_problem(seed)
+        if moving := problem.motion:
+            knobs = dice.uniform((40, 40), (130, 160), (150, 2))
+            knobs[:50] = moving.override_percents() * dice.uniform(0.8, 1.2, (50, 2))
+            points = rules.running(moving, *knobs.T)
+        else:
+            knobs, points = (
+                np.full((150, 2), np.nan),
+                dice.uniform((700, 40), (1600, 260), (150, 2)).T,
+            )
+        settings = np.column_stack([*points, knobs])
+        cuts = Cuts.of([problem], shop.MODEL.predict).take(np.zeros(150, int))
+        for step_applies in (False, True):
+            past = np.max(list(rules.excesses(problem, *points).values()), axis=0)
+            if moving and step_applies:
+                moved = abs(rules.changes(moving, *points)).max(axis=0)
+                past = np.maximum(past, moved - problem.machine.max_step_percent / 100)
+            verdict = judge(cuts, settings, cuts.forecast(settings), step_applies=step_applies)
+            assert (verdict.approved == (past < 0))[abs(past) > SLACK].all(), seed
+            verdicts.update(verdict.approved.tolist())
+    assert min(verdicts[True], verdicts[False]) > 2000
+
+
+def test_advice_keeps_every_bound_and_is_what_its_overrides_give(advice):
+    for seed, problem, answer in advice:
+        for point in (answer.now, answer.target):
+            n_rpm, f_mm_min, *knobs = point.setting
+            assert rules.allowed(problem, n_rpm, f_mm_min, SLACK), seed
+            for name, bounds in point.forecast.outputs.items():
+                sides = [rules.values_at(problem, n_rpm, f_mm_min, side)[name] for side in range(3)]
+                assert bounds == pytest.approx(sides, rel=SLACK), seed
+            if problem.motion:
+                assert rules.running(problem.motion, *knobs) == pytest.approx((n_rpm, f_mm_min))
+                ticks = np.divide(knobs, problem.machine.override_step_percent)
+                stays = tuple(knobs) == (problem.last_advice or ())[2:] or knobs == pytest.approx(
+                    problem.motion.override_percents()
+                )
+                assert stays or ticks == pytest.approx(ticks.round()), seed
+
+
+def test_no_setting_is_better_than_the_target(advice):
+    for seed, problem, answer in advice:
+        n_rpm, f_mm_min = rules.grid(problem)
+        good = rules.allowed(problem, n_rpm, f_mm_min, -SLACK)
+        ours, others = answer.target.setting[:2], (n_rpm[good], f_mm_min[good])
+        if problem.aim:
+            away = [
+                np.hypot(n / problem.aim[0] - 1, f / problem.aim[1] - 1) for n, f in (ours, others)
+            ]
+            assert away[0] <= away[1].min(initial=inf) + 0.002, seed
+        else:
+            cost = rules.cost(problem, *ours)
+            assert cost - 0.002 * abs(cost) <= rules.cost(problem, *others).min(initial=inf), seed
+
+
+def test_a_hold_means_that_no_setting_or_no_way_to_one_is_allowed(answers):
+    seen = Counter()
+    for seed, problem, hold in answers:
+        if not isinstance(hold, Hold):
             continue
-        assert (ours.now.setting, ours.target.setting) == (theirs.now[0], theirs.target[0]), seed
-        assert (ours.fall_back, ours.detail) == (theirs.fall_back, theirs.detail), seed
-        assert set(ours.binding) == set(theirs.binding), seed
-        assert ours.gain_percent == pytest.approx(theirs.gain_percent, abs=0.011), seed
-        for name, bounds in theirs.now.forecast.outputs.items():
-            assert ours.now.forecast.outputs[name] == pytest.approx(bounds, rel=1e-5), seed
-        seen.update([*ours.binding, "order"][: len(ours.binding) + bool(ours.detail)])
-    rare = "infeasible out_of_range passage order avoid_rpm measured_load limits.chip_percent.max"
+        if hold.detail.startswith("Both overrides must move"):
+            assert problem.machine.applies, seed
+            assert not rules.allowed(problem, *problem.motion[:2], -SLACK), seed
+            seen["no way"] += 1
+        else:
+            assert not rules.allowed(problem, *rules.grid(problem), -SLACK).any(), seed
+            seen[hold.reason] += 1
+    assert set(seen) == {"infeasible", "out_of_range", "no way"}
+
+
+def test_a_step_is_passed_only_where_nothing_within_it_is_allowed(advice):
+    jumps = 0
+    for seed, problem, answer in advice:
+        if not (moving := problem.motion) or problem.aim or problem.is_half_way:
+            continue
+        step, points = problem.machine.max_step_percent / 100, rules.grid(problem)
+        if abs(rules.changes(moving, *answer.now.setting[:2])).max() > step + SLACK:
+            is_near = abs(rules.changes(moving, *points)).max(axis=0) < step - SLACK
+            is_needless = (is_near & rules.allowed(problem, *points, -SLACK)).any()
+            assert not is_needless or "passage" in answer.binding, seed
+            jumps += 1
+    assert jumps > 20
+
+
+def test_no_limit_is_broken_on_the_way_there_or_back_more_than_it_is_already(advice):
+    for seed, problem, answer in advice:
+        if not problem.motion or not problem.machine.applies:
+            continue
+        here, there = problem.motion.override_percents(), answer.now.setting[2:]
+        program, present, *corners, rest = (
+            rules.excesses(problem, *rules.running(problem.motion, *knobs))
+            for knobs in (
+                (100, 100),
+                here,
+                (here[0], there[1]),
+                (there[0], here[1]),
+                answer.fall_back,
+            )
+        )
+        is_on_a_tick = not (np.round(here) % max(problem.machine.override_step_percent, 1)).any()
+        for key in (key for key in program if key.startswith("limits.")):
+            assert rest[key] <= max(0, program[key]) + SLACK, (seed, key)
+            if is_on_a_tick:  # no controller stands between two of its steps
+                worst = max(corner[key] for corner in corners)
+                assert worst <= max(0, program[key], present[key]) + SLACK, (seed, key)
+
+
+def test_the_gain_is_against_the_program_and_what_binds_is_at_hand(advice):
+    seen = Counter()
+    for seed, problem, answer in advice:
+        n_rpm, f_mm_min, *knobs = answer.now.setting
+        if answer.gain_percent is not None:
+            before = rules.cost(problem, *rules.running(problem.motion, 100, 100))
+            gain = 100 * (before - rules.cost(problem, n_rpm, f_mm_min)) / abs(before)
+            assert answer.gain_percent == pytest.approx(gain, abs=0.011), seed
+        past = rules.excesses(problem, n_rpm, f_mm_min)
+        tick = problem.machine.override_step_percent / min(knobs) if problem.motion else 0
+        for key in set(answer.binding) - {"max_step_percent", "passage"}:
+            assert past[key] > -1.2 * max(tick, 0.003), (seed, key)
+        assert {key for key in past if past[key] > -1e-4} <= {*answer.binding}, seed
+        seen.update([*answer.binding, *["order"] * bool(answer.detail)])
+    rare = "passage order avoid_rpm measured_load limits.chip_percent.max"
     assert all(seen[key] for key in rare.split()), seen
 
 

@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-from oracle.explain import cost_at
 from support import problems, solving
 
 from edgeopt.compute.process import DeviceProcess
@@ -23,7 +22,9 @@ GENES = ("n_rpm", "f_mm_min")
 
 
 def gap(problem, setting, forecast, best):
-    return (cost_at(problem, *setting[:2], forecast) - best) / abs(best)
+    is_time = isinstance(problem.recipe.objective, PerMillimetre)
+    cost = 1 / setting.f_mm_min if is_time else -forecast.outputs["y0"].mean
+    return (cost - best) / abs(best)
 
 
 def on_box(graph, result, outputs, objective, limits, box=((1000, 2000), (100, 200)), inputs=GENES):
@@ -106,10 +107,10 @@ def test_a_start_in_an_old_basin_does_not_trap_the_search(process):
         hills.append(graph.apply("Mul", graph.apply("Exp", distance), [height]))
     problem, model = on_box(graph, graph.apply("Add", *hills), ("y",), Extreme("y", -1), {})
     _, space, rows = solving.load(process, problem, model)
-    solving.start_at(rows, model, space.lattice.ticks(1200, 120))
+    solving.start_at(rows, model, space.ticks(np.array([[1200, 120]])))
     for seed in range(10):
         answer = process.call(Worker.solve, {"box": rows}, GaOptions(seed=seed)).answers["box"][0]
-        assert space.lattice.setting(*answer[:2])[:2] == pytest.approx((1850, 170), rel=2e-3)
+        assert solving.setting_at(space, answer)[:2] == pytest.approx((1850, 170), rel=2e-3)
 
 
 def monomials(graph, *terms):

@@ -7,15 +7,13 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from oracle.job import ColumnLimit, Cost, CostKind, Job
-from oracle.space import Lattice, Space
 from support import solving
 
 from edgeopt.models import formulas, lowering
 from edgeopt.models.builder import GraphBuilder
 from edgeopt.models.loading import Description, describe_model
 from edgeopt.models.runtime import open_session
-from edgeopt.search.job import model_inputs
+from edgeopt.search.job import as_rows, model_inputs, new_jobs
 from edgeopt.search.tasks import Worker
 
 RANGES = {"n_rpm": (1000, 8000), "f_mm_min": (100, 2000)}
@@ -110,9 +108,8 @@ def test_every_operator_agrees_with_onnxruntime(process):
     [loaded] = process.call(Worker.load, {"all": (model, list(RANGES.values()))}).values()
     assert loaded.engine == "fused", loaded.why
 
-    space = Space(Lattice(1, 1, False, None), *RANGES.values(), (0, np.inf), [])
-    job = Job(space, Cost(CostKind.PER_MM, 1.0), [1, 1], [ColumnLimit()] * len(columns))
-    rows = np.array([job.row()])
+    box = {"speed_low": 1000, "speed_high": 8000, "feed_low": 100, "feed_high": 2000}
+    rows = as_rows(new_jobs(1, 2, len(columns), n_tick=1, f_tick=1, factors=1, a=1, **box))
     trace = process.call(solving.trace, "all", rows)
     fed = (model_inputs(model.facts, rows, trace) - [1000, 100]) / [7000, 1900]
     [expected] = open_session(proto.SerializeToString()).run(None, {"x": fed.astype("f4")})

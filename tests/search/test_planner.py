@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import problems, shop
+from support.lathe_rules import allowed, changes
 from support.shop import motion, problem, truth
 
 from edgeopt.cutting.objective import Extreme, PerMillimetre
@@ -15,28 +16,6 @@ from edgeopt.search.pool import Found
 from edgeopt.search.sweep import sweep
 
 INF = np.inf
-
-
-def allowed(case, n_rpm, f_mm_min, slack=1e-8):
-    """Every guarantee but the step, written out apart from the product's guard."""
-
-    def inside(value, low, high):
-        return (value >= low - slack * np.abs(value)) & (value <= high + slack * np.abs(value))
-
-    machine, moving = case.machine, case.motion
-    values = truth(n_rpm, f_mm_min, case.given["ap_mm"])
-    values |= {"vc_m_min": np.pi * 0.094 * n_rpm, "f_mm_rev": f_mm_min / n_rpm}
-    good = inside(n_rpm, *machine.n_rpm) & inside(f_mm_min, *machine.f_mm_min)
-    good &= inside(values["vc_m_min"], 250, 450) & inside(values["f_mm_rev"], 0.05, 0.2)
-    for name, limit in case.recipe.limits.items():
-        good &= inside(values[name], *limit)
-    for low, high in machine.avoid_rpm:
-        good &= (n_rpm < low) | (n_rpm > high)
-    if moving:
-        feed = values["f_mm_rev"] if moving.per_rev else f_mm_min
-        good &= inside(100 * n_rpm / moving.programmed_n_rpm, *machine.spindle_override_percent)
-        good &= inside(100 * feed / moving.programmed_feed, *machine.feed_override_percent)
-    return good
 
 
 GRID_N, GRID_F = np.meshgrid(np.linspace(800, 1500, 301), np.linspace(50, 250, 301))
@@ -76,7 +55,7 @@ def test_every_guarantee_holds_and_nothing_better_is_missed(planner, case):
     assert answer.target.setting.f_mm_min >= GRID_F[good].max(initial=0) * 0.998
 
     if "passage" in answer.binding:
-        return  # tests/search/test_passage.py has those
+        return  # tests/search/test_transition.py has those
     step = case.machine.max_step_percent / 100
     away = np.abs(changes(moving, GRID_N, GRID_F))
     moved = np.abs(changes(moving, n_rpm, f_mm_min))
@@ -89,12 +68,6 @@ def test_every_guarantee_holds_and_nothing_better_is_missed(planner, case):
         assert slow - 0.2 <= n_rpm <= fast + 0.2 and f_mm_min >= GRID_F[towards].max() * 0.998
     if moved.max() > step + 3e-6:
         assert np.hypot(*moved[:2]) <= np.hypot(*away[:2])[good].min(initial=INF) + 1e-3
-
-
-def changes(moving, n_rpm, f_mm_min):
-    """Of speed, feed and chip."""
-    speed, feed = n_rpm / moving.n_rpm, f_mm_min / moving.f_mm_min
-    return [speed - 1, feed - 1, feed / speed - 1]
 
 
 def test_a_step_says_what_binds_it_and_what_it_gains(planner):

@@ -1,14 +1,11 @@
 """The process window: that it tells the truth, and `optimize --plot`."""
 
-import itertools
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from oracle.guard import Approved, judge
-from oracle.space import bounds_of
 from scipy.interpolate import RegularGridInterpolator
-from support import shop
+from support import lathe_rules, shop
 from support.history import MATH, ODD_MACHINE
 
 from edgeopt.cutting.objective import Extreme, PerMillimetre
@@ -31,20 +28,14 @@ def texts(svg):
 
 
 @pytest.mark.parametrize("per_rev", [False, True])
-def test_the_allowed_area_is_what_the_guard_allows(planner, per_rev):
+def test_the_allowed_area_is_what_the_formula_allows(planner, per_rev):
     problem = shop.problem(shop.motion(per_rev=per_rev), machine={"avoid_rpm": ()})
     problem.corrections = {"ra_um": Prediction(1.1, 1.0, 1.3)}
     window = map_window(*answered(planner, problem))
     is_drawn_allowed = np.all([edge.excess <= 0 for edge in window.edges], axis=0)
     assert 0.1 < is_drawn_allowed.mean() < 0.9
-    for row, column in itertools.product(range(0, 80, 3), repeat=2):
-        n_rpm, f_mm_min = window.n_rpm[column], window.f_mm_min[row]
-        truth = {name: Prediction(v, v, v) for name, v in shop.truth(n_rpm, f_mm_min).items()}
-        truth["ra_um"] = Prediction(*(truth["ra_um"].mean * k for k in (1.1, 1.0, 1.3)))
-        setting = problem.motion._replace(n_rpm=n_rpm, f_mm_min=f_mm_min).setting()
-        forecast = shop.MODEL.facts.forecast([0] * 4)._replace(outputs=truth)
-        verdict = judge(problem, setting, forecast, step_applies=False)
-        assert isinstance(verdict, Approved) == is_drawn_allowed[row, column]
+    points = np.meshgrid(window.n_rpm, window.f_mm_min)
+    assert (lathe_rules.allowed(problem, *points) == is_drawn_allowed).all()
 
 
 @pytest.mark.parametrize("objective", [PerMillimetre(1.0), PerMillimetre(2.5, 5.0, 1.0)])
@@ -66,7 +57,7 @@ def test_the_sentence_looks_past_the_step_to_what_binds_the_target(planner):
 
 def test_each_thing_that_can_bind_has_its_own_words():
     problem = shop.problem(shop.motion(), limits={"mrr_cm3_min": (5, 50)})
-    keys = {bound.key.format(side) for bound in bounds_of(problem) for side in ("min", "max")}
+    keys = set(lathe_rules.excesses(problem, 1100, 90))
     bindings = [[], *([key] for key in keys | {"avoid_rpm", "coverage"})]
     sentences = {what_stops_us(problem, binding, is_stepping=False) for binding in bindings}
     assert len(sentences) == len(bindings) and not any("_" in each for each in sentences)
