@@ -14,7 +14,7 @@ from edgeopt.control.material_bias import (
     above_idle,
     is_faint,
 )
-from edgeopt.control.predictions import MadeCut, inputs_of
+from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.measured import LOADS
 from edgeopt.cutting.shop import Machine, ModelFacts, Prediction
 from edgeopt.errors import ModelError

@@ -26,7 +26,7 @@ from edgeopt.control.material_bias import (
     corrections_of,
     material_key,
 )
-from edgeopt.control.predictions import MadeCut
+from edgeopt.cutting.predictions import MadeCut
 from edgeopt.control.tool_memory import ToolMemory
 from edgeopt.control.wear import WearFilter
 from edgeopt.cutting.measured import FORCE_BOUND

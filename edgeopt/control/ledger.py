@@ -8,7 +8,7 @@ import numpy as np
 from edgeopt.control.complaints import complain_of
 from edgeopt.control.cut_log import Segment
 from edgeopt.control.pace import minutes_at
-from edgeopt.control.predictions import MadeCut, inputs_of
+from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.control.runs import Run
 from edgeopt.cutting.batch import Numbers
 from edgeopt.cutting.objective import POWER, TOOL_LIFE

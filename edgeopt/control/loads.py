@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from edgeopt.control.complaints import complain_of
 from edgeopt.control.material_bias import above_idle, is_faint
-from edgeopt.control.predictions import MadeCut, inputs_of
+from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.measured import FORCE_BOUND, Measured
 from edgeopt.cutting.problem import Hold, Problem
 from edgeopt.cutting.shop import ModelFacts, Prediction

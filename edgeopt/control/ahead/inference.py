@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeopt.control.predictions import MadeCut, inputs_of
+from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.batch import Numbers, Predictor
 from edgeopt.cutting.objective import POWER
 from edgeopt.cutting.problem import Problem
