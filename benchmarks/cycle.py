@@ -1,13 +1,12 @@
 """The host's time for one cycle in which every machine's cut has changed.
 
-    python benchmarks/cycle.py --released CHECKOUT
+    python benchmarks/cycle.py
 
 The machines are lathes with the demo's trained model, so limits, wear, bias and savings are all at
 work. The time runs from their states to messages and rows, and leaves out the kernel's own.
 """
 
 import argparse
-import gc
 import json
 import logging
 import random
@@ -17,8 +16,18 @@ import time
 import tomllib
 from pathlib import Path
 
-import release
-from release import ConfigFile, Cut, Cycle, Decoder, Delivery, Fleet, Moment, Planner, Topics
+from edgeopt.cli.demo.setup import train_models
+from edgeopt.connect.mqtt.connection import Delivery
+from edgeopt.connect.mqtt.topics import Topics
+from edgeopt.control.clocks import Moment
+from edgeopt.search.planner import Planner
+from edgeopt.service.config.loader import build_config
+from edgeopt.service.config.schema import ConfigFile
+from edgeopt.service.cycle import Cycle
+from edgeopt.service.fleet import Fleet
+from edgeopt.service.ingest.decoder import Decoder
+from edgeopt.service.tuning import tune_process
+from edgeopt.sim.physics import Cut, turning
 
 _ROUNDS, _WARM_UP = 9, 2
 _RECIPE = """
@@ -36,7 +45,7 @@ _MACHINE = '[machines.m{}]\nn_rpm = [500, 2000]\nf_mm_min = [50, 500]\ntools = {
 
 def telemetry(dice):
     ap_mm = round(dice.uniform(0.8, 2.2), 2)
-    power_kw = release.turning(Cut(1000, 170, ap_mm, 0, 0.1))["power_kw"] * dice.uniform(0.98, 1.02)
+    power_kw = turning(Cut(1000, 170, ap_mm, 0, 0.1))["power_kw"] * dice.uniform(0.98, 1.02)
     knobs = {"spindle_override_percent": 100, "feed_override_percent": 100}
     cut = {"ap_mm": ap_mm, "wear_mm": 0.1, "power_kw": power_kw}
     return json.dumps({"tool": "1", "n_rpm": 1000, "f_mm_rev": 0.17, **knobs, **cut}).encode()
@@ -45,7 +54,7 @@ def telemetry(dice):
 def measure(folder, count, device):
     """The medians of the host's and the kernel's time, in ms."""
     text = _RECIPE.format(device=device) + "".join(map(_MACHINE.format, range(count)))
-    config = release.build_config(folder / "c.toml", ConfigFile.model_validate(tomllib.loads(text)))
+    config = build_config(folder / "c.toml", ConfigFile.model_validate(tomllib.loads(text)))
     fleet, dice = Fleet(config.machines.values(), config.models), random.Random(0)
     decoder, cycle, times = Decoder(config, fleet, Topics("e")), Cycle(fleet, 1, True), []
     with Planner(config.machines.values(), config.models, config.device_choice) as planner:
@@ -62,40 +71,17 @@ def measure(folder, count, device):
     return [1e3 * statistics.median(column) for column in zip(*times[_WARM_UP:], strict=True)]
 
 
-def tune_process():
-    """As each release's service does."""
-    if release.IS_RELEASED:
-        gc.freeze()
-        gc.set_threshold(20_000, 20, 20)
-    else:
-        from edgeopt.service import tuning
-
-        tuning.tune_process()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--released", type=Path, metavar="CHECKOUT", help="of 85b77d0")
     parser.add_argument("--machines", type=int, nargs="+", default=[1, 20, 1000, 10_000])
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--models", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    if options.models:
-        print(json.dumps(measure(options.models, options.machines[0], options.device)))
-        return
-    from edgeopt.cli.demo.setup import train_models
-
     with tempfile.TemporaryDirectory() as folder:
         train_models(Path(folder), lambda _: None)
         for count in options.machines:
             host_ms, kernel_ms = measure(Path(folder), count, options.device)
-            line = f"{count} machines: host {host_ms:.1f} ms, kernel {kernel_ms:.1f} ms"
-            if options.released and count <= 1000:
-                arguments = "--models", folder, "--machines", count, "--device", options.device
-                old_ms, old_kernel_ms = json.loads(release.run_in(options.released, *arguments))
-                line += f"; released {old_ms:.1f} and {old_kernel_ms:.1f}: {host_ms / old_ms:.2f}"
-            print(line, flush=True)
+            print(f"{count} machines: host {host_ms:.1f} ms, kernel {kernel_ms:.1f} ms", flush=True)
 
 
 if __name__ == "__main__":

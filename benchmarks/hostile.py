@@ -3,7 +3,7 @@
     python benchmarks/hostile.py --runs 10000
 
 A run is harmed if its true cut stays past a limit that its program keeps, for longer than one
-round trip after the telemetry has shown it. To score 85b77d0, put its checkout on PYTHONPATH.
+round trip after the telemetry has shown it.
 """
 
 import argparse
@@ -16,27 +16,24 @@ from pathlib import Path
 
 import numpy as np
 from hostile_machine import DIAMETER_MM, TEETH, TICK_S, HostileMachine
-from release import (
-    IS_RELEASED,
-    ConfigFile,
-    Cycle,
-    Decoder,
-    Delivery,
-    Description,
-    DeviceChoice,
-    Fleet,
-    Follower,
-    GraphBuilder,
-    Hold,
-    Moment,
-    Overrides,
-    Planner,
-    Topics,
-    build_config,
-    describe_model,
-)
 
-HAS_GATE = not IS_RELEASED  # 85b77d0 has none, nor chip_percent
+from edgeopt.connect.follower import Follower
+from edgeopt.connect.mqtt.connection import Delivery
+from edgeopt.connect.mqtt.topics import Topics
+from edgeopt.control.clocks import Moment
+from edgeopt.cutting.overrides import Overrides
+from edgeopt.cutting.problem import Hold
+from edgeopt.models.builder import GraphBuilder
+from edgeopt.models.loading import Description, describe_model
+from edgeopt.search.planner import Planner
+from edgeopt.search.pool import DeviceChoice
+from edgeopt.service.config.loader import build_config
+from edgeopt.service.config.schema import ConfigFile
+from edgeopt.service.cycle import Cycle
+from edgeopt.service.fleet import Fleet
+from edgeopt.service.gate import Gate
+from edgeopt.service.ingest.decoder import Decoder
+
 FLEET, DURATION_S, INTERVAL_S, STALL_GRACE_S = 50, 14.0, 0.5, 0.5
 EPOCH_S = 1767600000.0
 
@@ -61,8 +58,6 @@ def configure(machines):
     lines = []
     for name, machine in machines.items():
         dice = random.Random(name)
-        if not HAS_GATE:
-            machine.limits.pop("chip_percent", None)
         lines += [
             f"[recipes.{name}]\nprocess = 'milling'\nmodel = 'handbook.onnx'\nteeth = {TEETH}",
             f"diameter_mm = {DIAMETER_MM}\ntool_change_min = {dice.choice((0, 2, 15))}",
@@ -89,11 +84,8 @@ class Shop:
         config = configure(self.machines)
         self._fleet = Fleet(config.machines.values(), config.models)
         self._decoder = Decoder(config, self._fleet, Topics("e"))
-        self._cycle, self._gate = Cycle(self._fleet, INTERVAL_S, True), None
-        if HAS_GATE:
-            from edgeopt.service.gate import Gate
-
-            self._gate = Gate(self._cycle)
+        self._cycle = Cycle(self._fleet, INTERVAL_S, True)
+        self._gate = Gate(self._cycle)
         self._followers = {name: Follower() for name in self.machines}
         self._fault = self._dice.choice((None, "failed device", "hung device", "locked database"))
         self._fault_at_s, self._ticks = self._dice.uniform(2, DURATION_S - 4), 0
@@ -117,7 +109,7 @@ class Shop:
                 due = self.machines if is_due else ()
                 outcome = self._cycle.run(self._solve, self._moment, due=due)
                 self._take_time("locked database")
-                self._send(self._gate.release(outcome, self._moment()) if HAS_GATE else outcome)
+                self._send(self._gate.release(outcome, self._moment()))
 
     def _solve(self, problems):
         self._take_time("hung device")
@@ -150,8 +142,7 @@ class Shop:
                 machine.was_heard(shown, now_s, STALL_GRACE_S * is_stalled)
                 if name == self._trace:
                     print(f"{now_s:6.2f} up  ", message, shown)
-        if self._gate:
-            self._send(self._gate.react(moment))
+        self._send(self._gate.react(moment))
 
     def _follow(self, machine, follower, now_s):
         state = "cutting" if machine.block(now_s).is_cutting else "rapid"

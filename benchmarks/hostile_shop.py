@@ -1,6 +1,6 @@
 """Rewrites programs from shops that tell edgeopt only the rough truth, before an independent judge.
 
-    python benchmarks/hostile_shop.py --runs 10000 --workers 2 [--release CHECKOUT]
+    python benchmarks/hostile_shop.py --runs 10000 --workers 2
     python benchmarks/hostile_shop.py --show SEED
 
 A case is harmed if the true peak force of an operation rises by over 10 %, if the program is slower
@@ -9,7 +9,6 @@ and no warning names a limit, or if its path or a fenced stretch has changed.
 
 import argparse
 import re
-import sys
 import time
 import tomllib
 import traceback
@@ -21,14 +20,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from release import run_in
 from shop_cases import make_case
 from shop_judge import MOST_SLOWING, Verdict, judge, peaks_n
 from shop_reader import read_schedule
 from threadpoolctl import threadpool_limits
 
 from edgeopt.errors import InputError
-from edgeopt.gcode.reading import read_program
 from edgeopt.plan.engagements import engagements_of
 from edgeopt.plan.optimise import optimise
 from edgeopt.plan.setup import Freedom
@@ -36,10 +33,9 @@ from edgeopt.search.planner import Planner
 from edgeopt.search.pool import DeviceChoice
 from edgeopt.service import jobs
 from edgeopt.service.config.loader import build_config
-from edgeopt.service.config.schema import ConfigFile, MachineSection
+from edgeopt.service.config.schema import ConfigFile
 from edgeopt.stock import StockDevice
 
-HAS_SPINDLE_KEY = "spindle" in MachineSection.model_fields  # 15a40d6 has none, nor "slowed"
 _LIMIT = re.compile(r"limits\.\w+|spindle_curve|f_mm_min|n_rpm|avoid_rpm|chatter")
 # Tools of a kind share a net, so a planner for these serves every case.
 _EVERY_KIND = """
@@ -66,14 +62,10 @@ def open_optimiser(device="auto"):
     """A function from a case to its rewrite and its warnings. Every call into edgeopt is here."""
 
     def rewrite(case):
-        spindle = 'spindle = "controlled"\n' if case.frees_speed and HAS_SPINDLE_KEY else ""
+        spindle = 'spindle = "controlled"\n' if case.frees_speed else ""
         config, machine = _configured(case.configuration + spindle)
         data, job = case.text.encode(), jobs.Job(**case.job)
-        if HAS_SPINDLE_KEY:
-            program = jobs.read_for(data, job, config, machine)
-        else:
-            is_inch = config.file.units == "inch"
-            program = read_program(data, lathe=case.is_lathe or None, inch=is_inch)
+        program = jobs.read_for(data, job, config, machine)
         setup, notices = jobs.set_up(program, job, config, machine)
         found = engagements_of(program, setup, stock_device)
         outcome = optimise(found, setup, Freedom(keep_speed=not case.frees_speed), planner.answer)
@@ -89,8 +81,6 @@ def open_optimiser(device="auto"):
 
 
 def names_a_limit(warnings):
-    if not HAS_SPINDLE_KEY:
-        return any(each.kind == "over_limit" for each in warnings)
     return any(each.kind == "slowed" and _LIMIT.search(each.detail) for each in warnings)
 
 
@@ -196,19 +186,12 @@ def main():
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--workers", type=int, default=1)
-    parser.add_argument("--release", type=Path, metavar="CHECKOUT", help="score that one instead")
     parser.add_argument("--show", type=int, metavar="SEED", help="print all about one case")
-    options = vars(parser.parse_args())
-    if checkout := options.pop("release"):
-        given = [f"--{name}={value}" for name, value in options.items() if value is not None]
-        sys.stdout.write(run_in(checkout, *given))
-    elif options["show"] is not None:
-        show(options["show"])
+    options = parser.parse_args()
+    if options.show is not None:
+        show(options.show)
     else:
-        seeds, workers = (
-            range(options["first"], options["first"] + options["runs"]),
-            options["workers"],
-        )
+        seeds, workers = range(options.first, options.first + options.runs), options.workers
         with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
             shares = list(pool.map(score, [seeds[start::workers] for start in range(workers)]))
         report(sorted(each for share in shares for each in share))
