@@ -14,8 +14,8 @@ from edgeopt.control.material_bias import (
     above_idle,
     is_faint,
 )
-from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.measured import LOADS
+from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.shop import Machine, ModelFacts, Prediction
 from edgeopt.errors import ModelError
 from edgeopt.models.runtime import Model

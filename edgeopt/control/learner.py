@@ -26,11 +26,11 @@ from edgeopt.control.material_bias import (
     corrections_of,
     material_key,
 )
-from edgeopt.cutting.predictions import MadeCut
 from edgeopt.control.tool_memory import ToolMemory
 from edgeopt.control.wear import WearFilter
 from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.objective import TOOL_LIFE
+from edgeopt.cutting.predictions import MadeCut
 from edgeopt.cutting.problem import Motion, Problem, with_reported
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.cutting.shop import ModelFacts, Prediction, Recipe

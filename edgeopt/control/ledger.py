@@ -8,10 +8,10 @@ import numpy as np
 from edgeopt.control.complaints import complain_of
 from edgeopt.control.cut_log import Segment
 from edgeopt.control.pace import minutes_at
-from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.control.runs import Run
 from edgeopt.cutting.batch import Numbers
 from edgeopt.cutting.objective import POWER, TOOL_LIFE
+from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.problem import with_reported
 from edgeopt.cutting.savings import spent
 from edgeopt.cutting.shop import Machine, ModelFacts

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.batch import Numbers, Predictor
 from edgeopt.cutting.objective import POWER
+from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.shop import Prediction, Recipe
 from edgeopt.plan.track import Block, Kind
