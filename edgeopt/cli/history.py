@@ -44,7 +44,7 @@ def report(
 ) -> None:
     """Write the time, cost and energy saved in a period as one HTML file."""
     from edgeopt.history.periods import is_date, period_of
-    from edgeopt.history.savings import read_savings
+    from edgeopt.history.savings import SAVINGS_TABLES, read_savings
     from edgeopt.history.store.database import reading
     from edgeopt.web.figures import duration
     from edgeopt.web.report import render_report
@@ -54,7 +54,7 @@ def report(
     if all(is_date(text) for text in (since, until) if text):
         shop = shop.for_dates
     check_output(output, config)
-    with reading(store) as connection:
+    with reading(store, SAVINGS_TABLES) as connection:
         savings = read_savings(connection, period, shop)
     write_whole(output, render_report(savings))
     if as_json:

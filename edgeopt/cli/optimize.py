@@ -141,13 +141,13 @@ def _compare_with_service(config: "Config", state: "MachineState", ours: dict[st
     if isinstance(config.store, Path) and not config.store.exists():
         return
     from edgeopt.history.store.database import reading
-    from edgeopt.service.fleet import Fleet, read_stored
+    from edgeopt.service.fleet import STORED_TABLES, Fleet, read_stored
     from edgeopt.web.views.wording import given_sentence
 
     machine, tool = state.machine, state.tool or ""
     fleet = Fleet([machine], config.models)
     try:
-        with reading(config.store) as connection:
+        with reading(config.store, STORED_TABLES) as connection:
             fleet.restore(read_stored(connection))
     except InputError as error:
         say(f"The service may use other given values, but the history does not tell. {error}")

@@ -57,7 +57,7 @@ def backup(
 ) -> None:
     """Copy the history to a new file, while the service runs."""
     from edgeopt.history.store.backup import back_up
-    from edgeopt.history.store.database import reading
+    from edgeopt.history.store.database import reading_as_stored
 
     store = store_in(config)
     if (target := target or output) is None:
@@ -66,7 +66,7 @@ def backup(
         raise InputError(f"{target} exists, and a backup never replaces a file.")
     check_output(target, config)
     check_output(Path(f"{target}.partial"), config)
-    with reading(store):
+    with reading_as_stored(store):
         back_up(store, target)
     if as_json:
         print_json({"path": str(target), "bytes": target.stat().st_size})

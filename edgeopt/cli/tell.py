@@ -95,7 +95,7 @@ def _outcome(store: Path | str, machine: str, text: str) -> str | None:
     query = select(known.outcome).where(known.machine == machine, known.payload == text)
     while time.monotonic() < until_s:
         try:
-            with reading(store) as connection:
+            with reading(store, [tables.commands]) as connection:
                 if outcome := connection.scalar(query):
                     return str(outcome)
         except InputError:  # the history is on another box, or not ours to read

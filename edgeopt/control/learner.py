@@ -73,14 +73,14 @@ class Learner:
 
     def restore(self, state: MachineState, tool: str, stored: Mapping[str, Any]) -> None:
         biases = {name: Bias(**fields) for name, fields in stored["biases"].items()}
-        memory = ToolMemory(stored["model"], stored.get("wiring"), None, stored["life_min"], biases)
+        memory = ToolMemory(stored["model"], stored["wiring"], None, stored["life_min"], biases)
         if stored["wear"] and "wear_mm" in (given := state.given.by_tool[tool]):
             memory.wear = WearFilter.restored(stored["wear"], float(given["wear_mm"]))
-        for key, fields in stored.get("materials", {}).items():
+        for key, fields in stored["materials"].items():
             memory.materials[key] = self._materials.restore(state.machine.name, key, fields)
-        if journal := stored.get("journal"):
+        if journal := stored["journal"]:
             memory.journal = Journal.restored(journal)
-        if cut := stored.get("last_cut"):
+        if cut := stored["last_cut"]:
             memory.last_cut = state.cut_log.last_cuts[tool] = Motion(*cut[0]), cut[1]
         self.memories[state.machine.name, tool] = memory
 

@@ -68,7 +68,7 @@ class MaterialBiases:
     def restore(self, machine: str, key: str, stored: Mapping[str, Any]) -> Bias:
         """Each tool stores what it last knew, and the best informed of them counts."""
         bias = self.shared(machine, key)
-        if stored["comparisons"] + stored.get("known_readings", 0) > (
+        if stored["comparisons"] + stored["known_readings"] > (
             bias.comparisons + bias.known_readings
         ):
             vars(bias).update(vars(Bias(**stored)))

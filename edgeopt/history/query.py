@@ -10,7 +10,7 @@ from sqlalchemy import Connection, inspect
 
 from edgeopt.errors import InputError, suggest
 from edgeopt.history.store import tables
-from edgeopt.history.store.database import Store, reading
+from edgeopt.history.store.database import Store, reading_as_stored
 
 VIEWS = (
     *("latest_state", "tool_usage", "holds_by_reason", "prediction_error", "savings_by_day"),
@@ -42,7 +42,7 @@ def querying(store: Store, query: str) -> Iterator[Result]:
     first_word = _FIRST_WORD.findall(query)[0].lower()
     if not first_word:
         raise InputError('There is no query. Try: edgeopt sql "SELECT * FROM latest_state"')
-    with reading(store) as connection:
+    with reading_as_stored(store) as connection:
         schema = inspect(connection)
         names = [*schema.get_table_names(), *schema.get_view_names()]
         try:

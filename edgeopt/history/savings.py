@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, inspect, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from edgeopt.cutting.recommendation import timestamp
-from edgeopt.errors import InputError
 from edgeopt.history.accounts import Account, in_number_order, listed, total_of
 from edgeopt.history.answers import epoch_s
 from edgeopt.history.parts import Part, Program, read_parts, read_programs
@@ -18,6 +17,7 @@ from edgeopt.history.store import tables
 from edgeopt.history.store.rows import minute_of
 
 MOST_PARTS = 1000
+SAVINGS_TABLES = tables.cut_minutes, tables.program_runs, tables.run_tools
 
 _CUTS = tables.cut_minutes.c
 _IS_WITHIN = _CUTS.minute >= bindparam("start"), _CUTS.minute < bindparam("end")
@@ -61,12 +61,7 @@ def read_savings(
     connection: Connection, period: Period, shop: ShopTime | None = None, machine: str | None = None
 ) -> Savings:
     """Days are those of `shop`, by default UTC's."""
-    shop, schema = shop or ShopTime(), inspect(connection)
-    if not schema.has_table(tables.cut_minutes.name):
-        raise InputError(
-            "This history has no savings yet: it is new, or from an older edgeopt. "
-            "Start `edgeopt run` once, which backs it up and upgrades it, and ask again."
-        )
+    shop = shop or ShopTime()
     keys = _CUTS.machine, _CUTS.tool
     query = select(*keys, *(func.sum(_CUTS[n]) for n in tables.SAVINGS)).group_by(*keys)
     query = query.where(*_IS_WITHIN, *([] if machine is None else [_CUTS.machine == machine]))
@@ -89,7 +84,6 @@ def read_savings(
     }
     if shop.shifts and None in by_shift:
         shifts[None] = total_of(by_shift[None])
-    has_runs = schema.has_table(tables.program_runs.name)
     return Savings(
         period,
         shop,
@@ -99,8 +93,8 @@ def read_savings(
         {day: total_of(each) for day, each in by_day.items()},
         shifts,
         worked,
-        read_programs(connection, period, machine) if has_runs else [],
-        read_parts(connection, period, machine, most=MOST_PARTS) if has_runs else [],
+        read_programs(connection, period, machine),
+        read_parts(connection, period, machine, most=MOST_PARTS),
     )
 
 

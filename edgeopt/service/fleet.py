@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Connection, inspect, select
+from sqlalchemy import Column, Connection, select
 
 from edgeopt.control.given import GivenValue
 from edgeopt.control.learner import Learner
@@ -18,6 +18,8 @@ from edgeopt.service.fair_lock import FairLock
 from edgeopt.service.given_rows import read_given
 from edgeopt.service.isolation import contained
 from edgeopt.service.run_rows import LastRun, read_last_runs
+
+STORED_TABLES = *tables.REMEMBERED, tables.machines, tables.program_runs  # of `read_stored`
 
 
 class Stored(NamedTuple):
@@ -31,7 +33,6 @@ class Stored(NamedTuple):
 
 
 def read_stored(connection: Connection) -> Stored:
-    """A database that is not migrated yet lacks some tables."""
     known, told = tables.profiles.c, tables.machine_memories.c
     profiles = _standing(connection, known.samples, known.machine, known.program)
     orders = _standing(connection, told.value, told.machine, told.name, told.value)
@@ -40,8 +41,6 @@ def read_stored(connection: Connection) -> Stored:
 
 
 def _standing(connection: Connection, text: Column[str], *columns: Column[str]) -> list[Any]:
-    if not inspect(connection).has_table(text.table.name):
-        return []
     return list(connection.execute(select(*columns).where(text.is_not(None))))
 
 

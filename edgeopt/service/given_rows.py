@@ -1,11 +1,11 @@
 """Given values as rows of the table `given_values`, and back."""
 
-from datetime import datetime
-
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, select
 
 from edgeopt.control.given import GivenValue, Origin
 from edgeopt.cutting.recommendation import timestamp
+from edgeopt.history.answers import epoch_s
+from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Row, given_row
 
 
@@ -17,21 +17,10 @@ def row_of(machine: str, given: GivenValue) -> Row:
 
 
 def read_given(connection: Connection) -> list[tuple[str, GivenValue]]:
-    """With each one's machine. A database that is not migrated yet has no origins."""
-    return [
-        (
-            row["machine"],
-            GivenValue(
-                row["tool"],
-                row["name"],
-                row["value"] if row["label"] is None else row["label"],
-                Origin(
-                    row.get("source"),
-                    datetime.fromisoformat(row["ts"]).timestamp(),
-                    row.get("program"),
-                    row.get("recipe_value"),
-                ),
-            ),
-        )
-        for row in connection.execute(text("SELECT * FROM given_values")).mappings()
-    ]
+    """With each one's machine."""
+    found = []
+    for row in connection.execute(select(tables.given_values)):
+        origin = Origin(row.source, epoch_s(row.ts), row.program, row.recipe_value)
+        value = row.value if row.label is None else row.label
+        found.append((row.machine, GivenValue(row.tool, row.name, value, origin)))
+    return found

@@ -15,7 +15,7 @@ from support import shop
 
 from edgeopt.compute.child import Child
 from edgeopt.compute.process import Listing
-from edgeopt.history.store.database import REVISION
+from edgeopt.history.store.schema import REVISION
 from edgeopt.models import lowering
 from edgeopt.models.cache import Entry
 from edgeopt.models.loading import Description, load_model, model_to_bytes

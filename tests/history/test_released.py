@@ -1,8 +1,14 @@
 """The database of each release opens whole, under the same names."""
 
+import json
+import re
+import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
+from unittest.mock import Mock
 
 import psycopg
 import pytest
@@ -10,11 +16,15 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import MetaData, create_engine, insert, inspect, select, text
 from support.history import write
+from support.shop import edgeopt, edgeopt_json, write_shop
 from support.stores import scalar, telemetry
 
+from edgeopt.control.tool_memory import ToolMemory
+from edgeopt.errors import InputError
 from edgeopt.history.store import disk, tables
-from edgeopt.history.store.database import open_database, reading
+from edgeopt.history.store.database import open_database, reading, reading_as_stored
 from edgeopt.service.cases import load_case
+from edgeopt.service.fleet import STORED_TABLES, read_stored
 
 ROOT = Path(__file__).parents[2]
 RELEASED = sorted((ROOT / "tests" / "released").glob("*.sql"))
@@ -32,7 +42,7 @@ def restored(dump, path):
 def copy_to_postgres(path, url, revision):
     """The released migrations build the schema, and the rows are those of the dump."""
     engine = create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
-    with engine.begin() as target, reading(path) as source:
+    with engine.begin() as target, reading_as_stored(path) as source:
         config = Config(attributes={"connection": target})
         config.set_main_option("script_location", str(ROOT / "migrations"))
         command.upgrade(config, revision)
@@ -47,18 +57,38 @@ def copy_to_postgres(path, url, revision):
 
 
 def columns_of(store):
-    with reading(store) as connection:
+    with reading_as_stored(store) as connection:
         schema = inspect(connection)
         names = {*schema.get_table_names(), *schema.get_view_names()} - {"alembic_version"}
         return {name: [c["name"] for c in schema.get_columns(name)] for name in names}
 
 
 def rows_of(store, columns):
-    with reading(store) as connection:
-        return {
+    """A tool's memory is given by its parts that are not empty."""
+    with reading_as_stored(store) as connection:
+        rows = {
             name: sorted(connection.execute(text(f"SELECT {','.join(its)} FROM {name}")), key=repr)
             for name, its in columns.items()
         }
+    rows["tool_memories"] = [
+        (machine, tool, {key: part for key, part in json.loads(memory).items() if part}, ts)
+        for machine, tool, memory, ts in rows["tool_memories"]
+    ]
+    return rows
+
+
+def released(dump, kind, tmp_path, request):
+    path = restored(dump, tmp_path / "edgeopt.db")
+    if kind == "sqlite":
+        return path
+    return copy_to_postgres(path, request.getfixturevalue("postgres"), dump.stem)
+
+
+def assert_memories_are_whole(store):
+    parts = ToolMemory("", None).stored().keys()
+    with reading(store) as connection:
+        memories = read_stored(connection).memories
+    assert memories and all(json.loads(memory).keys() == parts for *_, memory in memories)
 
 
 @pytest.mark.parametrize(("dump", "kind"), CASES, ids=lambda each: getattr(each, "stem", each))
@@ -66,14 +96,13 @@ def test_a_released_database_opens_whole_and_is_backed_up_first(
     tmp_path, monkeypatch, request, dump, kind
 ):
     monkeypatch.chdir(tmp_path)  # where the backup of PostgreSQL goes
-    store = path = restored(dump, tmp_path / "a.db")
-    if kind == "postgres":
-        store = copy_to_postgres(path, request.getfixturevalue("postgres"), dump.stem)
+    store = released(dump, kind, tmp_path, request)
     before = rows_of(store, columns := columns_of(store))
     open_database(store).dispose()
     assert rows_of(store, columns) == before and before["telemetry"]
     for name, its in columns_of(store).items():
         assert its[: len(columns.get(name, ()))] == columns.get(name, [])
+    assert_memories_are_whole(store)
     minutes = tables.telemetry_minutes.c.messages
     assert scalar(store, text(f"SELECT sum({minutes}) FROM {minutes.table}")) == len(
         before["telemetry"]
@@ -89,6 +118,59 @@ def test_a_released_database_opens_whole_and_is_backed_up_first(
         assert rows_of(copy, columns) == before
     write(store, [*telemetry(0, '{"a":1}'), *telemetry(0, '{"a":2}')])
     assert scalar(store, text("SELECT payload FROM telemetry ORDER BY id DESC")) == '{"a":2}'
+
+
+@pytest.mark.parametrize(("dump", "kind"), CASES, ids=lambda each: getattr(each, "stem", each))
+def test_commands_read_a_released_database_as_if_it_were_migrated_and_leave_it_alone(
+    tmp_path, monkeypatch, request, dump, kind
+):
+    monkeypatch.chdir(tmp_path)
+    store, config = released(dump, kind, tmp_path, request), write_shop(tmp_path)
+    if kind == "postgres":
+        config.write_text(f'{config.read_text()}[store]\nurl = "{store}"\n')
+    before = rows_of(store, columns := columns_of(store))
+
+    def read():
+        report = edgeopt_json("report", "-c", config, "-o", tmp_path / "r.html")
+        cut = "--machine", "lathe2", "--tool", "1"
+        hints = re.sub(r"\d+ \w+ old", "", edgeopt("optimize", "-c", config, *cut).stderr)
+        with reading(store, STORED_TABLES) as connection:
+            stored = read_stored(connection)
+        with reading(store) as connection:
+            answers = [load_case(connection, id_).message for id_, *_ in before["recommendations"]]
+        return report, hints, sorted(map(repr, chain(*stored[:3], stored.orders))), answers
+
+    unmigrated = read()
+    assert_memories_are_whole(store)
+    assert rows_of(store, columns) == before and columns_of(store) == columns
+    assert not list(tmp_path.glob("*.schema-*"))
+    open_database(store).dispose()
+    assert read() == unmigrated and unmigrated[0]["days"]
+
+
+def test_the_copy_for_reading_never_fills_the_disk(tmp_path, monkeypatch):
+    path = restored(RELEASED[-1], tmp_path / "a.db")
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: Mock(free=path.stat().st_size * 3 // 2))
+    with pytest.raises(InputError, match="scratch has no room"), reading(path):
+        pass
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("dump", RELEASED[1:], ids=lambda dump: dump.stem)
+def test_what_a_damaged_released_database_knew_of_its_tools_is_rescued(tmp_path, dump):
+    path = restored(dump, tmp_path / "a.db")
+    known = {
+        n: its for n, its in columns_of(path).items() if n in ("given_values", "tool_memories")
+    }
+    before = rows_of(path, known)
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript("CREATE TABLE own AS SELECT zeroblob(200000)")
+    path.write_bytes(path.read_bytes()[:-100_000])
+    open_database(path).dispose()
+    assert list(tmp_path.glob("*.damaged-*")) and rows_of(path, known) == before
+    assert_memories_are_whole(path)
 
 
 def test_the_last_dump_has_rows_in_every_table(tmp_path):

@@ -196,5 +196,5 @@ def test_a_history_that_is_missing_or_not_yet_migrated(tmp_path):
     with pytest.raises(InputError, match="`edgeopt run` upgrades it"):
         ask(path, "SELECT * FROM tool_usage")
     report = edgeopt("report", "-c", config, "-o", tmp_path / "r.html")
-    assert report.returncode == 2 and "`edgeopt run`" in report.stderr
+    assert report.returncode == 0 and " s of cutting" in report.stdout
     assert path.read_bytes() == before

@@ -102,5 +102,5 @@ def test_a_bias_ends_when_the_recipe_reads_its_model_differently(tmp_path, plann
     edited = load_config(shop_with(tmp_path, edit=edit))
     stored["model"] = edited.recipes["finish"].model.digest
     assert corrections(edited, stored) == kept
-    del stored["wiring"]  # as an earlier release stored it
+    stored["wiring"] = None  # as the migration leaves an earlier release's
     assert corrections(edited, stored) == ([] if "spindle_kw" in edit[1] else ["power_kw"])

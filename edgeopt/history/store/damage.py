@@ -3,13 +3,15 @@
 import logging
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import Engine, insert
+from sqlalchemy import Engine, NullPool, create_engine, insert, select
 from sqlalchemy.exc import DBAPIError
 
+from edgeopt.errors import InputError
 from edgeopt.history.store import tables
+from edgeopt.history.store.schema import REVISION, revision_of, up_to_date
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +34,21 @@ def set_aside(path: Path) -> Path:
 
 def rescue_given_values(damaged: Path, engine: Engine) -> None:
     """Without them, a depth of cut that was sent once would fall back to the recipe's."""
+    uri = f"{damaged.absolute().as_uri()}?mode=ro"
+    old = create_engine(
+        "sqlite://", creator=lambda: sqlite3.connect(uri, uri=True), poolclass=NullPool
+    )
     try:
-        with closing(sqlite3.connect(f"{damaged.absolute().as_uri()}?mode=ro", uri=True)) as old:
-            old.row_factory = sqlite3.Row
-            old.execute("PRAGMA writable_schema = ON")  # reads on in a file that is cut short
-            names = {row["name"] for row in old.execute("SELECT name FROM sqlite_master")}
-            for table in (t for t in tables.REMEMBERED if t.name in names):  # it may be older
-                if rows := [dict(row) for row in old.execute(f"SELECT * FROM {table.name}")]:
+        with old.connect() as stored:
+            stored.exec_driver_sql("PRAGMA writable_schema = ON")  # reads on in a file cut short
+            revision = None
+            with suppress(DBAPIError):
+                revision = revision_of(stored)
+            for table in tables.REMEMBERED:  # one by one, so that those before the damage are kept
+                with up_to_date(stored, revision or REVISION, [table]) as source:
+                    rows = [row._asdict() for row in source.execute(select(table))]
+                if rows:
                     with engine.begin() as connection:
                         connection.execute(insert(table), rows)
-    except (sqlite3.Error, DBAPIError) as error:
+    except (InputError, OSError, DBAPIError) as error:
         log.error("Given values and wear are lost (%s). Send each tool's context again.", error)

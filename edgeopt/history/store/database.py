@@ -2,22 +2,12 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    Engine,
-    create_engine,
-    event,
-    inspect,
-    make_url,
-    select,
-    text,
-)
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, select, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from edgeopt.errors import InputError
@@ -25,14 +15,13 @@ from edgeopt.history.store import tables
 from edgeopt.history.store.backup import back_up
 from edgeopt.history.store.damage import is_damage, rescue_given_values, set_aside
 from edgeopt.history.store.disk import has_room_for_a_copy
+from edgeopt.history.store.schema import REVISION, is_known, revision_of, up_to_date, upgrade
 from edgeopt.history.store.stopped import keeping_log_files, read_options
-from edgeopt.resources import resource_folder
 
 log = logging.getLogger(__name__)
 
 Store = Path | str
 
-REVISION = "0008"  # of the last file in migrations/versions
 _MIGRATION_LOCK = 0xED6E0B7
 _PRAGMAS = (
     "journal_mode = WAL",
@@ -80,13 +69,23 @@ def read_only_engine(store: Store, file_options: Mapping[str, str] | None = None
         options = {"connect_timeout": 5, "options": "-c default_transaction_read_only=on"}
         return create_engine(_url(store), connect_args=options, pool_pre_ping=True)
     if not store.exists():
-        raise InputError(f"There is no history at {store} yet. `edgeopt run` makes it.")
+        raise _no_history(store)
     query = {"mode": "ro", "uri": "true", **(file_options or {})}
     return create_engine(URL.create("sqlite", database=store.as_uri(), query=query))
 
 
 @contextmanager
-def reading(store: Store) -> Iterator[Connection]:
+def reading(store: Store, only: Collection[Table] = ()) -> Iterator[Connection]:
+    """The history in today's schema. Name the tables if few are read, to keep a copy small."""
+    with reading_as_stored(store) as stored:
+        if (revision := revision_of(stored)) is None:
+            raise _no_history(store)
+        with up_to_date(stored, revision, only) as connection:
+            yield connection
+
+
+@contextmanager
+def reading_as_stored(store: Store) -> Iterator[Connection]:
     """A read-only connection. A database error inside becomes an InputError."""
     file_options = read_options(store) if isinstance(store, Path) else nullcontext()
     with _explaining(store, "read"), file_options as options:
@@ -96,6 +95,10 @@ def reading(store: Store) -> Iterator[Connection]:
                 yield connection
         finally:
             engine.dispose()
+
+
+def _no_history(store: Store) -> InputError:
+    return InputError(f"There is no history at {describe(store)} yet. `edgeopt run` makes it.")
 
 
 def _open(store: Store) -> Engine:
@@ -125,24 +128,14 @@ def _migrate(store: Store, connection: Connection) -> None:
     if isinstance(store, str):  # boxes that start together take turns
         connection.execute(text("SET LOCAL lock_timeout = 0"))
         connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
-    found = None
-    if inspect(connection).has_table("alembic_version"):
-        found = connection.scalar(text("SELECT version_num FROM alembic_version"))
-    if found == REVISION:
+    if (found := revision_of(connection)) == REVISION:
         return
-    from alembic import command
-    from alembic.config import Config
-    from alembic.script import ScriptDirectory
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(resource_folder("migrations")).replace("%", "%%"))
-    known = [script.revision for script in ScriptDirectory.from_config(config).walk_revisions()]
-    if found and found not in known:
+    if found and not is_known(found):
         raise InputError(
             f"{describe(store)} was written by a newer edgeopt: its schema is {found}, and ours "
-            f"is {known[0]}. Upgrade edgeopt, or go back to the backup from before the migration."
+            f"is {REVISION}. Upgrade edgeopt, or go back to the backup from before the migration."
         )
-    if found and found != known[0]:
+    if found:
         if isinstance(store, Path):
             copy = store.with_name(f"{store.name}.schema-{found}")
         else:
@@ -150,9 +143,9 @@ def _migrate(store: Store, connection: Connection) -> None:
         if isinstance(store, Path) and not has_room_for_a_copy(store):
             log.warning("Migrating from schema %s with no backup: the disk has no room", found)
         else:
-            log.info("Migrating from schema %s to %s. The backup is %s", found, known[0], copy)
+            log.info("Migrating from schema %s to %s. The backup is %s", found, REVISION, copy)
             back_up(store, copy, checked=False)  # damage must not stop the start
-    command.upgrade(config, "head")
+    upgrade(connection)
 
 
 def _url(store: str) -> URL:

@@ -8,7 +8,7 @@ from edgeopt.gcode.reading import Program
 from edgeopt.history.store.database import reading
 from edgeopt.plan.setup import Setup
 from edgeopt.service.config.loader import Config
-from edgeopt.service.fleet import Fleet, read_stored
+from edgeopt.service.fleet import STORED_TABLES, Fleet, read_stored
 
 _SHOWN = ("power_kw", "force_n", "torque_nm")
 
@@ -17,7 +17,7 @@ def with_learned(setup: Setup, program: Program, config: Config) -> tuple[Setup,
     """Wear is left out: it is of today's edge, and the file will outlast that."""
     machine = setup.machine
     fleet = Fleet([machine], setup.models)
-    with reading(config.store) as connection:
+    with reading(config.store, STORED_TABLES) as connection:
         fleet.restore(read_stored(connection))
     learned, notices = {}, []
     for place, (note, mounted) in enumerate(zip(program.tools, setup.tools, strict=True)):
