@@ -1,20 +1,15 @@
 """The parent's handle on a device's child process. A crash or a hang becomes a DeviceError."""
 
 import os
-import signal
-import socket
-import struct
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from multiprocessing.connection import Connection
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from edgeopt.compute.catalog import DeviceInfo, pips_pocl, unregistered_libraries
-from edgeopt.compute.child import Child
 from edgeopt.compute.kernel_cache import cache_folder
-from edgeopt.compute.worker import DeviceWorker
+from edgeopt.compute.supervised import Supervised, name_of
+from edgeopt.compute.worker import DeviceWorker, serve
 from edgeopt.errors import DeviceError
 
 P = ParamSpec("P")
@@ -22,35 +17,22 @@ T = TypeVar("T")
 W = TypeVar("W", bound=DeviceWorker)
 
 BUILD_TIMEOUT_S = 300.0
-_TRANSFER_TIMEOUT_S = 10
+_TRANSFER_TIMEOUT_S = 10  # or a hung child that reads nothing would block a large request for ever
 
 
 class DeviceProcess(Generic[W]):
     """The child makes one `worker`. A task is any importable function that takes it first."""
 
     def __init__(self, worker: type[W], library: str | None = None) -> None:
-        ours, theirs = socket.socketpair()
-        # Else a hung child that reads nothing would block a large request for ever.
-        for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
-            ours.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", _TRANSFER_TIMEOUT_S, 0))
-        self._connection = Connection(ours.detach())
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
-        environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(sys.path),
-            "POCL_CACHE_DIR": str(cache_folder()),
-            "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin on the cores that kernels need
-        }
-        if library:
-            environment["OCL_ICD_VENDORS"] = library
-        command = [sys.executable, "-P", "-m", "edgeopt.compute.worker", str(theirs.fileno())]
-        with theirs:
-            self._process = Child(
-                [*command, f"{worker.__module__}:{worker.__qualname__}"],
-                pass_fds=[theirs.fileno()],
-                env=environment,
-                stdout=self._output,
-                stderr=self._output,
-            )
+        drivers = {"OCL_ICD_VENDORS": library} if library else {}
+        self._process = Supervised(
+            serve,
+            name_of(worker),
+            environment={"POCL_CACHE_DIR": str(cache_folder()), **drivers},
+            output=self._output,
+            transfer_timeout_s=_TRANSFER_TIMEOUT_S,
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +45,7 @@ class DeviceProcess(Generic[W]):
     ) -> Callable[[float], T]:
         """Starts a task. Call the result, with a timeout in seconds, to wait for its value."""
         try:
-            self._connection.send((task, arguments))
+            self._process.connection.send((task, arguments))
         except OSError:
             raise self._death() from None
         return self._receive
@@ -80,16 +62,15 @@ class DeviceProcess(Generic[W]):
         return os.pread(descriptor, 1000, start).decode(errors="replace").strip()
 
     def close(self) -> None:
-        self._process.end()
-        self._connection.close()
+        self._process.close()
         self._output.close()
 
     def _receive(self, timeout_s: float) -> Any:
         try:
-            if not self._connection.poll(timeout_s):
+            if not self._process.connection.poll(timeout_s):
                 self._process.kill()
                 raise DeviceError(f"the device gave no answer within {timeout_s:.0f} s")
-            succeeded, value = self._connection.recv()
+            succeeded, value = self._process.connection.recv()
         except (EOFError, OSError):
             raise self._death() from None
         if not succeeded:
@@ -97,8 +78,7 @@ class DeviceProcess(Generic[W]):
         return value
 
     def _death(self) -> DeviceError:
-        code = self._process.end()
-        how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        how = self._process.cause_of_end()
         return DeviceError(f"the device's process ended ({how}). {self.output()}".strip())
 
 

@@ -2,7 +2,6 @@
 
 import pkgutil
 import signal
-import sys
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -39,16 +38,9 @@ def serve(connection: Connection, worker_class: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     worker = pkgutil.resolve_name(worker_class)()
     while True:
-        try:
-            task, arguments = connection.recv()
-        except (EOFError, OSError):
-            return
+        task, arguments = connection.recv()
         try:
             reply = True, task(worker, *arguments)
         except Exception as error:  # whatever a driver raises is the parent's to report
             reply = False, f"{type(error).__name__}: {error}"
         connection.send(reply)
-
-
-if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])), sys.argv[2])

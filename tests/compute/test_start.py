@@ -13,8 +13,8 @@ import pytest
 from alembic.script import ScriptDirectory
 from support import shop
 
-from edgeopt.compute.child import Child
 from edgeopt.compute.process import Listing
+from edgeopt.compute.supervised import Supervised
 from edgeopt.history.store.schema import REVISION
 from edgeopt.models import lowering
 from edgeopt.models.cache import Entry
@@ -161,8 +161,8 @@ def test_devices_are_timed_once_until_the_doctor_is_called(cache, device, emulat
 def test_a_child_that_was_started_early_is_used_once_or_ended(monkeypatch):
     children = []
     monkeypatch.setattr(
-        "edgeopt.compute.process.Child",
-        lambda *a, **k: children.append(Child(*a, **k)) or children[-1],
+        "edgeopt.compute.process.Supervised",
+        lambda *a, **k: children.append(Supervised(*a, **k)) or children[-1],
     )
     with head_start():
         early = len(children)

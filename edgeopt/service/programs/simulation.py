@@ -1,10 +1,5 @@
 """Simulates programs in a child process of low priority, whose crash or hang harms no answer."""
 
-import os
-import signal
-import socket
-import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -12,7 +7,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from edgeopt.compute.child import Child
+from edgeopt.compute.supervised import Supervised
 from edgeopt.service.config.loader import Config, build_config
 from edgeopt.service.programs.tracks import Simulated, simulated
 from edgeopt.stock import StockDevice
@@ -24,25 +19,7 @@ class Simulation:
     """The parent's handle. It takes one program at a time, and no call waits for the child."""
 
     def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
-        self._connection = Connection(ours.detach())
-        single = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-        try:
-            with theirs:
-                self.process = Child(
-                    [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
-                    pass_fds=[theirs.fileno()],
-                    env=os.environ | single,
-                    stdout=subprocess.DEVNULL,
-                    with_its_children=True,
-                )
-        except OSError:
-            self._connection.close()
-            raise
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, self.process.pid, min(os.nice(0) + NICENESS, 19))
-            # If memory runs out, the kernel should end this process and not the service.
-            Path(f"/proc/{self.process.pid}/oom_score_adj").write_text("1000")
+        self.process = Supervised(_serve, niceness=NICENESS)
         self._config: Config | None = None
         self._exchange: threading.Thread | None = None
         self._result: Simulated | None = None
@@ -61,20 +38,19 @@ class Simulation:
             return None
         if self._result is None:
             self.close()
-            code = self.process.returncode
-            raise ChildProcessError(signal.strsignal(-code) if code < 0 else f"exit status {code}")
+            raise ChildProcessError(self.process.cause_of_end())
         return self._result
 
     def close(self) -> None:
         self.process.end()
         if self._exchange:
             self._exchange.join()
-        self._connection.close()
+        self.process.close()
 
     def _ask(self, request: Any) -> None:
         with suppress(EOFError, OSError):
-            self._connection.send(request)
-            self._result = self._connection.recv()
+            self.process.connection.send(request)
+            self._result = self.process.connection.recv()
 
 
 def _serve(connection: Connection) -> None:
@@ -87,8 +63,3 @@ def _serve(connection: Connection) -> None:
                 device.close()
             device = StockDevice(file.optimizer.device[0])
         connection.send(simulated(config, machine, path, device))
-
-
-if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError):
-        _serve(Connection(int(sys.argv[1])))

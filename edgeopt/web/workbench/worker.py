@@ -2,20 +2,14 @@
 
 import json
 import logging
-import os
-import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any, Literal
 
-from edgeopt.compute.child import Child
+from edgeopt.compute.supervised import Supervised
 from edgeopt.errors import DeviceError, InputError, ModelError
 
 log = logging.getLogger(__name__)
@@ -44,7 +38,7 @@ class Worker:
     def __init__(self) -> None:
         self._queue = ThreadPoolExecutor(1, "workbench")
         self._lock = threading.Lock()
-        self._running: dict[Task, Child] = {}
+        self._running: dict[Task, Supervised] = {}
 
     def submit(self, work: Work) -> Task:
         self._queue.submit(self._run, task := Task(work))
@@ -64,45 +58,30 @@ class Worker:
     def _run(self, task: Task) -> None:
         late = f"It took over {TIME_LIMIT_S:g} s, and was stopped. The command line has no limit."
         timer = threading.Timer(TIME_LIMIT_S, self.stop, [task, late])
-        ours, theirs = socket.socketpair()
+        child = None
         try:
-            with closing(Connection(ours.detach())) as connection:
-                with theirs, self._lock:
-                    if task.is_over:
-                        return
-                    task.words, task.state = "Starting", "working"
-                    self._running[task] = _start_child(theirs)
-                timer.start()
-                connection.send(task.work)
-                while not task.is_over:
-                    self._note(task, *connection.recv())
+            with self._lock:
+                if task.is_over:
+                    return
+                task.words, task.state = "Starting", "working"
+                child = self._running[task] = Supervised(_serve, niceness=NICENESS)
+            timer.start()
+            child.connection.send(task.work)
+            while not task.is_over:
+                self._note(task, *child.connection.recv())
         except (EOFError, OSError) as error:
             if not task.is_over:
                 log.warning("A task of the page ended early: %r", error)
         finally:
             timer.cancel()
             self.stop(task, "Its process ended early, perhaps for want of memory. See the log.")
+            if child:
+                child.close()
 
     def _note(self, task: Task, state: Any, words: str, share: float, result: bytes) -> None:
         with self._lock:
             if not task.is_over:
                 task.result, task.words, task.share, task.state = result, words, share, state
-
-
-def _start_child(end: socket.socket) -> Child:
-    single = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-    process = Child(
-        [sys.executable, "-P", "-m", __name__, str(end.fileno())],
-        pass_fds=[end.fileno()],
-        env=os.environ | single,
-        stdout=subprocess.DEVNULL,
-        with_its_children=True,
-    )
-    with suppress(OSError):
-        os.setpriority(os.PRIO_PROCESS, process.pid, min(os.nice(0) + NICENESS, 19))
-        # If memory runs out, the kernel should end this process and not the service.
-        Path(f"/proc/{process.pid}/oom_score_adj").write_text("1000")
-    return process
 
 
 def _serve(connection: Connection) -> None:
@@ -113,7 +92,3 @@ def _serve(connection: Connection) -> None:
         connection.send(("failed", str(error), 0.0, b""))
     else:
         connection.send(("done", "Done", 1.0, json.dumps(result, allow_nan=False).encode()))
-
-
-if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))
