@@ -129,14 +129,14 @@ def _figure(key: str, value: object, units: "Units") -> str:
 def list_(config: ConfigOption = DEFAULT_CONFIG, as_json: JsonOption = False) -> None:
     """Show what is known of each tool, and what is assumed."""
     from edgeopt.inches import forms_of
-    from edgeopt.service.config.editing import keys_marked_assumed
     from edgeopt.service.config.loader import load_config
+    from edgeopt.service.config.toml_text import keys_marked_assumed
     from edgeopt.web.views.units import units_named
 
     loaded, listed = load_config(config), []
     marked, forms = keys_marked_assumed(config.read_text("utf-8")), forms_of(_COLUMNS + _DETAILS)
     for name, tool in loaded.tools.items():
-        guessed = [forms[key].metric if key in forms else key for key in marked.get(name, ())]
+        guessed = [forms[key].metric if key in forms else key for key in marked["tools", name]]
         places = [
             {"machine": machine, "number": number}
             for machine, section in loaded.file.machines.items()

@@ -17,7 +17,7 @@ from edgeopt.importers.libraries.drafts import ANY_MATERIAL, Draft, Shop, draft_
 from edgeopt.importers.libraries.entries import Entry, Options, System
 from edgeopt.importers.libraries.reading import read_library
 from edgeopt.inches import inch_form
-from edgeopt.service.config import editing
+from edgeopt.service.config import editing, toml_text
 from edgeopt.service.config.reading import config_file_of, read_toml
 from edgeopt.service.config.schema import ConfigFile
 
@@ -224,24 +224,24 @@ def _edited(
     if name and name not in document.setdefault("machines", {}):
         is_grade = material not in (ANY_MATERIAL, *_ISO_GROUPS)
         keys = _NEW_MACHINE | {"material": material if is_grade else "steel"}
-        more += editing.section_text(("machines", name), keys, _TO_CHECK)
+        more += toml_text.section_text(("machines", name), keys, _TO_CHECK)
         document["machines"][name] = keys
         result.notes.append(f"[machines.{name}] is new. Correct its lines marked CHECK.")
     if name and numbers:
         if "tools" in document["machines"][name]:
-            text = editing.with_tool_numbers(text, name, numbers)
+            text = toml_text.with_added(text, ("machines", name, "tools"), numbers)
         else:
-            more += editing.section_text(("machines", name, "tools"), numbers, {})
+            more += toml_text.section_text(("machines", name, "tools"), numbers, {})
         document["machines"][name].setdefault("tools", {}).update(numbers)
     for tool in result.tools:
         if tool.status == "added":
             is_inch = result.units == "inch" and tool.draft.entry.is_inch
             keys = _in_inches(tool.draft.keys) if is_inch else tool.draft.keys
             guesses = _in_inches(tool.draft.guesses) if is_inch else tool.draft.guesses
-            comments = {key: f"{editing.ASSUMED}: {why}" for key, why in guesses.items()}
-            more += editing.section_text(("tools", tool.name), keys, comments)
+            comments = {key: f"{toml_text.ASSUMED}: {why}" for key, why in guesses.items()}
+            more += toml_text.section_text(("tools", tool.name), keys, comments)
             document.setdefault("tools", {})[tool.name] = keys
-    return editing.appended(text, more) if text else more.lstrip()
+    return toml_text.appended(text, more) if text else more.lstrip()
 
 
 def _in_inches(keys: dict[str, Any]) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from edgeopt.cutting.overrides import is_same_tool
 from edgeopt.errors import InputError, suggest
 from edgeopt.importers.libraries.cells import amount_in, metric, tool_number
 from edgeopt.inches import forms_of, inch_form
+from edgeopt.service.config.toml_text import with_value
 from edgeopt.web.workbench.saving import ConfigText
-from edgeopt.web.workbench.toml_text import with_value
 
 # Each key that the page may set, with its label. None of them names a file.
 LABELS = {

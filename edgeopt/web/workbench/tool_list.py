@@ -1,6 +1,5 @@
 """The tools as the file now has them, in the shop's units, with what is only assumed."""
 
-from collections import defaultdict
 from functools import lru_cache
 from typing import Any, get_args
 
@@ -8,9 +7,9 @@ from edgeopt.cutting.tool_section import ToolSection, build_tool
 from edgeopt.cutting.tools import LATHE_TOOLS, MILLS, Direction, Substrate, ToolType
 from edgeopt.errors import InputError
 from edgeopt.service.config.reading import config_file_of
+from edgeopt.service.config.toml_text import keys_marked_assumed
 from edgeopt.web.views.units import Units, units_named
 from edgeopt.web.workbench.saving import ConfigText
-from edgeopt.web.workbench.toml_text import statements_of
 from edgeopt.web.workbench.tool_edits import LABELS, WORDS, metric_key
 
 _CHOICES = {"type": ToolType, "substrate": Substrate, "direction": Direction}
@@ -32,15 +31,12 @@ _ONLY_FOR = {
 @lru_cache(maxsize=1)
 def tool_list(config: ConfigText) -> dict[str, Any]:
     file = config_file_of(config.path, config.document())
-    units, marked = units_named(file.units), defaultdict(set)
-    for statement in statements_of(config.text):
-        if statement.is_assumed:
-            marked[statement.path[:-1]].add(metric_key(statement.path[-1]))
+    units, marked = units_named(file.units), keys_marked_assumed(config.text)
     return {
         "version": config.version,
         "fields": [_field(key, units) for key in LABELS],
         "tools": [
-            _tool(name, section, marked["tools", name], units)
+            _tool(name, section, set(map(metric_key, marked["tools", name])), units)
             for name, section in file.tools.items()
         ],
         "recipes": list(file.recipes),

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeopt.web.workbench.toml_text import with_value
+from edgeopt.service.config.toml_text import with_added, with_value
 
 LAYOUTS = [
     '# one\n[tools.a]  # two\nx = 1\ny = "#=["\n\n# three\n[tools."b.c"]\nx = 2',
@@ -50,3 +50,13 @@ def test_a_table_goes_whole_and_its_neighbours_comments_stay(text, name):
     del document["tools"][name]
     assert parsed(edited) == document
     assert "# one" in edited and "# three" in edited
+
+
+@pytest.mark.parametrize("text", [*LAYOUTS, "tools = {a={}}", "tools = { a.x = '}', b = {} } # }"])
+@pytest.mark.parametrize("name", ["a", "b.c", "new"])
+def test_added_keys_leave_every_byte(text, name):
+    values = {"7": "a }", "k": 2}
+    document, edited = parsed(text), with_added(text, ("tools", name), values)
+    document["tools"].setdefault(name, {}).update(values)
+    rest = iter(edited)
+    assert parsed(edited) == document and all(character in rest for character in text)
