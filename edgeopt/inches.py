@@ -5,29 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-INCH_MM = 25.4
-_LBF_N = 4.4482216152605
-_HP_KW = 550 * 0.3048 * _LBF_N / 1000
-_KSI_MPA = 1000 * _LBF_N / INCH_MM**2
+from edgeopt.units import unit_ending
 
-# The first ending that fits counts. Each has its inch endings, its unit and that unit's size.
-_ENDINGS = (
-    ("_cm3_min", "_in3_min", "in³/min", 2.54**3),
-    ("_mm_min", "_ipm _in_min", "IPM", INCH_MM),
-    ("_m_min", "_sfm _ft_min", "SFM", 0.3048),
-    ("_mm_rev", "_ipr _in_rev", "IPR", INCH_MM),
-    ("_mm_s2", "_in_s2", "in/s²", INCH_MM),
-    ("_n_mm2", "_ksi", "ksi", _KSI_MPA),
-    ("_n_m", "_lbf_in", "lbf/in", 1000 * _LBF_N / INCH_MM),
-    ("_mm3", "_in3", "in³", INCH_MM**3),
-    ("fz_mm", "fz_ipt fz_in", "IPT", INCH_MM),
-    ("_mm", "_in", "in", INCH_MM),
-    ("_um", "_uin", "µin", INCH_MM / 1000),
-    ("_kw", "_hp", "hp", _HP_KW),
-    ("_mpa", "_ksi", "ksi", _KSI_MPA),
-    ("_nm", "_ft_lbf", "ft·lbf", 0.3048 * _LBF_N),
-    ("_n", "_lbf", "lbf", _LBF_N),
-)
 # These endings also stand for an exponent, a count or nanometres.
 _ONLY_IN = {"_n": re.compile(r"force|thrust|load|^f[a-z]?_n$"), "_nm": re.compile("torque|moment")}
 _CURVE = "spindle_curve"
@@ -56,13 +35,17 @@ class InchForm(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def inch_form(name: str) -> InchForm | None:
-    if name == _CURVE:
-        return InchForm(name, (f"{name}_hp",), "hp", _HP_KW)
-    for ending, others, unit, size in _ENDINGS:
-        if name.endswith(ending) and (ending not in _ONLY_IN or _ONLY_IN[ending].search(name)):
-            stem = name.removesuffix(ending)
-            return InchForm(name, tuple(stem + other for other in others.split()), unit, size)
-    return None
+    ending, unit = unit_ending("power_kw" if name == _CURVE else name)
+    if not unit.inch_endings or (ending in _ONLY_IN and not _ONLY_IN[ending].search(name)):
+        return None
+    names = tuple(name.removesuffix(ending) + other for other in unit.inch_endings)
+    return InchForm(name, names, unit.inch_shown, unit.inch_size)
+
+
+def shown_unit(name: str) -> str:
+    """The metric one. It is empty for a name that carries none."""
+    ending, unit = unit_ending("power_kw" if name == _CURVE else name)
+    return "" if ending in _ONLY_IN and not inch_form(name) else unit.shown
 
 
 def forms_of(names: Iterable[str]) -> dict[str, InchForm]:

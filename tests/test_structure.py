@@ -25,6 +25,7 @@ ORDER = [
     "__version__",
     "errors",
     "files",
+    "units",
     "inches",
     "resources",
     "settings",

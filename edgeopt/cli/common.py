@@ -92,8 +92,8 @@ def parse_pairs(pairs: Sequence[str] | None, option: str = "--set") -> dict[str,
 def parse_values(pairs: Sequence[str] | None, known: Iterable[str] = ()) -> dict[str, str]:
     """--set, in metric. Takes inch forms of the cut's quantities and of `known`, and units."""
     from edgeopt.cutting.quantities import CUT_VALUES, DERIVED
-    from edgeopt.cutting.units import amount_of, units_of
     from edgeopt.inches import InchForm, in_metric
+    from edgeopt.units import amount_of, units_of
 
     def from_inches(form: InchForm, text: str) -> str:
         if (amount := amount_of(text)) is None:

@@ -104,7 +104,6 @@ def program(
         start_device_early(context)
 
     from edgeopt.cli.programs import reading, summary, table
-    from edgeopt.inches import INCH_MM
     from edgeopt.plan.engagements import engagements_of
     from edgeopt.plan.optimise import optimise
     from edgeopt.plan.setup import Freedom
@@ -113,6 +112,7 @@ def program(
     from edgeopt.service.jobs import checked_job, job_file_of, read_for, read_job, set_up
     from edgeopt.stock import StockDevice, save_stl
     from edgeopt.stock.shapes import Solid
+    from edgeopt.units import INCH_MM
     from edgeopt.web.views.units import units_named
 
     options = {"stock": _stock_option(stock), "bar": bar and _numbers("--bar", bar)}

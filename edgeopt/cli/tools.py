@@ -72,7 +72,7 @@ def import_(
 
 
 def _work_diameter_mm(text: str) -> float:
-    from edgeopt.cutting.units import amount_of
+    from edgeopt.units import amount_of
 
     if not ((amount := amount_of(text)) and amount.unit and amount.number > 0):
         raise InputError(f'--work-diameter "{text:.40}" needs a size and its unit, as in 50mm.')

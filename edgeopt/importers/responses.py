@@ -15,11 +15,14 @@ from edgeopt.importers.tables.columns import tidy
 from edgeopt.importers.tables.grids import Cell, Grid, grids_of
 from edgeopt.importers.tables.numbers import decimal_mark, is_missing, parse_number
 from edgeopt.importers.tables.sheet import Sheet
+from edgeopt.units import GRAVITY_M_S2, unit_factor
 
 _HEADER_WITHIN_ROWS, _MAX_POINTS = 100, 70_000
-_METRES = {"m": 1, "mm": 1e-3, "um": 1e-6, "μm": 1e-6, "micron": 1e-6, "nm": 1e-9, "g": 9.80665}
-_METRES |= {"microns": 1e-6, "in": 0.0254, "inch": 0.0254, "mil": 25.4e-6, "mils": 25.4e-6}
-_NEWTONS = {"n": 1, "kn": 1000, "lbf": 4.448222, "lb": 4.448222}
+_LENGTHS = "m", "mm", "um", "micron", "microns", "nm", "in", "inch", "mil", "mils"
+_METRES = {word: unit_factor("motion_mm", word) / 1000 for word in (*_LENGTHS, "μm")}
+_METRES["g"] = GRAVITY_M_S2
+_NEWTONS = {word: unit_factor("force_n", word) for word in ("n", "kn", "lbf")}
+_NEWTONS["lb"] = _NEWTONS["lbf"]
 _DERIVATIVES = {"s": 1, "mobility": 1, "s2": 2, "g": 2, "accelerance": 2, "inertance": 2}
 _COLUMNS = {
     "frequency": r"f|freq\w*|k?hz|omega",

@@ -8,11 +8,11 @@ from edgeopt.cutting.batch import Rows
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.tools import Tool
 from edgeopt.gcode.moves import Notice
-from edgeopt.inches import INCH_MM
 from edgeopt.plan.doubts import Trust
 from edgeopt.plan.engagements import Engagements, Kind
 from edgeopt.plan.feeds import LIFE, THIN_CHIP
 from edgeopt.plan.setup import Setup
+from edgeopt.units import INCH_MM
 
 _MOST_STRETCHES, _NEAR_LINES = 5, 20
 _LEFT_ALONE = {

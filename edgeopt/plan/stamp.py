@@ -4,9 +4,9 @@ import hashlib
 
 from edgeopt import __version__
 from edgeopt.gcode.reading import Program
-from edgeopt.inches import INCH_MM
 from edgeopt.plan.setup import Setup
 from edgeopt.stock import Profile
+from edgeopt.units import INCH_MM
 
 _DIGEST_DIGITS = 16
 

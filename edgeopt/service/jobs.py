@@ -14,7 +14,6 @@ from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError, suggest
 from edgeopt.gcode.moves import Motion, Notice
 from edgeopt.gcode.reading import Program, StatedBox, UnitHints, read_program
-from edgeopt.inches import INCH_MM
 from edgeopt.models.tool_nets import tool_model
 from edgeopt.plan.setup import USUAL_ACCELERATION_MM_S2, Mounted, Setup
 from edgeopt.service.config.loader import Config
@@ -24,6 +23,7 @@ from edgeopt.service.mounting import Mounting
 from edgeopt.service.workpiece import workpiece_of
 from edgeopt.settings import Name, Number, Section
 from edgeopt.stock.tolerance import USUAL_TOLERANCE_MM
+from edgeopt.units import INCH_MM
 
 
 class Job(Section):

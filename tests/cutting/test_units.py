@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from edgeopt.cutting.units import unit_factor
 from edgeopt.errors import InputError
+from edgeopt.units import unit_factor
 
 SPELLINGS = [
     ("ra_um", 1, "µm,μm,um,micron,micrometres"),

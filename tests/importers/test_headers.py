@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeopt.cutting.units import unit_factor
 from edgeopt.errors import InputError
 from edgeopt.importers.tables.columns import Column
 from edgeopt.models.training.table import read_tables
+from edgeopt.units import unit_factor
 
 STACKED = "vc,f,Ra,,,\n,,R1,R2,R3,Mean\n100,0.1,1,2,6,3\n200,0.2,4,5,9,6\n"
 

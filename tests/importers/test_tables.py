@@ -3,10 +3,10 @@
 import openpyxl
 import pytest
 
-from edgeopt.cutting.units import unit_factor
 from edgeopt.errors import InputError
 from edgeopt.importers.tables.columns import Column
 from edgeopt.models.training.table import read_tables
+from edgeopt.units import unit_factor
 
 CLEAN = "vc,f,Ra\n310,0.07,0.35\n350,0.1,0.62\n1390,0.13,1.125\n"
 ROWS = [[310, 0.07, 0.35], [350, 0.1, 0.62], [1390, 0.13, 1.125]]

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from edgeopt.connect.linuxcnc.listing import Listing, Modes
-from edgeopt.connect.linuxcnc.status import ARC, FEED, G0, G40, G95, MM_PER_INCH, NO_MOVE, Status
+from edgeopt.connect.linuxcnc.status import ARC, FEED, G0, G40, G95, NO_MOVE, Status
+from edgeopt.units import INCH_MM
 
 
 class ModeTracker:
@@ -63,7 +64,7 @@ class ModeTracker:
         if is_steady and sample.move in (FEED, ARC) and not sample.feed_is_adaptive:
             n_rpm = sample.spindle.n_rpm(sample.overrides.spindle_percent)
             units_min = f_word * n_rpm * sample.overrides.feed_percent / 100
-            for unit_mm in (1.0, MM_PER_INCH):
+            for unit_mm in (1.0, INCH_MM):
                 if units_min and math.isclose(sample.path_mm_min, units_min * unit_mm, rel_tol=0.5):
                     self._feed_per_rev = f_word, unit_mm
         return sample._replace(feed_unit_mm=self._feed_per_rev[1])

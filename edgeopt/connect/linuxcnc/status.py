@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from edgeopt.connect.linuxcnc.ini import MachineIni, Window
 from edgeopt.connect.linuxcnc.listing import Modes
 from edgeopt.cutting.overrides import Overrides
+from edgeopt.units import FOOT_M, INCH_MM
 
 # The values of `motion_type`, and of the other enumerations that we read.
 NO_MOVE, RAPID, FEED, ARC = 0, 1, 2, 3
@@ -15,7 +16,6 @@ _ESTOP, _INTERPRETER_IDLE, _MDI, _DWELLING = 1, 1, 3, 8
 # G codes times ten.
 G0, G7, G20, G21, G40, G93, G94, G95, G96, G97 = 0, 70, 200, 210, 400, 930, 940, 950, 960, 970
 
-MM_PER_INCH, _M_PER_FOOT = 25.4, 0.3048
 _LEAST_DIAMETER_MM = 0.001  # facing ends on the axis, but a diameter of 0 is no valid message
 _MOST_RPM = 1e6  # G96 with no D word has no limit of its own
 
@@ -71,7 +71,7 @@ class Status(NamedTuple):
 
     @property
     def unit_mm(self) -> float:
-        return MM_PER_INCH if self.modes.units == G20 else 1.0
+        return INCH_MM if self.modes.units == G20 else 1.0
 
     @property
     def programmed_feed(self) -> float | None:
@@ -91,7 +91,7 @@ class Status(NamedTuple):
         """If the speed is not known, this is the fastest that it can be."""
         if not self.speed_is_known or self.modes.speed_mode != G96:
             return Spindle(self.speed_rpm, math.inf, self.limits_rpm)
-        vc_m_min = (self.modes.s_word or 0) * (_M_PER_FOOT if self.modes.units == G20 else 1)
+        vc_m_min = (self.modes.s_word or 0) * (FOOT_M if self.modes.units == G20 else 1)
         asked_rpm = 1000 * vc_m_min / (math.pi * self.diameter_mm)
         return Spindle(asked_rpm, self.speed_rpm, self.limits_rpm)
 

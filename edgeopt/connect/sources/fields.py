@@ -9,7 +9,7 @@ from edgeopt.connect.sources.section import FieldSection, SourceSection
 from edgeopt.cutting.problem import Hold, State
 from edgeopt.cutting.shop import label_of
 from edgeopt.cutting.space import tidy
-from edgeopt.cutting.units import unit_factor
+from edgeopt.units import unit_factor
 
 OVERRIDES = ("spindle_override_percent", "feed_override_percent")
 FEEDS = ("f_mm_min", "f_mm_rev")

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from edgeopt.cutting.problem import State
-from edgeopt.cutting.units import unit_factor
 from edgeopt.errors import InputError
 from edgeopt.settings import ONE_OR_MORE, Name, Number, Positive, Seconds, Section
+from edgeopt.units import unit_factor
 
 SPARKPLUG_TOPIC = re.compile(r"spBv1\.0/([^/+#]+)/[^/#]+/([^/+#]+)(?:/([^/]+))?")
 _MOTION = (

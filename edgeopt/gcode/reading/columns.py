@@ -20,11 +20,11 @@ from edgeopt.gcode.reading.state import (
     Setting,
     State,
 )
+from edgeopt.units import FOOT_MM
 
 _MOTIONS = np.array([Motion.RAPID, Motion.LINE, Motion.ARC, Motion.ARC, Motion.DRILL], np.uint8)
 _MAX_FRAME = 255
 _MOST_MM_REV = 20.0
-_FOOT_MM = 304.8
 _LEAST_DIAMETER_MM = 1.0
 _BARE_FEED = re.compile(rb"F(?<![A-Z_<]F) *\+? *\d[\d ]*+(?!\.)")
 _ROOM_FOR_A_SPLIT, _ROOM_FOR_A_SPEED = 24, 2  # characters that a line may need to grow by
@@ -129,7 +129,7 @@ class Columns:
         if is_surface.any():
             across = self._trace[:, Column.START.start] + self._trace[:, Column.END.start]
             circumference_mm = np.pi * np.maximum(np.abs(across), _LEAST_DIAMETER_MM)
-            unit_mm = np.where(self._mode("feed_unit_mm") > 1, _FOOT_MM, 1000)
+            unit_mm = np.where(self._mode("feed_unit_mm") > 1, FOOT_MM, 1000)
             rpm = np.where(is_surface & is_turning, rpm * unit_mm / circumference_mm, rpm)
             self._mark(is_surface, Mark.SURFACE_SPEED)
             unclamped = self._lines[is_surface & self._is_feed & np.isinf(top_rpm)]

@@ -11,7 +11,6 @@ from edgeopt.gcode.reading.offsets import Offsets
 from edgeopt.gcode.reading.source import Dialect
 from edgeopt.gcode.reading.spindle import Spindle
 from edgeopt.gcode.reading.state import (
-    INCH_MM,
     KEEP_FEED,
     KEEP_WHOLE,
     PER_REV,
@@ -21,6 +20,7 @@ from edgeopt.gcode.reading.state import (
 )
 from edgeopt.gcode.reading.turning import Turning
 from edgeopt.gcode.reading.unknowns import Unknowns, known_m_codes, stray_words
+from edgeopt.units import INCH_MM
 
 _OF_A_MOVE = frozenset("XYZUWIJKRF")
 

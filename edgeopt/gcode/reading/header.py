@@ -9,7 +9,7 @@ from edgeopt.gcode.moves import Mark, Motion, Moves, ToolNote
 from edgeopt.gcode.reading.block import NUMBER
 from edgeopt.gcode.reading.program import Offset, StatedBar, StatedBox
 from edgeopt.gcode.reading.source import HEAD_BYTES, Source
-from edgeopt.gcode.reading.state import INCH_MM
+from edgeopt.units import INCH_MM
 
 _WEAR = re.compile(rb"COMP\w*\W+(?:TYPE\W+)?(?:REVERSE |INVERSE )?WEAR|WEAR COMP")
 _RADIUS = re.compile(rb"COMP\w*\W+(?:TYPE\W+)?(?:IN )?CONTROL|FULL RADIUS COMP")

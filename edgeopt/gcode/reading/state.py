@@ -19,7 +19,6 @@ from edgeopt.gcode.reading.program import Checkpoint
 Floats = NDArray[np.float64]
 MAX_CYCLE_MOVES = 500_000
 AXES = ("X", "Y", "Z")
-INCH_MM = 25.4
 NO_ARC = (math.nan, math.nan, math.nan, math.nan, 1.0)  # I, J, K, R and turns
 RAPID, LINE, CLOCKWISE, COUNTERCLOCKWISE, DRILL = range(5)
 PER_MINUTE, PER_REV, INVERSE_TIME = range(3)

@@ -7,8 +7,8 @@ from collections import defaultdict
 from edgeopt.gcode.moves import ToolNote
 from edgeopt.gcode.reading.remarks import TOOL_NUMBER, Remark
 from edgeopt.gcode.reading.source import Source
-from edgeopt.gcode.reading.state import INCH_MM
 from edgeopt.importers.libraries.descriptions import substrate_in
+from edgeopt.units import INCH_MM
 
 Sizes = dict[str, float | str]
 

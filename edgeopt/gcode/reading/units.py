@@ -10,7 +10,7 @@ from edgeopt.errors import InputError
 from edgeopt.gcode.moves import Mark, Motion, ToolNote
 from edgeopt.gcode.reading.program import Program, Units
 from edgeopt.gcode.reading.source import HEAD_BYTES
-from edgeopt.gcode.reading.state import INCH_MM
+from edgeopt.units import INCH_MM
 
 NAMES: dict[Units, str] = {"mm": "millimetres", "inch": "inches"}
 _HINT, _STRONG = 1, 2  # a hint is usual in one unit; a strong sign is hardly possible in the other

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Sequence
 from statistics import median
 
-from edgeopt.cutting.units import Amount, amount_of, in_plain_characters
 from edgeopt.errors import InputError
 from edgeopt.importers.libraries.entries import Options, System
 from edgeopt.importers.tables.columns import tidy
 from edgeopt.importers.tables.numbers import is_missing
+from edgeopt.units import Amount, amount_of, in_plain_characters
 
 _LONGEST_TEXT = 200
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d+[-./ ]+[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d+|\d+/\d+/\d+")

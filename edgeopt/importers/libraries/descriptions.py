@@ -3,10 +3,9 @@
 import re
 
 from edgeopt.cutting.tools import Substrate, ToolType
-from edgeopt.cutting.units import Amount, amount_of
 from edgeopt.errors import InputError
 from edgeopt.importers.libraries.cells import plain_text
-from edgeopt.inches import INCH_MM
+from edgeopt.units import INCH_MM, Amount, amount_of
 
 _NO_MECHANICS = {
     "a probe or a holder": r"probe|renishaw|haimer|edge ?finder|taster|^holder$|laser|waterjet"

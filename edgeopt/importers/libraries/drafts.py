@@ -11,7 +11,7 @@ from edgeopt.errors import InputError
 from edgeopt.importers.libraries import descriptions
 from edgeopt.importers.libraries.cells import plain_text
 from edgeopt.importers.libraries.entries import Entry
-from edgeopt.inches import INCH_MM
+from edgeopt.units import INCH_MM
 
 ANY_MATERIAL = "any"
 

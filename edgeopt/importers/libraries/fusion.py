@@ -14,7 +14,7 @@ from edgeopt.importers.libraries.entries import (
     table_of,
     text_of,
 )
-from edgeopt.inches import INCH_MM
+from edgeopt.units import FOOT_M, INCH_MM
 
 _LENGTHS = {
     "DC": "diameter_mm",
@@ -65,7 +65,7 @@ def _preset(preset: dict[str, Any], entry: Entry, unit_mm: float) -> Preset:
     """Fusion keeps every field, but f_n of a mill is its plunge, and f_z of a drill is unused."""
     n_rpm, diameter_mm = _figure(preset, "n"), entry.sizes.get("diameter_mm") or 0
     vc_m_min = math.pi * diameter_mm * n_rpm / 1000
-    vc_m_min = vc_m_min or _figure(preset, "v_c") * (0.3048 if entry.is_inch else 1)
+    vc_m_min = vc_m_min or _figure(preset, "v_c") * (FOOT_M if entry.is_inch else 1)
     name = text_of(preset.get("name"))
     if "mill" in entry.kind:
         return Preset(name, vc_m_min, fz_mm=_figure(preset, "f_z") * unit_mm)

@@ -9,7 +9,7 @@ from edgeopt.errors import InputError
 from edgeopt.importers.libraries.cells import tool_number, unstated_system
 from edgeopt.importers.libraries.descriptions import diameter_in, type_in
 from edgeopt.importers.libraries.entries import Entry, Library, Options, System, require_few
-from edgeopt.inches import INCH_MM
+from edgeopt.units import INCH_MM
 
 _WORD = r"([A-Z])\s*([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+))\s*"
 _MM: dict[System, float] = {"mm": 1.0, "inch": INCH_MM}

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from edgeopt.cutting.units import Amount
 from edgeopt.errors import InputError
 from edgeopt.importers.libraries.cells import (
     amount_in,
@@ -20,6 +19,7 @@ from edgeopt.importers.libraries.entries import Entry, Library, Options, Preset,
 from edgeopt.importers.tables.columns import Column
 from edgeopt.importers.tables.grids import Cell
 from edgeopt.importers.tables.sheet import Sheet, read_sheet
+from edgeopt.units import Amount
 
 _LENGTHS = {
     "diameter_mm": "diameter|dia|diam|tool diameter|tool dia|cutting diameter|cutter diameter"

@@ -7,12 +7,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from edgeopt.cutting.units import unit_factor
 from edgeopt.errors import InputError, suggest
 from edgeopt.importers.tables.columns import Column
 from edgeopt.importers.tables.grids import MAX_TABLE_BYTES, WESTERN, Cell, Grid, grids_of
 from edgeopt.importers.tables.header import Header, Heading, Place
 from edgeopt.importers.tables.stated_units import stated_factor
+from edgeopt.units import unit_factor
 
 _HEADER_WITHIN_ROWS = 100
 _SUMMARY_WORDS = {"total", "totals", "sum", "mean", "average", "grand total", "summe", "合计"}

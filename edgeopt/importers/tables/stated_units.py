@@ -2,8 +2,8 @@
 
 import re
 
-from edgeopt.cutting.units import unit_factor, units_of
 from edgeopt.errors import InputError
+from edgeopt.units import unit_factor, units_of
 
 # Fewer than `unit_factor` takes: in `Depth (dm)` and `Feed (ft)`, the brackets hold symbols.
 _WORDS = (

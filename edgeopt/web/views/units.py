@@ -5,35 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from edgeopt.inches import InchForm, in_inches, inch_form
+from edgeopt.inches import InchForm, in_inches, inch_form, shown_unit
 
 Value = TypeVar("Value")
 
-# The first ending that fits counts.
-_METRIC_UNITS = {
-    "chip_percent": "% of the program's",
-    "tool_life_min": "min",
-    "_percent": "%",
-    "_rpm": "rpm",
-    "_deg": "°",
-    "_hz": "Hz",
-}
-_BY_INCH_UNIT = {
-    "in³/min": "cm³/min",
-    "IPM": "mm/min",
-    "SFM": "m/min",
-    "IPR": "mm/rev",
-    "IPT": "mm/tooth",
-    "in/s²": "mm/s²",
-    "lbf/in": "N/m",
-    "in³": "mm³",
-    "in": "mm",
-    "µin": "µm",
-    "hp": "kW",
-    "ksi": "MPa",
-    "ft·lbf": "Nm",
-    "lbf": "N",
-}
 _STILL_METRIC = " (These figures are metric, in the unit that ends each name.)"
 
 
@@ -51,9 +26,7 @@ class Units:
 
     def unit(self, name: str) -> str:
         """Empty for a name that carries none."""
-        if form := inch_form(name):
-            return form.unit if self.is_inch else _BY_INCH_UNIT[form.unit]
-        return next((unit for end, unit in _METRIC_UNITS.items() if name.endswith(end)), "")
+        return form.unit if (form := self._form(name)) else shown_unit(name)
 
     def value(self, name: str, value: Value) -> Value:
         """Of a number, an array or a tuple. None and labels stay as they are."""

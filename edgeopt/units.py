@@ -1,32 +1,54 @@
-"""Converts users' units to the one that a quantity's name carries."""
+"""The unit that each name carries, its inch form, and every other unit that people write."""
 
 import math
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from edgeopt.errors import InputError
 
-# Longer endings come first. A unit may leave the revolution or the tooth unsaid, as in 1/min.
-_UNITS_BY_ENDING = {
-    "_cm3_min": ("cm**3/min",),
-    "_mm_min": ("mm/min",),
-    "_m_min": ("m/min",),
-    "_mm_rev": ("mm/rev", "mm"),
-    "_percent": ("percent",),
-    "_rpm": ("rev/min", "1/min"),
-    "_min": ("min",),
-    "fz_mm": ("mm/tooth", "mm"),
-    "_mm": ("mm",),
-    "_um": ("um",),
-    "_kw": ("kW",),
-    "_nm": ("N*m",),
-    "_n": ("N",),
-    "_s": ("s",),
-}
+INCH_MM, FOOT_M, FOOT_MM = 25.4, 0.3048, 304.8
+GRAVITY_M_S2 = 9.80665
+_INCH_M, _LBF_N, _KGF_N = 0.0254, 4.4482216152605, GRAVITY_M_S2
+_HP_W, _KSI_MPA = 550 * FOOT_M * _LBF_N, 1000 * _LBF_N / INCH_MM**2
 
-_INCH_M, _LBF_N, _KGF_N = 0.0254, 4.4482216152605, 9.80665
+
+class Unit(NamedTuple):
+    """`spellings` are what other units convert to. `inch_size` is one `inch_shown`, in `shown`."""
+
+    shown: str
+    spellings: tuple[str, ...] = ()
+    inch_endings: tuple[str, ...] = ()
+    inch_shown: str = ""
+    inch_size: float = 1.0
+
+
+# The first ending that fits counts. A unit may leave the revolution or the tooth unsaid: 1/min.
+_UNITS_BY_ENDING = {
+    "_cm3_min": Unit("cm³/min", ("cm**3/min",), ("_in3_min",), "in³/min", (INCH_MM / 10) ** 3),
+    "_mm_min": Unit("mm/min", ("mm/min",), ("_ipm", "_in_min"), "IPM", INCH_MM),
+    "_m_min": Unit("m/min", ("m/min",), ("_sfm", "_ft_min"), "SFM", FOOT_M),
+    "_mm_rev": Unit("mm/rev", ("mm/rev", "mm"), ("_ipr", "_in_rev"), "IPR", INCH_MM),
+    "_mm_s2": Unit("mm/s²", (), ("_in_s2",), "in/s²", INCH_MM),
+    "_n_mm2": Unit("MPa", (), ("_ksi",), "ksi", _KSI_MPA),
+    "_mpa": Unit("MPa", (), ("_ksi",), "ksi", _KSI_MPA),
+    "_n_m": Unit("N/m", (), ("_lbf_in",), "lbf/in", 1000 * _LBF_N / INCH_MM),
+    "_mm3": Unit("mm³", (), ("_in3",), "in³", INCH_MM**3),
+    "fz_mm": Unit("mm/tooth", ("mm/tooth", "mm"), ("fz_ipt", "fz_in"), "IPT", INCH_MM),
+    "_mm": Unit("mm", ("mm",), ("_in",), "in", INCH_MM),
+    "_um": Unit("µm", ("um",), ("_uin",), "µin", INCH_MM / 1000),
+    "_kw": Unit("kW", ("kW",), ("_hp",), "hp", _HP_W / 1000),
+    "_nm": Unit("Nm", ("N*m",), ("_ft_lbf",), "ft·lbf", FOOT_M * _LBF_N),
+    "_n": Unit("N", ("N",), ("_lbf",), "lbf", _LBF_N),
+    "chip_percent": Unit("% of the program's", ("percent",)),
+    "_percent": Unit("%", ("percent",)),
+    "_rpm": Unit("rpm", ("rev/min", "1/min")),
+    "_min": Unit("min", ("min",)),
+    "_s": Unit("s", ("s",)),
+    "_deg": Unit("°"),
+    "_hz": Unit("Hz"),
+}
 # For each quantity, the spellings of each unit and its size in SI. A word of four letters or more
 # may be in the plural, and case matters only where a spelling has a capital.
 _SHOP_UNITS: dict[str, dict[str, float]] = {
@@ -71,7 +93,7 @@ _SHOP_UNITS: dict[str, dict[str, float]] = {
         "w watt": 1,
         "kw kilowatt": 1e3,
         "MW megawatt": 1e6,
-        "hp horsepower": 550 * 12 * _INCH_M * _LBF_N,
+        "hp horsepower": _HP_W,
         "metric_horsepower": 75 * _KGF_N,
     },
     "revolution": {"r u tr rev revs revolution rot rotation turn cycle": 1},
@@ -134,9 +156,17 @@ def amount_of(text: str) -> Amount | None:
     return Amount(number, _INCH_MARK.sub("in", unit).rstrip(".")) if math.isfinite(number) else None
 
 
+@lru_cache(maxsize=1024)
+def unit_ending(name: str) -> tuple[str, Unit]:
+    """The ending that tells a name's unit, and that unit. Both are empty if it carries none."""
+    return next(
+        (each for each in _UNITS_BY_ENDING.items() if name.endswith(each[0])), ("", Unit(""))
+    )
+
+
 def units_of(name: str) -> tuple[str, ...]:
     """The spellings of the unit that a name carries, or none."""
-    ours = next((units for ending, units in _UNITS_BY_ENDING.items() if name.endswith(ending)), ())
+    ours = unit_ending(name)[1].spellings
     is_any_feed = ours == ("mm",) and re.search("feed|chip", name)
     return ("mm", "mm/rev", "mm/tooth") if is_any_feed else ours
 
