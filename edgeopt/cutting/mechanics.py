@@ -5,12 +5,13 @@ The peak force is that of the tooth that stands out, which cuts as if the feed w
 """
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeopt.cutting.flutes import Engagement, flute_loads
+from edgeopt.cutting.flutes import Engagement, FluteLoads, flute_loads
 from edgeopt.cutting.materials import Material
 from edgeopt.cutting.tools import Tool
 
@@ -66,12 +67,18 @@ def cutting_stiffness_n_mm2(material: Material, chip_mm: float) -> float:
 @lru_cache(maxsize=2**14)
 def unit_loads(tool: Tool, material: Material, cut: Engagement, diameter_mm: float) -> UnitLoads:
     """`diameter_mm` is the work's, for a lathe tool."""
-    cut = Engagement(max(cut.ap_mm, _LEAST_MM), max(cut.ae_mm, _LEAST_MM), cut.offset_mm)
     if tool.is_mill:
-        return _milling(tool, material, cut)
+        return milling_loads(tool, material, [cut])[0]
     if tool.is_on_lathe:
-        return _turning(tool, material, cut.ap_mm, diameter_mm)
+        return _turning(tool, material, max(cut.ap_mm, _LEAST_MM), diameter_mm)
     return _drilling(tool, material)
+
+
+def milling_loads(tool: Tool, material: Material, cuts: Sequence[Engagement]) -> list[UnitLoads]:
+    """Much quicker than `unit_loads` for each, which is then quick for these cuts too."""
+    cuts = [Engagement(max(ap, _LEAST_MM), max(ae, _LEAST_MM), offset) for ap, ae, offset in cuts]
+    flutes = flute_loads(tool, cuts, material.mc, material.radial_ratio)
+    return [_milling(tool, material, *each) for each in zip(cuts, flutes, strict=True)]
 
 
 def _body(tool: Tool) -> str:
@@ -79,8 +86,7 @@ def _body(tool: Tool) -> str:
     return "steel" if tool.is_on_lathe or tool.type == "face" else tool.substrate
 
 
-def _milling(tool: Tool, material: Material, cut: Engagement) -> UnitLoads:
-    flutes = flute_loads(tool, cut, material.mc, material.radial_ratio)
+def _milling(tool: Tool, material: Material, cut: Engagement, flutes: FluteLoads) -> UnitLoads:
     force_n = material.kc11_n_mm2 * tool.teeth ** (material.mc - 1)
     peak_n = force_n * flutes.peak_force
     compliance_mm_n, stress_mpa_n = _bending(tool, flutes.height_mm)

@@ -11,7 +11,13 @@ from edgeopt import stock as stocks
 from edgeopt.cutting.batch import Mask, Numbers, Rows
 from edgeopt.cutting.flutes import Engagement
 from edgeopt.cutting.materials import Material
-from edgeopt.cutting.mechanics import feed_at_peak_share, peak_share, unit_loads
+from edgeopt.cutting.mechanics import (
+    UnitLoads,
+    feed_at_peak_share,
+    milling_loads,
+    peak_share,
+    unit_loads,
+)
 from edgeopt.cutting.problem import Hold, Motion, Problem, pose
 from edgeopt.cutting.shop import Machine, Range
 from edgeopt.cutting.tools import Tool
@@ -57,16 +63,19 @@ class SizedCuts(NamedTuple):
         """By segment."""
         return np.array([each.get(name, 1.0) for each in self.given])[self.cut]
 
-    def forces(self, tool: Tool, material: Material) -> "Forces":
-        loads = [
-            unit_loads(
-                tool,
-                material,
-                Engagement(*(each.get(key, 0.0) for key in ("ap_mm", "ae_mm", "ae_offset_mm"))),
-                each.get("diameter_mm", tool.diameter_mm),
-            )
-            for each in self.given
+    def loads(self, tool: Tool, material: Material) -> list[UnitLoads]:
+        """By cut."""
+        keys = "ap_mm", "ae_mm", "ae_offset_mm"
+        cuts = [Engagement(*[each.get(key, 0.0) for key in keys]) for each in self.given]
+        if tool.is_mill:
+            return milling_loads(tool, material, cuts)
+        return [
+            unit_loads(tool, material, cut, each.get("diameter_mm", tool.diameter_mm))
+            for cut, each in zip(cuts, self.given, strict=True)
         ]
+
+    def forces(self, tool: Tool, material: Material) -> "Forces":
+        loads = self.loads(tool, material)
         rows = [(it.peak_force_n, it.force_n, it.runout_mm_rev, it.sharing_teeth) for it in loads]
         return Forces(material.mc, *np.reshape(rows, (-1, 4))[self.cut].T)
 
@@ -95,6 +104,7 @@ def posed_cuts(
         f_mm_min = rounded_up(f_mm_min, 0.1)
     speed_line = found.program.words["speed_line"][move]
     cuts = sized_cuts(found, met, rows, mounted, speed_line, n_rpm, f_mm_min, found.trust[rows])
+    cuts.loads(mounted.tool, mounted.material)  # all at once, as each problem will ask for its own
     machine, ranges = replace(machine, tools={"": mounted.recipe}), mounted.recipe.model.ranges
     settings = zip(n_rpm[cuts.first].tolist(), f_mm_min[cuts.first].tolist(), strict=True)
     return cuts, [
