@@ -34,12 +34,14 @@ def _columns(flag: str, what: str) -> Any:
 
 
 def train(
-    tables: Annotated[list[Path], typer.Argument(help="CSV, TSV or xlsx files.")],
-    inputs: Annotated[list[str], _columns("--input", "A model input.")],
+    tables: Annotated[list[Path] | None, typer.Argument(help="CSV, TSV or xlsx files.")] = None,
+    inputs: Annotated[list[str] | None, _columns("--input", "A model input.")] = None,
     outputs: Annotated[
-        list[str], _columns("--output", "A result to predict. NAME=R1+R2 takes replicates.")
-    ],
-    model: Annotated[Path, typer.Option("-o", "--model", help="The ONNX file to write.")],
+        list[str] | None, _columns("--output", "A result to predict. NAME=R1+R2 takes replicates.")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option("-o", "--model", help="The ONNX file to write.")
+    ] = None,
     where: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Use only such rows.")
     ] = None,
@@ -51,7 +53,9 @@ def train(
     from_history: Annotated[
         bool,
         typer.Option(
-            "--from-history", help="Add what -c's service measured. Replace -o only if better."
+            "--from-history",
+            help="Add what -c's service measured, and keep the result only if it is better. "
+            "With no table, each tool learns from the parts that it has cut.",
         ),
     ] = False,
     tool: Annotated[
@@ -69,6 +73,18 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Fit a model to experiment tables, and score it on held-out cutting conditions."""
+    if from_history and not any((tables, inputs, outputs, model, where, plot, values, ties)):
+        from edgeopt.cli.part_training import train_from_parts
+
+        train_from_parts(config, tool, material, as_json)
+        return
+    if not (tables and inputs and outputs and model):
+        needed = {"a table": tables, "--input": inputs, "--output": outputs, "-o": model}
+        raise InputError(
+            f"train also needs {', '.join(name for name, it in needed.items() if not it)}. "
+            "To learn from the parts that were cut, give only --from-history."
+        )
+
     from edgeopt.cli.tool_training import ToolTraining
     from edgeopt.importers.tables.columns import Column
     from edgeopt.models.saving import save_model

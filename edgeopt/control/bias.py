@@ -10,7 +10,7 @@ _QUICK, _STEADY, _SLOW = 0.7, 0.15, 0.03
 # Measurements can make a bound 3 times as cautious as the model's, but only a tenth bolder.
 _MOST_CAUTIOUS, _BOLDEST = math.log(3), math.log(1.1)
 _LEAST_MARGIN = 0.03
-_KNOWN_RATE, _SOFTEST = 0.05, math.log(0.6)
+_KNOWN_RATE, SOFTEST = 0.05, math.log(0.6)
 _SCATTER = 0.06
 _DRIFT, _DRIFT_AFTER = 0.1, 5
 
@@ -25,6 +25,7 @@ class Bias:
     comparisons: int = 0
     known: float = 0.0  # the miss in cuts that a program has told
     known_readings: int = 0
+    weighed_by: str = ""  # the tool, and the digest of its net, that last moved `known`
 
     @property
     def factors(self) -> Prediction:
@@ -42,7 +43,7 @@ class Bias:
             miss = max(miss, self.known - _SCATTER)
         self.known_readings += readings
         share = max(1 - (1 - _KNOWN_RATE) ** readings, readings / self.known_readings)
-        self.known += (max(miss, _SOFTEST) - self.known) * share
+        self.known += (max(miss, SOFTEST) - self.known) * share
 
     def compare(self, measured: float, predicted: Prediction) -> None:
         """`predicted` is the model's own, uncorrected. Both must be above 0."""

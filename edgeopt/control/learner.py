@@ -25,6 +25,10 @@ from edgeopt.control.material_bias import (
     MaterialBiases,
     corrections_of,
     material_key,
+    net_hardness,
+    softer_by,
+    take_up_net,
+    weigher,
 )
 from edgeopt.control.tool_memory import ToolMemory
 from edgeopt.control.wear import WearFilter
@@ -35,6 +39,7 @@ from edgeopt.cutting.problem import Motion, Problem, with_reported
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.cutting.shop import ModelFacts, Prediction, Recipe
 from edgeopt.models.runtime import Model
+from edgeopt.models.tool_nets import tool_model
 
 log = logging.getLogger(__name__)
 
@@ -152,8 +157,11 @@ class Learner:
             problem.corrections = {name: bias.factors for name, bias in memory.biases.items()}
         if recipe.cutter and recipe.is_tool and recipe.corrects_bias:
             bias = self._materials.get(machine, material_key(recipe.cutter, problem.given))
-            shared = corrections_of(bias, is_cut_known=is_cut_known) if bias else {}
-            problem.corrections = {**problem.corrections, **shared}
+            if bias:
+                take_up_net(bias, machine, recipe, problem.given)
+                hardness = net_hardness(recipe.cutter, problem.given)
+                shared = corrections_of(bias, hardness, is_cut_known=is_cut_known)
+                problem.corrections = {**problem.corrections, **shared}
         if memory and memory.wear:
             covered_mm = recipe.model.ranges.get("wear_mm", (0, math.inf))[1]
             problem.given = {**problem.given, "wear_mm": min(memory.wear.upper_mm, covered_mm)}
@@ -164,8 +172,9 @@ class Learner:
         if recipe.cutter and recipe.is_tool:
             key = material_key(recipe.cutter, problem.given)
             for miss, readings in weights:
-                memory = self._memory(machine, tool, recipe)
-                self._material(machine, memory, key).compare_known(miss, readings)
+                bias = self._material(machine, self._memory(machine, tool, recipe), key)
+                bias.compare_known(miss + net_hardness(recipe.cutter, problem.given), readings)
+                bias.weighed_by = weigher(recipe)
 
     def report(self, state: MachineState, tool: str | None, epoch_s: float) -> dict[str, Any]:
         """The fields of a recommendation that tell of wear and drift."""
@@ -187,8 +196,10 @@ class Learner:
         return fields
 
     def _memory(self, machine: str, tool: str, recipe: Recipe) -> ToolMemory:
-        facts = recipe.model
-        wiring = _wiring_of(self.models[facts])
+        model = self.models[recipe.model]
+        if recipe.cutter and recipe.cutter.fits:  # its other outputs are the mechanics' still
+            model = tool_model(recipe.cutter.tool.type)
+        facts, wiring = model.facts, _wiring_of(model)
         memory = self.memories.setdefault((machine, tool), ToolMemory(facts.digest, wiring))
         if (memory.model, memory.wiring) != (facts.digest, wiring):
             is_same = (memory.model, memory.wiring) == (facts.digest, None)
@@ -249,10 +260,14 @@ class Learner:
         inputs: dict[str, Any] = dict(zip(model.inputs, forecast.inputs, strict=True))
         for name, labels in model.categories.items():
             inputs[name] = labels[int(inputs[name])]
-        for name, (value, predicted) in measured.items():
-            material = None
+        given = with_reported(recipe, segment.given)
+        if recipe.is_tool and state.lookahead.source == "program":  # for `train --from-history`
+            inputs = {n: given[n] for n in sorted(recipe.accepted & given.keys())} | inputs
+        for name, (value, own) in measured.items():
+            material, predicted = None, own
             if recipe.cutter and recipe.is_tool and name in FORCE_BOUND:
-                material = material_key(recipe.cutter, with_reported(recipe, segment.given))
+                material = material_key(recipe.cutter, given)
+                predicted = softer_by(net_hardness(recipe.cutter, given), own)
             bias = self._bias(machine, memory, name, material)
             had_drifted = bias.has_drifted
             if entry := segment.entry:
@@ -263,7 +278,7 @@ class Learner:
             place = machine, segment.tool, recipe.name, name
             if bias.has_drifted and not had_drifted:
                 log.warning("%s tool %r has drifted from the model of %s in %s", *place)
-            yield Observation(*place, value, predicted.mean, inputs, entry)
+            yield Observation(*place, value, own.mean, inputs, entry)
 
     def _bias(self, machine: str, memory: ToolMemory, name: str, material: str | None) -> Bias:
         if material:

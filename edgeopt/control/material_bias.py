@@ -1,16 +1,20 @@
-"""What measured loads say of a material. On one machine, every tool in it shares that."""
+"""What measured loads say of a material. On one machine, every tool in it shares that.
+
+So a bias is always against the mechanics. A learned net has a hardness in it already, which is
+added to what is measured against that net, and taken off the corrections that it is given.
+"""
 
 import math
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from edgeopt.control.bias import Bias
+from edgeopt.control.bias import SOFTEST, Bias
 from edgeopt.cutting.cutter import STRESS, Cutter
 from edgeopt.cutting.laws import FORCE_DOUBT
 from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.quantities import MATERIAL
-from edgeopt.cutting.shop import Machine, Prediction
+from edgeopt.cutting.shop import Machine, Prediction, Recipe
 
 # A spindle's drive cannot measure less than this share of its power, or this much if unknown.
 _FAINT_SHARE, _FAINT_KW = 0.05, 0.2
@@ -43,14 +47,37 @@ def material_key(cutter: Cutter, given: Mapping[str, Any]) -> str:
     return f"{material.name} {material.kc11_n_mm2:g} {material.mc:g}"
 
 
-def corrections_of(bias: Bias, *, is_cut_known: bool) -> dict[str, Prediction]:
+def net_hardness(cutter: Cutter, given: Mapping[str, Any]) -> float:
+    """As a logarithm, which is 0 for the mechanics."""
+    return fit.hardness if (fit := cutter.fit_for(given)) else 0.0
+
+
+def softer_by(hardness: float, factors: Prediction) -> Prediction:
+    share = math.exp(-hardness)
+    return Prediction(factors.mean * share, factors.lower * share, factors.upper * share)
+
+
+def weigher(recipe: Recipe) -> str:
+    return f"{recipe.name} {recipe.model.digest}"
+
+
+def take_up_net(bias: Bias, machine: str, recipe: Recipe, given: Mapping[str, Any]) -> None:
+    """What this tool weighed with its old law holds that law's error, which the net has mended."""
+    fit = recipe.cutter.fit_for(given) if recipe.cutter else None
+    if fit and bias.weighed_by != weigher(recipe):
+        is_own = bias.weighed_by.rpartition(" ")[0] == recipe.name
+        if is_own and machine in fit.last_hardness:
+            bias.known = max(fit.last_hardness[machine], SOFTEST)
+
+
+def corrections_of(bias: Bias, hardness: float, *, is_cut_known: bool) -> dict[str, Prediction]:
     """In a known cut, the measured load takes the place of most of the handbook's doubt.
 
     The strength keeps all of that doubt, as no load meter sees a peak.
     """
     if not is_cut_known or bias.known_readings < _ENOUGH_READINGS:
-        return dict.fromkeys(FORCE_BOUND, bias.factors)
-    mean, doubt = math.exp(bias.known), _LEFT_DOUBT + _DOUBT_OF_ONE / bias.known_readings
+        return dict.fromkeys(FORCE_BOUND, softer_by(hardness, bias.factors))
+    mean, doubt = math.exp(bias.known - hardness), _LEFT_DOUBT + _DOUBT_OF_ONE / bias.known_readings
     narrowed = Prediction(mean, mean * FORCE_DOUBT / doubt, mean * doubt / FORCE_DOUBT)
     return dict.fromkeys(FORCE_BOUND, narrowed) | {STRESS: Prediction(mean, mean, mean)}
 

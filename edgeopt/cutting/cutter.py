@@ -9,6 +9,7 @@ from typing import Any
 from edgeopt.cutting import chatter, laws
 from edgeopt.cutting.flutes import Engagement
 from edgeopt.cutting.laws import ToolCut, tool_cut
+from edgeopt.cutting.load_fit import AXES, LoadFit, axes_of, mechanics_mark, switch_names
 from edgeopt.cutting.materials import Materials
 from edgeopt.cutting.mechanics import peak_share, strength_mpa
 from edgeopt.cutting.objective import TOOL_LIFE
@@ -39,6 +40,15 @@ class Cutter:
     materials: Materials
     is_model: bool = True
     only_material: str | None = None  # that a shop's model was trained in
+    fits: Sequence[LoadFit] = ()  # that its net has learned from the shop's parts
+
+    def fit_for(self, given: Given) -> LoadFit | None:
+        """None too if the tool or the material has been edited since."""
+        if not self.fits:
+            return None
+        material = self.materials.find(given[MATERIAL])
+        mark = material.name, mechanics_mark(self.tool, material)
+        return next((fit for fit in self.fits if (fit.material, fit.mechanics) == mark), None)
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -114,6 +124,10 @@ class Cutter:
             sizes["ap_mm"] = self.tool.width_mm
         elif self.tool.type == "drill":  # so that their product is the hole's area
             sizes |= {"ap_mm": self.tool.diameter_mm, "ae_mm": math.pi / 4 * self.tool.diameter_mm}
+        if self.fits:
+            switches = [float(fit is self.fit_for(given)) for fit in self.fits]
+            names = *AXES, *switch_names(len(switches))
+            sizes |= zip(names, (*axes_of(self.tool, cut), *switches), strict=True)
         return cut.terms._asdict() | sizes
 
     def rules(self, problem: Problem) -> Rules:

@@ -18,6 +18,7 @@ from edgeopt.cutting.tools import Tool
 from edgeopt.errors import InputError
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Row
+from edgeopt.models.learned_nets import net_in
 from edgeopt.models.loading import model_from_bytes, model_to_bytes
 from edgeopt.service.config.loader import Config, build_config
 from edgeopt.service.config.schema import ConfigFile
@@ -108,6 +109,7 @@ def load_case(connection: Connection, id_: str) -> Case:
         Path(f"setup of {id_}"),
         ConfigFile.model_validate(json.loads(found.settings)),
         lambda _, description: model_from_bytes(found.graph, description),
+        lambda _: net_in(found.graph),
     )
     return Case(message, inputs, config, problem_of(config, inputs) if "given" in inputs else None)
 

@@ -2,10 +2,13 @@
 
 import logging
 import threading
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from edgeopt.errors import DeviceError, InputError
 from edgeopt.history.store.database import reading
+from edgeopt.models.learned_nets import net_path
 from edgeopt.search.planner import Planner
 from edgeopt.service.config.loader import Config
 from edgeopt.service.config.reading import read_config_file
@@ -75,9 +78,11 @@ def _what_can_change(old: ConfigFile, new: ConfigFile) -> ConfigFile:
     return new.model_copy(update=fixed)
 
 
-def _stamps(config: Config, file: ConfigFile | None = None) -> list[tuple[int, ...]]:
-    paths = sorted({config.resolve(r.model) for r in (file or config.file).recipes.values()})
-    try:
-        return [(s.st_ino, s.st_mtime_ns, s.st_size) for s in (path.stat() for path in paths)]
-    except OSError:
-        return []
+def _stamps(config: Config, file: ConfigFile | None = None) -> dict[Path, tuple[int, ...]]:
+    file, stamps = file or config.file, dict[Path, tuple[int, ...]]()
+    paths = {config.resolve(recipe.model) for recipe in file.recipes.values()}
+    for path in paths | {net_path(config.path, tool) for tool in file.tools}:
+        with suppress(OSError):
+            found = path.stat()
+            stamps[path] = found.st_ino, found.st_mtime_ns, found.st_size
+    return stamps

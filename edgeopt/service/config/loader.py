@@ -20,6 +20,7 @@ from edgeopt.cutting.shop import Machine, ModelFacts, Recipe
 from edgeopt.cutting.space import bounds_of, space_of
 from edgeopt.cutting.tools import Tool
 from edgeopt.errors import InputError, suggest
+from edgeopt.models.learned_nets import LearnedNet, net_path, read_net
 from edgeopt.models.loading import Description, load_model
 from edgeopt.models.runtime import Model
 from edgeopt.models.tool_nets import tool_model
@@ -85,16 +86,22 @@ def load_config(path: Path) -> Config:
 
 
 def build_config(
-    path: Path, file: ConfigFile, load: Callable[[Path, Description], Model] = load_model
+    path: Path,
+    file: ConfigFile,
+    load: Callable[[Path, Description], Model] = load_model,
+    load_net: Callable[[Path], LearnedNet | None] = read_net,
 ) -> Config:
     with _errors_in(path, ""):
         materials = Materials(file.materials)
-    tools = {}
+    tools, nets = {}, {}
     for name, tool in file.tools.items():
         with _errors_in(path, f"[tools.{name}] ", tool):
             if name in file.recipes:
                 raise InputError(f"has the same name as [recipes.{name}]. Rename one of them.")
             tools[name] = load_tool(name, tool, path.parent, materials)
+            net, outputs = load_net(net_path(path, name)), tool_model(tool.type).facts.outputs
+            if net and net.fits and net.model.facts.outputs == outputs:  # else of another type
+                nets[name] = net
     models: dict[object, Model] = {}
     recipes = {}
     for name, section in file.recipes.items():
@@ -115,7 +122,7 @@ def build_config(
     def recipe_for(name: str, material: str | None, idle_power_kw: float | None = None) -> Recipe:
         if name in tools:
             aims = with_idle_power(name, file.tools[name], idle_power_kw)
-            return tool_recipe(tools[name], aims, materials, material)
+            return tool_recipe(tools[name], aims, materials, material, nets.get(name))
         recipe, section = recipes[name], with_idle_power(name, file.recipes[name], idle_power_kw)
         if section is not file.recipes[name]:
             recipe = build_recipe(name, section, recipe.model)
@@ -130,6 +137,7 @@ def build_config(
                 materials.find(machine.material)
             machines[name] = _build_machine(name, machine, [*tools, *recipes], recipe_for)
     every = (*models.values(), *(tool_model(tool.type) for tool in tools.values()))
+    every += tuple(net.model for net in nets.values())
     by_facts = {model.facts: model for model in every}
     return Config(path, file, machines, recipes, by_facts, tools, materials, recipe_for)
 

@@ -15,6 +15,7 @@ from edgeopt.cutting.shop import Recipe
 from edgeopt.cutting.tool_section import ModeSection, ToolSection, build_tool
 from edgeopt.cutting.tools import Mode, Tool
 from edgeopt.errors import InputError
+from edgeopt.models.learned_nets import LearnedNet
 from edgeopt.models.tool_nets import tool_model
 from edgeopt.service.config.recipes import build_recipe
 
@@ -41,7 +42,14 @@ def load_tool(name: str, section: ToolSection, folder: Path, materials: Material
     return tool
 
 
-def tool_recipe(tool: Tool, aims: AimSection, materials: Materials, material: str | None) -> Recipe:
+def tool_recipe(
+    tool: Tool,
+    aims: AimSection,
+    materials: Materials,
+    material: str | None,
+    net: LearnedNet | None = None,
+) -> Recipe:
+    model, fits = net or (tool_model(tool.type), ())
     section = RecipeSection.model_construct(
         process="turning" if tool.is_on_lathe else "milling",
         model=Path(),
@@ -49,8 +57,8 @@ def tool_recipe(tool: Tool, aims: AimSection, materials: Materials, material: st
         teeth=tool.teeth,
         **{key: getattr(aims, key) for key in AimSection.model_fields},
     )
-    recipe = build_recipe(tool.name, section, tool_model(tool.type).facts)
-    return with_tool(recipe, Cutter(tool, materials), material)
+    recipe = build_recipe(tool.name, section, model.facts)
+    return with_tool(recipe, Cutter(tool, materials, fits=fits), material)
 
 
 def with_tool(recipe: Recipe, cutter: Cutter, material: str | None) -> Recipe:
