@@ -16,6 +16,7 @@ from edgeopt.service.config.reading import read_config_file
 from edgeopt.service.config.schema import MachineSection
 
 ROOT = Path(__file__).parents[1]
+SOURCE = ROOT / "edgeopt"
 PACKAGES = [
     *("cutting", "importers", "models", "compute", "search", "gcode", "stock", "plan", "control"),
     *("history", "connect", "service", "sim", "web", "cli"),
@@ -33,6 +34,11 @@ ORDER = [
     "bridge",
     "__main__",
 ]
+# The circles that are left. None may grow.
+CIRCLES = [
+    {"control/ahead/following.py", "control/machine_state.py"},
+    {f"cutting/{name}.py" for name in ("chatter", "cutter", "heard_chatter", "problem", "shop")},
+]
 
 
 def imported_by(text):
@@ -49,15 +55,44 @@ def imported_by(text):
 
 
 def imports():
-    for path in (ROOT / "edgeopt").rglob("*.py"):
-        place = path.relative_to(ROOT / "edgeopt").with_suffix("").parts
+    for path in SOURCE.rglob("*.py"):
+        place = path.relative_to(SOURCE).with_suffix("").parts
         yield from ((place, name) for name in imported_by(path.read_text()))
 
 
 def test_imports_run_one_way():
     assert [(a, b) for a, b in imports() if ORDER.index(b[0]) > ORDER.index(a[0])] == []
-    folders = {path.parent.name for path in (ROOT / "edgeopt").glob("*/__init__.py")}
+    folders = {path.parent.name for path in SOURCE.glob("*/__init__.py")}
     assert folders == set(PACKAGES)
+
+
+def modules_imported_by(path):
+    """The files that it names, wherever in it. A name from a package is that package's own file."""
+    for parts in imported_by(path.read_text()):
+        places = (SOURCE.joinpath(*parts[:length]) for length in range(len(parts), -1, -1))
+        files = (file for at in places for file in (at.with_suffix(".py"), at / "__init__.py"))
+        yield next(file for file in files if file.is_file())
+
+
+def circles(graph):
+    """Each largest group whose members all reach each other."""
+    reach = {}
+    for start in graph:
+        reach[start], waiting = set(), [start]
+        while waiting:
+            waiting += (new := graph[waiting.pop()] - reach[start])
+            reach[start] |= new
+    groups = {frozenset(b for b in reach[a] if a in reach[b]) for a in graph}
+    return sorted(sorted(group) for group in groups if len(group) > 1)
+
+
+def test_no_files_import_each_other_in_a_circle():
+    def name(path):
+        return path.relative_to(SOURCE).as_posix()
+
+    graph = {name(path): set(map(name, modules_imported_by(path))) for path in SOURCE.rglob("*.py")}
+    assert [group for group in circles(graph) if not any(set(group) <= c for c in CIRCLES)] == []
+    assert circles({1: {2}, 2: {3}, 3: {1, 4}, 4: set()}) == [[1, 2, 3]]
 
 
 def test_the_check_sees_each_way_to_import():
