@@ -1,4 +1,4 @@
-"""Writes a file so that it appears whole, or the old one stays."""
+"""Writes a file so that it appears whole or the old one stays, and reads one of bounded size."""
 
 import errno
 import os
@@ -7,6 +7,8 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from edgeopt.errors import InputError
 
 
 @contextmanager
@@ -41,6 +43,14 @@ def write_whole(path: Path, data: bytes | str) -> None:
     """Text is written as UTF-8."""
     with replacing(path) as draft:
         draft.write_bytes(data.encode() if isinstance(data, str) else data)
+
+
+def read_at_most(path: Path, most_bytes: int) -> bytes:
+    with path.open("rb") as file:
+        content = file.read(most_bytes + 1)
+    if len(content) > most_bytes:
+        raise InputError(f"it is larger than {most_bytes >> 20} MiB.")
+    return content
 
 
 def hidden_beside(path: Path) -> Path:

@@ -72,8 +72,3 @@ class ShopTime(NamedTuple):
         today = self.local(epoch_s).date()
         for offset in range(-days, days + 1):
             yield from self.shifts_on(today + timedelta(offset))
-
-    def shift_at(self, epoch_s: float) -> Shift | None:
-        return next(
-            (s for s in self.shifts_around(epoch_s) if s.start_s <= epoch_s < s.end_s), None
-        )

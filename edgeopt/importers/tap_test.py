@@ -6,6 +6,7 @@ from typing import Literal
 
 from edgeopt.cutting.tools import Mode
 from edgeopt.errors import InputError
+from edgeopt.files import read_at_most
 from edgeopt.importers.modal_fit import fit_modes
 from edgeopt.importers.responses import is_uff, table_response, uff_response
 
@@ -15,10 +16,7 @@ MAX_TAP_TEST_BYTES = 16 * 2**20
 def read_modes(path: Path, axis: Literal["x", "y"]) -> tuple[Mode, ...]:
     """In ascending order of frequency. The file is a table, or UFF with a dataset 58."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_TAP_TEST_BYTES + 1)
-        if len(content) > MAX_TAP_TEST_BYTES:
-            raise InputError(f"it is larger than {MAX_TAP_TEST_BYTES >> 20} MiB.")
+        content = read_at_most(path, MAX_TAP_TEST_BYTES)
         response = uff_response(content, axis) if is_uff(content) else table_response(content)
         return tuple(Mode(axis, *each) for each in fit_modes(*response))
     except OSError as error:

@@ -3,30 +3,22 @@
 import base64
 import time
 
-from jinja2 import Environment, PackageLoader
-
-from edgeopt import __version__
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.savings import MOST_PARTS, Savings
 from edgeopt.web.drawing.pictures import DailySavings
 from edgeopt.web.figures import FILTERS, NONE
+from edgeopt.web.standalone import standalone_page
 
 
 def render_report(savings: Savings) -> str:
-    templates = Environment(
-        loader=PackageLoader("edgeopt.web"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= FILTERS | {"stopwatch": _stopwatch}
-    return templates.get_template("report.html").render(
+    return standalone_page(
+        "report.html",
+        FILTERS | {"stopwatch": _stopwatch},
         savings=savings,
         chart=_chart(savings) if len(savings.days) > 1 else None,
         local=savings.shop.text,
         most_parts=MOST_PARTS,
         made_at=timestamp(time.time()),
-        version=__version__,
     )
 
 

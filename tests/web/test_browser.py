@@ -275,7 +275,7 @@ def test_a_double_tap_counts_once_and_no_command_waits_for_another(browser, in_a
 def test_a_command_is_for_the_tool_that_the_page_names(browser, in_a_cut):
     with operating(browser, in_a_cut) as page:
         press(page, "New edge")
-        expect(page.locator("#sure")).to_contain_text("Has tool 1 a new edge?")
+        expect(page.locator("#question")).to_contain_text("Has tool 1 a new edge?")
         in_a_cut.fleet.states["vmc"].tool = "2"
         expect(page.locator("#tool")).to_have_value("2")
         press(page, "Yes")
@@ -291,7 +291,7 @@ def test_a_far_measurement_is_asked_about_listed_and_withdrawn(browser, in_a_cut
         page.get_by_text("Measurements and more").click()
         page.get_by_label("Flank wear").fill("1.2")
         press(page, "Enter wear")
-        expect(page.locator("#sure")).to_contain_text("far from the expected")
+        expect(page.locator("#question")).to_contain_text("far from the expected")
         expect(page.locator("#measured")).to_contain_text("None on record")
         press(page, "Yes")
         expect(page.locator("#measured")).to_contain_text("1.2 mm")

@@ -2,12 +2,9 @@
 
 import base64
 from collections.abc import Sequence
-from importlib.resources import files
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 
-from edgeopt import __version__
 from edgeopt.cli.programs.reading import printable
 from edgeopt.gcode.moves import Notice
 from edgeopt.plan.blocks import binds, tool_totals
@@ -15,6 +12,7 @@ from edgeopt.plan.engagements import Kind
 from edgeopt.plan.optimise import Outcome
 from edgeopt.plan.setup import Setup
 from edgeopt.web.drawing.toolpath import Toolpath, draw_toolpath
+from edgeopt.web.standalone import standalone_page
 from edgeopt.web.views import summary
 from edgeopt.web.views.units import Units
 from edgeopt.web.views.wording import minutes
@@ -25,13 +23,6 @@ _MOST_PICTURES, _MOST_LINES = 8, 30_000
 def render_report(
     name: str, outcome: Outcome, setup: Setup, notices: Sequence[Notice], units: Units
 ) -> str:
-    templates = Environment(
-        loader=PackageLoader("edgeopt.web"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"minutes": minutes, "printable": printable}
     totals = tool_totals(outcome)
     longest = sorted(totals, key=lambda total: -total.time_before_s)[:_MOST_PICTURES]
     paths = {total.place: toolpath(outcome, total.place, units) for total in longest}
@@ -40,7 +31,9 @@ def render_report(
         for place, path in paths.items()
         if path
     }
-    return templates.get_template("program.html").render(
+    return standalone_page(
+        "program.html",
+        {"minutes": minutes, "printable": printable},
         name=name,
         outcome=outcome,
         setup=setup,
@@ -50,8 +43,6 @@ def render_report(
         notices=notices,
         summary=summary,
         units=units,
-        style=files("edgeopt.web").joinpath("static/page.css").read_text("utf-8"),
-        version=__version__,
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgeopt.errors import InputError, suggest
+from edgeopt.files import read_at_most
 from edgeopt.importers.tables.columns import Column
 from edgeopt.importers.tables.grids import MAX_TABLE_BYTES, WESTERN, Cell, Grid, grids_of
 from edgeopt.importers.tables.header import Header, Heading, Place
@@ -62,10 +63,7 @@ def read_sheet(
     split: Callable[[bytes, str | None], list[Grid]] = grids_of,
 ) -> Sheet:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_TABLE_BYTES + 1)
-        if len(content) > MAX_TABLE_BYTES:
-            raise InputError(f"it is larger than {MAX_TABLE_BYTES >> 20} MiB.")
+        content = read_at_most(path, MAX_TABLE_BYTES)
         grid, header, top_rows = _choose(split(content, encoding), columns)
         wanted = [*columns, *filter(header.locate, optional)]
         sheet = _extract(path, grid, header, top_rows, wanted)

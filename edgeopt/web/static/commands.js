@@ -2,7 +2,7 @@
 
 /** @import { Machine } from "./documents.js" */
 import { Refusal, wordsOf, write } from "./api.js";
-import { el, find, update } from "./dom.js";
+import { el, find, isWanted, update } from "./dom.js";
 
 /** @typedef {{ command: string, tool?: string } & Record<string, unknown>} Body */
 
@@ -15,18 +15,6 @@ const QUESTIONS = {
   teach: () => "Forget the taught part, and learn the next one?",
   clear: () => "End the depths and other values that were sent for this machine?",
 };
-
-/** @param {string} question */
-function isSure(question) {
-  const dialog = /** @type {HTMLDialogElement} */ (find("#sure"));
-  update(find("p", dialog), question);
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    // The closing of the question before may be told only now.
-    dialog.onclose = () => dialog.open || resolve(dialog.returnValue === "yes");
-  });
-}
 
 /** Shows which tool a command is for. That follows the spindle until a person starts on one. */
 class ToolChoice {
@@ -133,7 +121,7 @@ export class Commands {
     if (this.onTheirWay.has(key)) return false;
     this.onTheirWay.add(key);
     const question = QUESTIONS[command]?.(words ?? body.tool);
-    const isDone = (!question || (await isSure(question))) && (await this.send(body));
+    const isDone = (!question || (await isWanted(question))) && (await this.send(body));
     this.onTheirWay.delete(key);
     if (isDone && isForATool) this.choice.isChosen = false;
     return isDone;
@@ -151,7 +139,7 @@ export class Commands {
       const isInDoubt = error instanceof Refusal && error.status === UNCONFIRMED;
       if (!(isInDoubt && body.command === "measure" && !body.confirmed)) return false;
       const question = `Tool ${body.tool}: ${wordsOf(error)} Take it all the same?`;
-      return (await isSure(question)) && this.send({ ...body, confirmed: true });
+      return (await isWanted(question)) && this.send({ ...body, confirmed: true });
     }
   }
 

@@ -84,3 +84,19 @@ function patch(old, fresh) {
 
 /** The document that came with the page. */
 export const firstDocument = () => JSON.parse(find("#first").textContent ?? "");
+
+/**
+ * Asks in the page's own dialog. `verb` labels the button that agrees.
+ * @type {(question: string, verb?: string) => Promise<boolean>}
+ */
+export function isWanted(question, verb = "Yes") {
+  const dialog = /** @type {HTMLDialogElement} */ (find("#question"));
+  find("p", dialog).textContent = question;
+  find('[value="yes"]', dialog).textContent = verb;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((answer) => {
+    // The closing of the question before may be told only now.
+    dialog.onclose = () => dialog.open || answer(dialog.returnValue === "yes");
+  });
+}

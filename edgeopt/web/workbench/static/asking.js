@@ -1,4 +1,4 @@
-// What both pages do: wait for the box's work, say how it went, and ask before a loss.
+// What both pages do: wait for the box's work, and say how it went.
 
 import { Refusal, read, wordsOf, write } from "../../static/api.js";
 import { el, find } from "../../static/dom.js";
@@ -54,19 +54,6 @@ export function takeDrops(input) {
     event.preventDefault();
     /** @type {HTMLInputElement} */ (input).files = event.dataTransfer.files;
     input.dispatchEvent(new Event("change", { bubbles: true }));
-  });
-}
-
-/** @type {(words: string, verb: string) => Promise<boolean>} */
-export function isWanted(words, verb) {
-  const dialog = /** @type {HTMLDialogElement} */ (find("#question"));
-  find("p", dialog).textContent = words;
-  find(".urgent", dialog).textContent = verb;
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((answer) => {
-    // The closing of the question before may be told only now.
-    dialog.onclose = () => dialog.open || answer(dialog.returnValue === "yes");
   });
 }
 

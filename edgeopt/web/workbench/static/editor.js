@@ -2,8 +2,8 @@
 
 /** @import { Field, Saved, Tool, ToolList } from "./workbench.js" */
 import { Refusal, write } from "../../static/api.js";
-import { el, find } from "../../static/dom.js";
-import { API, field, isWanted, reporting, say } from "./asking.js";
+import { el, find, isWanted } from "../../static/dom.js";
+import { API, field, reporting, say } from "./asking.js";
 
 const STILL_IN_USE = 428;
 const dialog = /** @type {HTMLDialogElement} */ (find("#editor"));

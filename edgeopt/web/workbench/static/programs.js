@@ -2,9 +2,9 @@
 
 /** @import { Optimised, Sent } from "./workbench.js" */
 import { Refusal, write } from "../../static/api.js";
-import { el, find } from "../../static/dom.js";
+import { el, find, isWanted } from "../../static/dom.js";
 import { ToolpathView } from "../../static/toolpath.js";
-import { API, field, filesOf, isWanted, reporting, say, takeDrops, Upload } from "./asking.js";
+import { API, field, filesOf, reporting, say, takeDrops, Upload } from "./asking.js";
 import { Setup } from "./setup.js";
 
 const [form, taking, said, taken] = ["#job", "#taking", "#said", "#taken"].map((id) => find(id));
