@@ -6,9 +6,10 @@
 #define THINNEST 0.002f /* a thinner layer stays, until a ramp has made it thicker */
 enum { IS_NEAR = 1, END_CUTS = 2, IN_STOCK = 4, TOO_DEEP = 8 };
 
-/* Zeros mean that nothing was met. Lengths are the bits of positive floats, which sort alike. */
+/* Zeros mean that nothing was met. Lengths are the bits of positive floats, which sort alike. The
+ * flags are kept apart, so that a vector of them can be read at once. */
 typedef struct {
-    uint flags, depth_low, depth_high; /* the sum of all depths in steps, in two halves */
+    uint depth_low, depth_high;        /* the sum of all depths in steps, in two halves */
     uint left, right;                  /* the band's ends, each from the tool's other side */
     uint slice_left, slice_right;      /* of a bull: the same, from its side at a point's height */
     uint inward;                       /* ABOVE_ALL less the squared distance from the axis */
@@ -16,57 +17,43 @@ typedef struct {
 } Tally;
 #define ABOVE_ALL 0x7f000000u
 
-#define OWN_STRIPS (LANES * ROWS == 1 ? 1 : STRIPS)
+#define OWN_STRIPS (BLOCKS == 1 ? 1 : STRIPS)
 #define RAISE(held, value) held = (value) > (held) ? (value) : (held)
 
-#if LANES == 1
-INLINE uint lane_bits(ints truths) { return truths != 0; }
-#else
-INLINE uint lane_bits(ints truths) {
-    UintLanes lanes = {BITS(truths & ((ints)1 << chunk_slots(0)), uint)};
-    uint bits = 0;
-    EACH_LANE(i) bits |= lanes.lane[i];
-    return bits;
-}
-#endif
-#ifdef CLANG_VECTORS
-#define LAST_LANE(bits) (31 - __builtin_clz(bits))
-#else
-#define LAST_LANE(bits) (31 - clz(bits))
-#endif
-
-/* A row's points in a segment's frame, and where on it the tool comes nearest. */
+/* A block's points in a segment's frame, and where on it the tool comes nearest. */
 typedef struct { floats along, across, nearest, distance_squared; } Place;
 
-INLINE Place place_of(Sweep s, floats x, floats y) {
-    x -= s.x, y -= s.y;
+INLINE Place place_of(Sweep s, Points points) {
+    floats x = points.x - s.x, y = points.y - s.y;
     floats along = x * s.east + y * s.north, across = y * s.east - x * s.north;
     floats nearest = within(along, 0.0f, s.length), past = along - nearest;
     return (Place){along, across, nearest, past * past + across * across};
 }
 
-/* What a patch adds to a segment's tally, by lane. Only the strips from first to last are set. */
+/* What a patch adds to a segment's tally, by lane. Under a level floor most contacts have one
+ * top, and only set their strip's bit. Any other raises its strip's `tops`, with a bit in `strips`. */
 typedef struct {
-    uints flags, depth, left, right, slice_left, slice_right, inward;
-    uint tops[OWN_STRIPS];
-    int first_strip, last_strip;
+    uints flags, depth, left, right, slice_left, slice_right, inward, usual_strips;
+    float usual_top;
+    uint strips;
 } Findings;
 
 INLINE void raise_lanes(uints *held, uints value, ints where) {
-    *held = where & (value > *held) ? value : *held;
+    value = where ? value : (uints)0;
+    *held = value > *held ? value : *held;
 }
 
-/* Gives the row's new heights. */
-INLINE floats cut_row(Sweep s, Cutter c, Place p, floats height, float cell, float alarm,
-                      Findings *found) {
+/* Gives the block's new heights. */
+INLINE floats cut_block(Sweep s, Cutter c, Place p, floats height, float cell, float alarm,
+                        Findings *found, uints *tops) {
     ints is_cut = (p.distance_squared < c.radius * c.radius)
                 & (height > larger(s.lowest, 0) + THINNEST);
     if (is_ball(c)) is_cut &= ball_passes_under(s, c, p.along, p.across, height - THINNEST);
-    if (!any_lane(is_cut)) return height;
+    if (!lane_bits(is_cut)) return height;
     floats least_rise = rises(c, p.distance_squared), surface = s.lowest + least_rise;
     if (!is_flat(c) && !is_ball(c)) {
         is_cut &= height > surface + THINNEST;
-        if (!any_lane(is_cut)) return height;
+        if (!lane_bits(is_cut)) return height;
     }
 
     floats tip = s.z, first_tip = s.z, touch_squared = p.distance_squared;
@@ -84,7 +71,7 @@ INLINE floats cut_row(Sweep s, Cutter c, Place p, floats height, float cell, flo
     surface = whole_steps(surface);
     floats depth = height - surface;
     is_cut &= depth > THINNEST;
-    if (!any_lane(is_cut)) return height;
+    if (!lane_bits(is_cut) || !c.is_measured) return is_cut ? surface : height;
 
     /* A point is engaged if the tool gets a skim past it, on this segment or as it goes on. */
     float core = c.radius - SKIM_MM, sure = larger(c.radius - alarm, 0.5f * c.radius);
@@ -121,15 +108,16 @@ INLINE floats cut_row(Sweep s, Cutter c, Place p, floats height, float cell, flo
     }
     raise_lanes(&found->inward, ABOVE_ALL - BITS(touch_squared, uint), is_engaged);
 
-    UintLanes tops = {BITS(top, uint)};
     floats place = within((c.radius + p.across) * c.strips_per_mm, 0.0f, STRIPS - 1);
     UintLanes strips = {BITS(CONVERT(place, int), uint)};
-    for (uint lanes = lane_bits(is_engaged); lanes;) {
-        int i = LANES == 1 ? 0 : LAST_LANE(lanes), strip = strips.lane[i];
-        lanes ^= 1u << i;
-        RAISE(found->tops[strip % OWN_STRIPS], tops.lane[i]);
-        RAISE(found->last_strip, strip);
-        found->first_strip = strip < found->first_strip ? strip : found->first_strip;
+    ints is_usual = is_engaged & (top == found->usual_top);
+    found->usual_strips |= is_usual ? (uints)1 << strips.all : (uints)0;
+    for (uint lanes = lane_bits(is_engaged) & ~lane_bits(is_usual); lanes;) {
+        uint strip = strips.lane[LANES == 1 ? 0 : FIRST_BIT(lanes)];
+        ints is_in_strip = strips.all == strip;
+        raise_lanes(tops + strip % OWN_STRIPS, BITS(top, uint), is_engaged & is_in_strip);
+        found->strips |= 1u << strip;
+        lanes &= ~lane_bits(is_in_strip);
     }
     return is_cut ? surface : height;
 }
@@ -140,21 +128,27 @@ INLINE void raise_shared(volatile __global uint *held, uint value) {
 }
 
 INLINE uint largest_lane(uints values) {
-    UintLanes lanes = {values};
-    uint largest = 0;
-    EACH_LANE(i) RAISE(largest, lanes.lane[i]);
-    return largest;
+#if LANES == 1
+    return values;
+#else
+    RAISE(values, values.s45670123);
+    RAISE(values, values.s23016745);
+    RAISE(values, values.s10325476);
+    return values.s0;
+#endif
 }
 
-/* Says whether anything was cut. */
-INLINE bool add_findings(__global Tally *total, Cutter c, const Findings *found) {
-    UintLanes depths = {found->depth}, marks = {found->flags};
-    uint depth = 0, flags = IS_NEAR;
-    EACH_LANE(i) depth += depths.lane[i], flags |= marks.lane[i];
-    if (!depth) return false;
-    if (LANES == 1 || flags & ~total->flags) atomic_or(&total->flags, flags);
+/* Says whether anything was cut. It leaves `tops` empty. */
+INLINE bool add_findings(__global Tally *total, __global uint *all_flags, Cutter c,
+                         const Findings *found, uints *tops) {
+    if (!lane_bits(found->depth != 0)) return false;
+    UintLanes depths = {found->depth}, marks = {found->flags | found->usual_strips << 8};
+    uint depth = 0, marked = IS_NEAR;
+    EACH_LANE(i) depth += depths.lane[i], marked |= marks.lane[i];
+    uint flags = marked & 0xff, usual_strips = marked >> 8;
+    if (LANES == 1 || flags & ~*all_flags) atomic_or(all_flags, flags);
     if (atomic_add(&total->depth_low, depth) > ~depth) atomic_inc(&total->depth_high);
-    if (found->first_strip > found->last_strip) return true;
+    if (!(found->strips | usual_strips)) return true;
     raise_shared(&total->left, largest_lane(found->left));
     raise_shared(&total->right, largest_lane(found->right));
     if (is_bull(c)) {
@@ -162,70 +156,110 @@ INLINE bool add_findings(__global Tally *total, Cutter c, const Findings *found)
         raise_shared(&total->slice_right, largest_lane(found->slice_right));
     }
     raise_shared(&total->inward, largest_lane(found->inward));
-    for (int strip = found->first_strip; strip <= found->last_strip; strip++)
-        raise_shared(total->tops + strip, found->tops[strip % OWN_STRIPS]);
+    EACH_BIT(strip, 0, usual_strips) raise_shared(total->tops + strip, as_uint(found->usual_top));
+    EACH_BIT(strip, 0, found->strips) {
+        raise_shared(total->tops + strip, largest_lane(tops[strip % OWN_STRIPS]));
+        tops[strip % OWN_STRIPS] = 0;
+    }
     return true;
 }
 
-/* Material may lie a cell and a half from the nearest point that shows it. */
-INLINE bool is_near(Sweep s, Cutter c, Place p, floats height, float clearance, float cell) {
-    float grown = clearance + 1.5f * cell;
-    ints near = (p.distance_squared < (c.radius + grown) * (c.radius + grown))
-              & (height > 0.0f) & (height + clearance >= s.lowest);
-    if (!any_lane(near)) return false;
-    floats inner = positive(roots(p.distance_squared) - grown);
-    return any_lane(near & (height + clearance >= s.lowest + rises(c, inner * inner)));
+/* The lanes that the tool passes under, if it is `grown` sideways and `lowered`. */
+INLINE uint within_reach(Sweep s, Cutter c, Points points, floats height, float grown,
+                         float lowered) {
+    floats distance_squared = place_of(s, points).distance_squared;
+    ints near = (distance_squared < (c.radius + grown) * (c.radius + grown))
+              & (height > 0.0f) & (height + lowered >= s.lowest);
+    if (is_flat(c) || !lane_bits(near)) return lane_bits(near);
+    floats inner = positive(roots(distance_squared) - grown);
+    return lane_bits(near & (height + lowered >= s.lowest + rises(c, inner * inner)));
 }
 
-INLINE float highest(const floats *height) {
-    floats tops = height[0];
-    for (int row = 1; row < ROWS; row++) tops = at_least(tops, height[row]);
-    uint top = largest_lane(BITS(tops, uint));
-    return top ? as_float(top) : -FAR;
+/* A patch's blocks as if each were one cell, at its middle and as high as its highest. */
+#define OUTLINES (BLOCKS / LANES)
+typedef struct {
+    Points middles[OUTLINES];
+    union { floats all[OUTLINES]; float of[BLOCKS]; } tops;
+} Outline;
+
+INLINE uint blocks_within_reach(Sweep s, Cutter c, const Outline *outline, float cell, float grown,
+                                float lowered) {
+    if (BLOCKS == 1) return 1;
+    uint blocks = 0;
+    grown += 2.3f * cell + 0.01f; /* half a block's diagonal, and the rounding of a long way */
+    EACH(i, OUTLINES)
+        blocks |= within_reach(s, c, outline->middles[i], outline->tops.all[i], grown, lowered)
+               << i * LANES;
+    return blocks;
 }
 
-__kernel void cut_stock(__global floats *heights, float cell, __global const Sweep *sweeps,
-                        __global const Box *boxes, int count, __global const Cutter *cutters,
-                        float clearance, float alarm, __global Tally *tallies) {
-    Patch patch = own_patch(cell);
-    floats height[ROWS], x[ROWS], y[ROWS];
-    for (int row = 0; row < ROWS; row++) {
-        height[row] = *patch_row(heights, patch, row);
-        x[row] = points_x(patch, row), y[row] = points_y(patch, row);
+INLINE float highest(floats heights) { return as_float(largest_lane(BITS(heights, uint))); }
+
+INLINE float top_of(const Outline *outline) {
+    floats tops = outline->tops.all[0];
+    EACH(i, OUTLINES) tops = at_least(tops, outline->tops.all[i]);
+    return highest(tops) > 0 ? highest(tops) : -FAR;
+}
+
+/* Of a group's segments, those that may cut the patch, and those that have met nothing so far. */
+INLINE uint segments_to_try(__global const Boxes *boxes, __global const uint *flags, int group,
+                            int count, Box box, float top, float reach) {
+    uint unmet = 0, around = reaching(boxes, 0, group, box, top, count);
+    if (BLOCKS == 1 || !around) return around;
+    EACH(i, FAN / LANES)
+        unmet |= lane_bits(((__global const uints *)(flags + group * FAN))[i] == 0) << i * LANES;
+    float ring = reach - 0.01f; /* the boxes hold it beside the tool, and under it */
+    Box core = {box.x0 + ring, box.y0 + ring, box.x1 - ring, box.y1 - ring};
+    return around & (unmet | reaching(boxes, 0, group, core, top - reach - THINNEST / 2, count));
+}
+
+__kernel void cut_stock(MAP, __global const Sweep *sweeps, __global const Boxes *boxes, int count,
+                        __global const Cutter *cutters, float clearance, float reach, float alarm,
+                        __global Tally *tallies, __global uint *flags) {
+    OWN_PATCH(patch);
+    if (!reaching(boxes, 3, 0, patch.box, FAR, count)) return;
+    floats height[BLOCKS];
+    Points points[BLOCKS];
+    Outline outline;
+    uints tops[OWN_STRIPS] = {0};
+    for (int block = 0; block < BLOCKS; block++) {
+        height[block] = read_block(patch, block), points[block] = points_of(patch, block);
+        outline.tops.of[block] = highest(height[block]);
     }
-    float top = highest(height);
-    float middle_x = 0.5f * (patch.box.x0 + patch.box.x1);
-    float middle_y = 0.5f * (patch.box.y0 + patch.box.y1);
+    EACH(i, OUTLINES) {
+        ints firsts = chunk_slots(i) * LANES;
+        outline.middles[i].x = CONVERT(patch.column + COLUMN_OF(firsts) + 2, float) * cell;
+        outline.middles[i].y = CONVERT(patch.row + ROW_OF(firsts) + 1, float) * cell;
+    }
+    float top = top_of(&outline);
 
-    EACH_THAT_REACHES(index, count, top) {
-        __global Tally *total = tallies + index;
+    EACH_GROUP(group, top)
+    EACH_BIT(index, group * FAN, segments_to_try(boxes, flags, group, count, patch.box, top, reach)) {
         bool may_cut = top > sweeps[index].lowest + THINNEST;
-        if (!may_cut && total->flags) continue;
+        if (!may_cut && flags[index]) continue;
         Sweep s = sweeps[index];
         Cutter c = cutters[s.tool];
-#if ROWS > 1
-        float dx = middle_x - s.x, dy = middle_y - s.y, along = dx * s.east + dy * s.north;
-        float across = dy * s.east - dx * s.north;
-        float past = along - smaller(larger(along, 0), s.length);
-        float gap = root(past * past + across * across) - 0.71f * ROWS * cell;
-        if (gap > c.radius + clearance + 1.5f * cell) continue;
-        may_cut &= gap < c.radius && top > s.lowest + rise(c, gap);
-#endif
-        if (may_cut) {
-            Findings found = {.first_strip = STRIPS};
-            for (int row = 0; row < ROWS; row++) {
-                Place place = place_of(s, x[row], y[row]);
-                floats after = cut_row(s, c, place, height[row], cell, alarm, &found);
-                if (!s.is_probe) height[row] = after;
+        uint blocks = may_cut ? blocks_within_reach(s, c, &outline, cell, 0, -THINNEST / 2) : 0;
+        if (blocks) {
+            Findings found = {.usual_top = outline.tops.of[FIRST_BIT(blocks) % BLOCKS] - s.z};
+            EACH_BIT(block, 0, blocks) {
+                const int at = block % BLOCKS;
+                floats after = cut_block(s, c, place_of(s, points[at]), height[at], cell, alarm,
+                                         &found, tops);
+                if (!s.is_probe) height[at] = after, outline.tops.of[at] = highest(after);
             }
-            if (add_findings(total, c, &found)) {
-                top = highest(height);
-                continue;
-            }
+            bool has_cut = add_findings(tallies + index, flags + index, c, &found, tops);
+            top = top_of(&outline);
+            if (has_cut) continue;
         }
-        for (int row = 0; row < ROWS && !total->flags; row++)
-            if (is_near(s, c, place_of(s, x[row], y[row]), height[row], clearance, cell))
-                atomic_or(&total->flags, IS_NEAR);
+        if (flags[index]) continue;
+        /* Material may lie a cell and a half from the nearest point that shows it. */
+        float grown = clearance + 1.5f * cell;
+        EACH_BIT(block, 0, blocks_within_reach(s, c, &outline, cell, grown, clearance + 0.01f))
+            if (within_reach(s, c, points[block % BLOCKS], height[block % BLOCKS], grown, clearance)) {
+                atomic_or(flags + index, IS_NEAR);
+                break;
+            }
     }
-    for (int row = 0; row < ROWS; row++) *patch_row(heights, patch, row) = height[row];
+    for (int block = 0; block < BLOCKS; block++) write_block(patch, block, height[block]);
 }

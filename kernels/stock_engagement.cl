@@ -8,7 +8,6 @@ ENGAGEMENT_STRUCT
 #define MOST_NEIGHBOURS 400
 
 INLINE void merge(Tally *all, __global const Tally *other) {
-    all->flags |= other->flags & END_CUTS;
     RAISE(all->left, other->left);
     RAISE(all->right, other->right);
     RAISE(all->slice_left, other->slice_left);
@@ -18,8 +17,9 @@ INLINE void merge(Tally *all, __global const Tally *other) {
 }
 
 /* Adds neighbours to `all`, on the side that has less so far. Gives the length that it covers. */
-INLINE float merge_window(Tally *all, __global const Tally *tallies, __global const Sweep *sweeps,
-                          int index, int count, float wanted) {
+INLINE float merge_window(Tally *all, uint *all_flags, __global const Tally *tallies,
+                          __global const uint *flags, __global const Sweep *sweeps, int index,
+                          int count, float wanted) {
     int first = index, last = index;
     float own = sweeps[index].length, before = 0, after = 0;
     while (before + own + after < wanted && last - first < MOST_NEIGHBOURS) {
@@ -34,6 +34,7 @@ INLINE float merge_window(Tally *all, __global const Tally *tallies, __global co
         } else {
             break;
         }
+        *all_flags |= flags[first] | flags[last];
     }
     return before + own + after;
 }
@@ -103,26 +104,29 @@ INLINE Fillet fillet_in(Cutter c, const Tally *all, float cell) {
     return is_left ? (Fillet){0, rest} : (Fillet){rest, 0};
 }
 
-__kernel void find_engagement(__global const Tally *tallies, __global const Sweep *sweeps,
-                              int count, __global const Cutter *cutters, float cell,
+__kernel void find_engagement(__global const Tally *tallies, __global const uint *flags,
+                              __global const Sweep *sweeps, int count,
+                              __global const Cutter *cutters, float cell,
                               __global Engagement *engagements) {
     int index = get_global_id(0);
     if (index >= count) return;
-    Tally all = tallies[index];
     Sweep s = sweeps[index];
+    if (s.tool >= 0 && !cutters[s.tool].is_measured) return;
+    Tally all = tallies[index];
+    uint all_flags = flags[index];
     Engagement e = {0};
-    e.is_clear = s.tool >= 0 && !all.flags;
-    e.is_in_stock = (all.flags & IN_STOCK) != 0;
-    e.is_too_deep = (all.flags & TOO_DEEP) != 0;
+    e.is_clear = s.tool >= 0 && !all_flags;
+    e.is_in_stock = (all_flags & IN_STOCK) != 0;
+    e.is_too_deep = (all_flags & TOO_DEEP) != 0;
     float depth_steps = all.depth_high * 4294967296.0f + all.depth_low;
     e.volume_mm3 = depth_steps * (cell * cell * (1 / STEPS_PER_MM));
     float wanted = WINDOW_CELLS * cell;
-    if (!all.flags) {
+    if (!all_flags) {
         engagements[index] = e;
         return;
     }
     Cutter c = cutters[s.tool];
-    float covered = merge_window(&all, tallies, sweeps, index, count, wanted);
+    float covered = merge_window(&all, &all_flags, tallies, flags, sweeps, index, count, wanted);
     bridge_thin_walls(&all, tallies, sweeps, index, count, c, wanted);
     if (all.inward) {
         float left = as_float(all.left) - c.radius, right = c.radius - as_float(all.right);
@@ -152,7 +156,7 @@ __kernel void find_engagement(__global const Tally *tallies, __global const Swee
         float mean = mean_depth(c, &all, right - fillet.right, left + fillet.left, e.contact_low_mm);
         float with_fillet = 1 + (fillet.left + fillet.right) * reciprocal(left - right);
         e.mean_ap_mm = smaller((mean + crest) * with_fillet, e.ap_mm);
-        e.is_end_cutting = (all.flags & END_CUTS) != 0;
+        e.is_end_cutting = (all_flags & END_CUTS) != 0;
         bool may_miss_a_strip = 2 * cell * sparse * c.strips_per_mm > 1;
         EACH(strip, STRIPS) {
             float depth = larger(as_float(all.tops[strip]) + crest - e.contact_low_mm, 0);

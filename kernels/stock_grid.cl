@@ -1,7 +1,8 @@
-/* The stock's height map, and how a work-item finds the things that reach its cells.
+/* The stock's height maps, and how a work-item finds the things that reach its cells.
  *
- * -D LANES and ROWS: the patch of cells that a work-item owns. -D TILE: the side of the square
- * that a work-group owns. -D FAN: how many boxes the next larger box holds.
+ * A map is a list of square tiles, each with its place in the plane. -D TILE: their side in cells.
+ * A work-item owns a patch of -D BLOCKS vectors: on a CPU a tile, in blocks of 4 by 2 cells, and
+ * elsewhere one cell. -D FAN: how many boxes the next larger box holds. -D BOXES: of all sizes.
  * Lengths are in mm from the stock's lowest corner, and a height of 0 is no material.
  *
  * Every device gives the same bits: nothing is fused, divided or taken from a driver's library,
@@ -12,7 +13,11 @@
 #define STEPS_PER_MM 4096.0f /* heights are whole steps, so that depths add up exactly */
 
 typedef struct { float x0, y0, x1, y1, z0; } Box;
-typedef struct { int first_column, first_row; float cell; Box box; } Patch;
+typedef struct { float x0[BOXES], y0[BOXES], x1[BOXES], y1[BOXES], z0[BOXES]; } Boxes;
+
+/* In memory, the tiles stand in rows of `across`. */
+#define MAP __global float *heights, __global const int2 *places, int tiles, int across, float cell
+typedef struct { __global float *heights; int stride, column, row; float cell; Box box; } Patch;
 
 /* 1 / sqrt(x) by Newton's method. */
 #define INVERSE_ROOT(x, guess) \
@@ -36,72 +41,131 @@ INLINE floats whole_steps(floats height) {
     return round_down(within(height, 0.0f, 4000.0f) * STEPS_PER_MM + 0.5f) * (1 / STEPS_PER_MM);
 }
 
-INLINE Patch own_patch(float cell) {
-    int column = get_global_id(0) * LANES, row = get_global_id(1);
-    /* A CPU's threads take long runs of tiles. A prime stride shares a pocket out among them. */
-    if (ROWS > 1) row = row * 104729ul % get_global_size(1) * ROWS;
-    Box box = {column * cell, row * cell, (column + LANES) * cell, (row + ROWS) * cell, 0};
-    return (Patch){column, row, cell, box};
+#if LANES == 1
+INLINE uint lane_bits(ints truths) { return truths != 0; }
+#elif defined(CLANG_VECTORS) && defined(__AVX__)
+INLINE uint lane_bits(ints truths) { return __builtin_ia32_movmskps256(BITS(truths, float)); }
+#else
+INLINE uint lane_bits(ints truths) {
+    UintLanes lanes = {BITS(truths & ((ints)1 << chunk_slots(0)), uint)};
+    uint bits = 0;
+    EACH_LANE(i) bits |= lanes.lane[i];
+    return bits;
 }
+#endif
+#ifdef CLANG_VECTORS
+#define FIRST_BIT(bits) __builtin_ctz(bits)
+#else
+#define FIRST_BIT(bits) (31 - clz((bits) & -(bits)))
+#endif
+#define EACH_BIT(index, first, of) \
+    for (uint index##_bits = of, index; \
+         index##_bits && (index = first + FIRST_BIT(index##_bits), true); \
+         index##_bits &= index##_bits - 1)
 
-INLINE __global floats *patch_row(__global floats *heights, Patch patch, int row) {
-    return heights + (patch.first_row + row) * get_global_size(0) + get_global_id(0);
+/* A tile's cells are numbered so that a vector's, and a GPU's warp's, lie close together. */
+#define COLUMN_OF(number) ((number) & 3 | (number) >> 1 & 12)
+#define ROW_OF(number) ((number) >> 2 & 1 | (number) >> 4 & 14)
+
+/* False for a work-item that has none. */
+INLINE bool find_patch(Patch *patch, MAP) {
+    int own = get_global_id(0);
+    /* A CPU's threads take long runs of tiles. A prime stride shares a pocket out among them. */
+    int tile = BLOCKS > 1 ? own / 64 * 104729ul % (get_global_size(0) / 64) * 64 + own % 64
+                          : own / (TILE * TILE);
+    if (tile >= tiles) return false;
+    int column = BLOCKS > 1 ? 0 : COLUMN_OF(own), row = BLOCKS > 1 ? 0 : ROW_OF(own);
+    int stride = across * TILE, side = BLOCKS > 1 ? TILE : 1;
+    heights += (tile / across * TILE + row) * stride + tile % across * TILE + column;
+    column += places[tile].x * TILE, row += places[tile].y * TILE;
+    Box box = {column * cell, row * cell, (column + side) * cell, (row + side) * cell, 0};
+    *patch = (Patch){heights, stride, column, row, cell, box};
+    return true;
+}
+#define OWN_PATCH(patch) \
+    Patch patch; \
+    if (!find_patch(&patch, heights, places, tiles, across, cell)) return
+
+#define HEIGHT(patch, block, lane) \
+    patch.heights[ROW_OF(block * LANES + lane) * patch.stride + COLUMN_OF(block * LANES + lane)]
+INLINE floats read_block(Patch patch, int block) {
+    FloatLanes values;
+    EACH_LANE(i) values.lane[i] = HEIGHT(patch, block, i);
+    return values.all;
+}
+INLINE void write_block(Patch patch, int block, floats heights) {
+    FloatLanes values = {heights};
+    EACH_LANE(i) HEIGHT(patch, block, i) = values.lane[i];
 }
 
 /* A cell's height holds at one point in it. The points are staggered, as on a square grid a
  * thin cut along an axis could pass between two rows and never be seen. */
-INLINE floats points_x(Patch patch, int row) {
-    float stagger = (((patch.first_row + row) * 40503u + 32768u) & 0xffff) * (1.0f / 65536);
-    return (CONVERT(chunk_slots(0) + patch.first_column, float) + stagger) * patch.cell;
+typedef struct { floats x, y; } Points;
+
+INLINE floats staggered(ints along, ints other, uint step, float cell) {
+    ints stagger = BITS((BITS(other, uint) * step + 32768u) & 0xffffu, int);
+    return (CONVERT(along, float) + CONVERT(stagger, float) * (1.0f / 65536)) * cell;
 }
-INLINE floats points_y(Patch patch, int row) {
-    uints columns = BITS(chunk_slots(0) + patch.first_column, uint);
-    floats stagger = CONVERT(BITS((columns * 27146u + 32768u) & 0xffffu, int), float);
-    return (stagger * (1.0f / 65536) + (float)(patch.first_row + row)) * patch.cell;
+INLINE Points points_of(Patch patch, int block) {
+    ints cells = chunk_slots(block);
+    ints column = patch.column + COLUMN_OF(cells), row = patch.row + ROW_OF(cells);
+    return (Points){staggered(column, row, 40503u, patch.cell),
+                    staggered(row, column, 27146u, patch.cell)};
 }
 
 /* Things that follow each other lie close together, so a box round every FAN of them, round
  * every FAN of those and so on, lets a patch skip nearly all. No list is made for each tile. */
-#define LEVELS 4
 INLINE int level_start(int level) {
     int start = 0, size = FAN * FAN * FAN * FAN;
     for (int below = 0; below < level; below++, size /= FAN) start += size;
     return start;
 }
 
-__kernel void gather_boxes(__global Box *boxes, int level, int count_below) {
+INLINE void set_box(__global Boxes *all, int at, Box box) {
+    all->x0[at] = box.x0, all->y0[at] = box.y0, all->x1[at] = box.x1, all->y1[at] = box.y1;
+    all->z0[at] = box.z0;
+}
+
+__kernel void gather_boxes(__global Boxes *boxes, int level, int count_below) {
     int own = get_global_id(0);
     Box all = {FAR, FAR, -FAR, -FAR, FAR};
     for (int i = own * FAN; i < own * FAN + FAN && i < count_below; i++) {
-        Box box = boxes[level_start(level - 1) + i];
-        all = (Box){smaller(all.x0, box.x0), smaller(all.y0, box.y0), larger(all.x1, box.x1),
-                    larger(all.y1, box.y1), smaller(all.z0, box.z0)};
+        int at = level_start(level - 1) + i;
+        all = (Box){smaller(all.x0, boxes->x0[at]), smaller(all.y0, boxes->y0[at]),
+                    larger(all.x1, boxes->x1[at]), larger(all.y1, boxes->y1[at]),
+                    smaller(all.z0, boxes->z0[at])};
     }
-    if (own * FAN < count_below) boxes[level_start(level) + own] = all;
+    if (own * FAN < count_below) set_box(boxes, level_start(level) + own, all);
 }
 
-INLINE bool reaches(__global const Box *box, Box patch, float top) {
-    return (box->x0 <= patch.x1) & (box->x1 >= patch.x0) & (box->y0 <= patch.y1)
-         & (box->y1 >= patch.y0) & (box->z0 <= top);
+/* A bit for each box under `parent` that reaches the patch at or under `top`. */
+INLINE uint reaching(__global const Boxes *boxes, int level, int parent, Box patch, float top,
+                     int count) {
+    int span = 1;
+    for (int below = 0; below < level; below++) span *= FAN;
+    int at = level_start(level) + parent * FAN, there = (count + span - 1) / span - parent * FAN;
+    uint bits = 0;
+    EACH(i, FAN / LANES) {
+        #define SIDE(name) ((__global const floats *)(boxes->name + at))[i]
+        bits |= lane_bits((SIDE(x0) <= patch.x1) & (SIDE(x1) >= patch.x0) & (SIDE(y0) <= patch.y1)
+                          & (SIDE(y1) >= patch.y0) & (SIDE(z0) <= top)) << i * LANES;
+    }
+    return there < FAN ? bits & ((1u << there) - 1) : bits;
 }
 
-/* Runs its body, in order, for each `index` whose box reaches the patch at or under `top`. */
-#define IN_BOX(level, index, parent, span, count, top) \
-    for (int index = parent * FAN; index < parent * FAN + FAN && index * span < count; index++) \
-        if (reaches(boxes + level_start(level) + index, patch.box, top))
-#define EACH_THAT_REACHES(index, count, top) \
-    IN_BOX(3, large, 0, FAN * FAN * FAN, count, top) \
-    IN_BOX(2, medium, large, FAN * FAN, count, top) \
-    IN_BOX(1, small, medium, FAN, count, top) \
-    IN_BOX(0, index, small, 1, count, top)
+/* Runs its body, in order, for each `group` of FAN things whose box reaches the patch. */
+#define IN_BOX(level, index, parent, top) \
+    EACH_BIT(index, parent * FAN, reaching(boxes, level, parent, patch.box, top, count))
+#define EACH_GROUP(group, top) \
+    IN_BOX(3, large, 0, top) IN_BOX(2, medium, large, top) IN_BOX(1, group, medium, top)
 
 /* A point is inside where a x + b y + c >= 0 for all three edges. */
 typedef struct { float edges[3][3], x, y, z, slope_x, slope_y, top; } Facet;
 
-__kernel void raise_to_facets(__global floats *heights, float cell, __global const Facet *facets,
-                              __global const Box *boxes, int count) {
-    Patch patch = own_patch(cell);
-    EACH_THAT_REACHES(index, count, FAR) {
+__kernel void raise_to_facets(MAP, __global const Facet *facets, __global const Boxes *boxes,
+                              int count) {
+    OWN_PATCH(patch);
+    EACH_GROUP(group, FAR) IN_BOX(0, index, group, FAR) {
         Facet facet = facets[index];
         bool is_outside = false;
         EACH(i, 3) {
@@ -109,16 +173,36 @@ __kernel void raise_to_facets(__global floats *heights, float cell, __global con
             is_outside |= a * (a > 0 ? patch.box.x1 : patch.box.x0)
                         + b * (b > 0 ? patch.box.y1 : patch.box.y0) + facet.edges[i][2] < 0;
         }
-        for (int row = 0; row < ROWS && !is_outside; row++) {
-            floats x = points_x(patch, row), y = points_y(patch, row);
-            floats z = facet.z + (x - facet.x) * facet.slope_x + (y - facet.y) * facet.slope_y;
+        for (int block = 0; block < BLOCKS && !is_outside; block++) {
+            Points p = points_of(patch, block);
+            floats z = facet.z + (p.x - facet.x) * facet.slope_x + (p.y - facet.y) * facet.slope_y;
             z = whole_steps(at_most(z, (floats)facet.top));
             EACH(i, 3) {
-                floats side = facet.edges[i][0] * x + facet.edges[i][1] * y + facet.edges[i][2];
+                floats side = facet.edges[i][0] * p.x + facet.edges[i][1] * p.y + facet.edges[i][2];
                 z = side < 0.0f ? (floats)0.0f : z;
             }
-            __global floats *held = patch_row(heights, patch, row);
-            *held = at_least(*held, z);
+            write_block(patch, block, at_least(read_block(patch, block), z));
         }
+    }
+}
+
+/* Fills a map from a coarser one, whose walls may stand anywhere between two of its points. So
+ * each point takes the highest of the nine around it or, with a `sign` of -1, the lowest. */
+__kernel void fill_from_map(MAP, __global const float *coarse, int columns, int rows,
+                            float cells_per_mm, float sign) {
+    OWN_PATCH(patch);
+    for (int block = 0; block < BLOCKS; block++) {
+        Points p = points_of(patch, block);
+        FloatLanes x = {p.x * cells_per_mm}, y = {p.y * cells_per_mm}, picked;
+        for (int lane = 0; lane < LANES; lane++) {
+            float most = -FAR;
+            EACH(i, 9) {
+                uint column = (int)x.lane[lane] + i % 3 - 1, row = (int)y.lane[lane] + i / 3 - 1;
+                bool is_on = column < columns && row < rows;
+                most = larger(most, sign * (is_on ? coarse[row * columns + column] : 0));
+            }
+            picked.lane[lane] = sign * most;
+        }
+        write_block(patch, block, picked.all);
     }
 }

@@ -43,15 +43,18 @@ INLINE bool is_known(Segment s, int tools) {
 
 __kernel void lay_out_sweeps(__global const Segment *segments, int count,
                              __global const Cutter *cutters, int tools, float reach,
-                             __global Sweep *sweeps, __global Box *boxes) {
+                             __global Sweep *sweeps, __global Boxes *boxes, __global uint *flags) {
     int index = get_global_id(0);
     if (index >= count) return;
     Segment s = segments[index];
     if (!is_known(s, tools) || !(cutters[s.tool].radius > 0)) {
         sweeps[index] = (Sweep){.tool = -1};
-        boxes[index] = (Box){FAR, FAR, -FAR, -FAR, FAR};
+        flags[index] = 0;
+        set_box(boxes, index, (Box){FAR, FAR, -FAR, -FAR, FAR});
         return;
     }
+    /* Where another map measures a tool, this one need not look for what is near it. */
+    flags[index] = !cutters[s.tool].is_measured;
     float3 own = heading_and_length(s), next = 0;
     for (int i = index + 1; i < count && i < index + 4 && next.z <= SHORTEST; i++) {
         if (!joins(segments[i - 1], segments[i])) break;
@@ -64,9 +67,9 @@ __kernel void lay_out_sweeps(__global const Segment *segments, int count,
         s.start[0], s.start[1], s.start[2], own.x, own.y, own.z,
         slope, inverse_root(1 + slope * slope), lowest, next.x, next.y,
         s.tool, s.is_probe, is_vertical(s), index > 0 && joins(segments[index - 1], s)};
-    boxes[index] = (Box){
+    set_box(boxes, index, (Box){
         smaller(s.start[0], s.end[0]) - r, smaller(s.start[1], s.end[1]) - r,
-        larger(s.start[0], s.end[0]) + r, larger(s.start[1], s.end[1]) + r, lowest - reach};
+        larger(s.start[0], s.end[0]) + r, larger(s.start[1], s.end[1]) + r, lowest - reach});
 }
 
 /* A tool is a flat end, then a rounded corner or a cone, then a cylinder of any height. */

@@ -92,7 +92,7 @@ def engagements_of(
     rounds = count()
 
     def cut(
-        stock: HeightMap | Profile, path: stocks.Segments
+        stock: stocks.Stock, path: stocks.Segments
     ) -> tuple[stocks.Engagement, HeightMap | Profile]:
         def tell(done: int, total: int, before: int = next(rounds)) -> None:
             if progress:
@@ -102,7 +102,7 @@ def engagements_of(
 
     met, stock, leftovers = np.zeros(len(kind), stocks.ENGAGEMENT), None, []
     if ((path.tool >= 0) & ~path.is_probe).any():
-        stock = stocks.in_cells(setup.stock or stocks.proposed(path, known), path, known, device)
+        stock = setup.stock or stocks.proposed(path, known)
         met, after = cut(stock, path)
         leftovers.append(after)
     left = leftovers[0] if leftovers else setup.stock
@@ -112,9 +112,10 @@ def engagements_of(
     nowhere = np.zeros(len(kind), bool)
     largest, smallest = Largest(met, nowhere, nowhere), met
     if stock and not stock.is_guess:
-        largest = in_largest(stock, setup, path, known, passes, met, cut)
+        cells = stocks.in_cells(stock, path, known, device)
+        largest = in_largest(cells, setup, path, known, passes, met, cut)
         if setup.tolerance_mm:
-            smallest, least = cut(tolerance.smallest(stock, setup.tolerance_mm), path)
+            smallest, least = cut(tolerance.smallest(cells, setup.tolerance_mm), path)
             leftovers.append(least)
 
     fragile, numbers = nowhere.copy(), np.full(len(kind), -1)
@@ -124,7 +125,7 @@ def engagements_of(
     for place, mounted in enumerate(setup.tools):
         if mounted and len(rows := np.flatnonzero((tool == place) & (kind == Kind.CUT))):
             found.notices.extend(_sort_cuts(found, mounted.tool, rows, passes.is_empty[rows]))
-            odd = odd_numbers(program, segments.move[rows], met[rows], mounted, setup.machine)
+            odd = odd_numbers(program, segments.move[rows], met.take(rows), mounted, setup.machine)
             kind[rows] = np.select(odd, [Kind.ODD_FEED, Kind.ODD_SPEED], kind[rows])
             rows = rows[kind[rows] == Kind.CUT]
             for each in leftovers:
@@ -174,7 +175,7 @@ def kinds_of_moves(program: Program, tools: list[Tool | None]) -> Any:
 
 def _sort_cuts(found: Engagements, tool: Tool, rows: Rows, is_empty: Mask) -> Iterator[Notice]:
     """Tells one tool's feed moves apart, in place."""
-    segments, moves, met = found.segments, found.program.moves, found.engagement[rows]
+    segments, moves, met = found.segments, found.program.moves, found.engagement.take(rows)
     move, length_mm, cuts = segments.move[rows], segments.length_mm[rows], met["ap_mm"] > 0
     if length_mm[cuts].sum() <= _LEAST_IN_STOCK * length_mm.sum():
         found.kind[rows] = Kind.NO_STOCK
@@ -185,7 +186,7 @@ def _sort_cuts(found: Engagements, tool: Tool, rows: Rows, is_empty: Mask) -> It
         yield Notice(line, "no_stock", f"{detail}. Check the stock's units and its zero")
         return
     fall_mm: Numbers = segments.start[rows, 2] - segments.end[rows, 2]
-    is_air, most = found.largest.is_air[rows], found.largest.met[rows]
+    is_air, most = found.largest.is_air[rows], found.largest.met.take(rows)
     is_plunge = (moves["motion"][move] == Motion.DRILL) | (tool.type in ("drill", "parting"))
     if tool.is_mill:  # a way down that is air to its end is a link
         is_plunge |= (fall_mm > _PLUNGE_SINE * length_mm) & np.isin(move, move[~is_air])

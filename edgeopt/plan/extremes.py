@@ -36,30 +36,32 @@ def in_largest(
     cut: Cut,
 ) -> Largest:
     """`stated` is what each segment meets in the stock as it is stated."""
-    radius_mm = cutter_table(tools)["radius"][path.tool, None] * (1, 1, 0)
-    low, high = np.minimum(path.start, path.end), np.maximum(path.start, path.end)
-    is_feed = ~path.is_probe & (path.tool >= 0) & np.isfinite(low + high).all(axis=1)
-    lowest = (low - radius_mm)[is_feed].min(axis=0, initial=np.inf) - _CLEARANCE_MM
-    highest = (high + radius_mm)[is_feed].max(axis=0, initial=-np.inf) + _CLEARANCE_MM
+    radius_mm = cutter_table(tools)["radius"][path.tool] * np.array([[1], [1], [0]])
+    start, end = path.start.T.copy(), path.end.T.copy()  # by axis, which NumPy reduces faster
+    low, high = np.minimum(start, end), np.maximum(start, end)
+    is_feed = ~path.is_probe & (path.tool >= 0) & np.isfinite(low + high).all(axis=0)
+    lowest = np.where(is_feed, low - radius_mm, np.inf).min(axis=1) - _CLEARANCE_MM
+    highest = np.where(is_feed, high + radius_mm, -np.inf).max(axis=1) + _CLEARANCE_MM
     # A pass that meets nothing shows how high the programmer thought that material may stand.
     is_empty = passes.is_empty & is_feed
     if isinstance(stock, Profile):
-        is_empty &= high[:, 2] - low[:, 2] > high[:, 0] - low[:, 0]
+        is_empty &= high[2] - low[2] > high[0] - low[0]
         highest[0] = abs(path.end[is_empty, 0]).max(initial=0)
-    highest[2] = low[is_empty, 2].max(initial=-np.inf)
+    highest[2] = low[2, is_empty].max(initial=-np.inf)
     grown = tolerance.largest(
         stock, setup.tolerance_mm, Bounds(*lowest, *highest), setup.is_stock_alone
     )
     # A rapid shows that its way is free, but only along an axis is that way surely straight.
-    is_straight = (high > low).sum(axis=1) == 1
+    is_straight = (high > low).sum(axis=0) == 1
     sweeps = ~path.is_probe | (is_straight & isinstance(stock, HeightMap))
     met = cut(grown, path._replace(is_probe=~sweeps))[0]
     is_less = met["ap_mm"] < stated["ap_mm"]
     met[is_less] = stated[is_less]
 
     def is_within(bounds: Bounds, axes: list[int], margin_mm: object) -> Mask:
-        inside = (low - margin_mm >= bounds[:3]) & (high + margin_mm <= bounds[3:])
-        return np.asarray(inside[:, axes].all(axis=1))
+        least, most = np.reshape(bounds, (2, 3, 1))
+        inside = (low - margin_mm >= least) & (high + margin_mm <= most)
+        return np.asarray(inside[axes].all(axis=0))
 
     if setup.is_stock_alone:
         is_link = is_bounded = np.ones(len(met), bool)

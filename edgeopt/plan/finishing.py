@@ -6,7 +6,7 @@ import numpy as np
 
 from edgeopt.cutting.batch import Mask, Numbers, Rows
 from edgeopt.cutting.tools import Tool
-from edgeopt.plan.segments import Segments, stretches
+from edgeopt.plan.segments import Segments, middles_and_lefts, stretches
 from edgeopt.stock import Engagement, Stock
 from edgeopt.stock.shapes import HeightMap, Profile
 
@@ -30,8 +30,9 @@ def finishing_passes(
 
     A pass runs on through a corner in which its cut is heavy, so that the feed need not jump.
     """
-    start, end, length_mm = segments.start[rows], segments.end[rows], segments.length_mm[rows]
-    ap_mm, ae_mm, diameter_mm = met["ap_mm"], met["ae_mm"], tool.diameter_mm
+    start, end = segments.start.take(rows, axis=0), segments.end.take(rows, axis=0)
+    length_mm, diameter_mm = segments.length_mm[rows], tool.diameter_mm
+    ap_mm, ae_mm = met["ap_mm"].copy(), met["ae_mm"].copy()
     is_working = ~met["is_clear"] & ~is_plunge
 
     def mostly(is_final: Mask, is_light: Mask) -> Mask:
@@ -56,7 +57,9 @@ def finishing_passes(
     finish_mm, working_mm = (np.bincount(move, length_mm * of) for of in (is_finish, is_working))
     is_finish |= is_working & (2 * finish_mm > working_mm)[move]
     # From the first edge in to the last one out: the tool's back marks a face as its front does.
-    is_dragging = is_working & (ap_mm == 0) & (abs(end - start)[:, 2] < _SAME_MM) & tool.is_mill
+    is_dragging = (
+        is_working & (ap_mm == 0) & (abs(end[:, 2] - start[:, 2]) < _SAME_MM) & tool.is_mill
+    )
     stretch = stretches(is_finish | is_dragging, rows - np.arange(len(rows)))
     is_finish |= is_dragging & (np.bincount(stretch, is_finish * ap_mm) > 0)[stretch]
     is_finish |= is_compensated & ~is_plunge  # its size matters to someone
@@ -72,16 +75,14 @@ def _leaves_surfaces(
     left: HeightMap, start: Numbers, end: Numbers, tool: Tool
 ) -> tuple[Mask, Mask]:
     """Whether a wall stands beside each segment in the end, and whether its floor remains."""
-    middle, heading = (start + end) / 2, (end - start)[:, :2] @ [1, 1j]
-    centre, tip_mm = middle[:, :2] @ [1, 1j], middle[:, 2]
-    sideways = 1j * heading / np.maximum(abs(heading), 1e-9)
+    (centre, sideways), tip_mm = middles_and_lefts(start, end), (start[:, 2] + end[:, 2]) / 2
 
     def heights_mm(offset_mm: float) -> Any:
-        points = centre + sideways * offset_mm
-        return left.heights_at(points.real, points.imag)
+        x, y = centre.real + sideways.real * offset_mm, centre.imag + sideways.imag * offset_mm
+        return left.heights_at(x, y)
 
     radius_mm = tool.diameter_mm / 2
-    beside_mm, flat_mm = radius_mm + 1.5 * left.cell_mm, radius_mm - tool.corner_radius_mm
+    beside_mm, flat_mm = radius_mm + 1.5 * left.cell_for(tool), radius_mm - tool.corner_radius_mm
     is_wall = np.maximum(heights_mm(beside_mm), heights_mm(-beside_mm)) > tip_mm + _SAME_MM
     floors = [
         heights_mm(share * flat_mm) > tip_mm - _SAME_MM for share in (-0.8, -0.4, 0, 0.4, 0.8)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from edgeopt.cutting.batch import Mask, Numbers, Rows
-from edgeopt.plan.segments import Segments
+from edgeopt.plan.segments import Segments, middles_and_lefts
 from edgeopt.stock import HeightMap, Profile
 
 # Tool makers' guides take care with a wall from four times as high as it is thick, and with a
@@ -15,45 +15,51 @@ _THIN_FLOOR_MM, _THIN_TUBE_SHARE = 2.0, 0.2  # the second is of the radius
 _WIDEST_TAB_MM, _WIDEST_GROOVE_MM = 30.0, 8
 _BESIDE_MM = np.concatenate([np.arange(0.2, 2, 0.25), np.arange(2, 5, 0.5), np.arange(5, 13)])
 _LEFT_TO_FINISH_MM = 2.0
-_AT_ONCE = 2**15
+_AT_ONCE = 2048
 
 
 def is_fragile(segments: Segments, rows: Rows, radius_mm: float, left: HeightMap | Profile) -> Mask:
     """For these segments of one tool, by the stock that is left in the end."""
-    start, end = segments.start[rows], segments.end[rows]
+    start, end = segments.start.take(rows, axis=0), segments.end.take(rows, axis=0)
     if isinstance(left, Profile):
         move = segments.move[rows]  # a change of feed within a pass would mark the shaft
         return np.isin(move, move[_is_slender(left, np.maximum(start, end)[:, 2])])
-    floor_mm = np.minimum(start, end)[:, 2] - left.bounds.z0
+    floor_mm = np.minimum(start[:, 2], end[:, 2]) - left.bounds.z0
     along_mm = np.cumsum(segments.length_mm)[rows]
     through_mm = np.concatenate([[-np.inf], along_mm[floor_mm <= 0], [np.inf]])
     after = through_mm.searchsorted(along_mm)
     to_through_mm = np.minimum(through_mm[after] - along_mm, along_mm - through_mm[after - 1])
     is_weak = (floor_mm < _THIN_FLOOR_MM) | (to_through_mm < _WIDEST_TAB_MM + 2 * radius_mm)
-    for first in range(0, len(rows), _AT_ONCE):
-        some = slice(first, first + _AT_ONCE)
-        is_weak[some] |= _is_by_thin_wall(left, start[some], end[some], radius_mm)
+    middle = (start + end) / 2
+    tip_mm = np.maximum(middle[:, 2], left.bounds.z0)
+    top_mm = left.highest_near(middle[:, 0], middle[:, 1], radius_mm + _LEFT_TO_FINISH_MM)
+    by_a_wall = np.flatnonzero(~is_weak & (top_mm - tip_mm > _THIN_FLOOR_MM))
+    for first in range(0, len(by_a_wall), _AT_ONCE):
+        some = by_a_wall[first : first + _AT_ONCE]
+        is_weak[some] = _is_by_thin_wall(left, start[some], end[some], tip_mm[some], radius_mm)
     return np.asarray(is_weak)
 
 
-def _is_by_thin_wall(left: HeightMap, start: Numbers, end: Numbers, radius_mm: float) -> Mask:
-    middle, heading = (start + end) / 2, (end - start)[:, :2] @ [1, 1j]
-    centre, tip_mm = middle[:, :2] @ [1, 1j], np.maximum(middle[:, 2], left.bounds.z0)
-    sideways = 1j * heading / np.maximum(abs(heading), 1e-9)
+def _is_by_thin_wall(
+    left: HeightMap, start: Numbers, end: Numbers, tip_mm: Numbers, radius_mm: float
+) -> Mask:
+    centre, sideways = middles_and_lefts(start, end)
 
     def rises_mm(rows: Any, side: int, beside_mm: Any) -> Any:
-        points = centre[rows, None] + side * sideways[rows, None] * (radius_mm + beside_mm)
-        return (left.heights_at(points.real, points.imag) - tip_mm[rows, None]).clip(0)
+        """By distance and row."""
+        way_mm = side * (radius_mm + beside_mm[:, None])
+        x, y = (part(centre[rows]) + part(sideways[rows]) * way_mm for part in (np.real, np.imag))
+        return (left.heights_at(x, y) - tip_mm[rows]).clip(0)
 
     is_thin, near_mm = np.zeros(len(start), bool), _BESIDE_MM[_BESIDE_MM <= _LEFT_TO_FINISH_MM]
     for side in (1, -1):
-        rows = np.flatnonzero(rises_mm(slice(None), side, near_mm).max(axis=1) > _THIN_FLOOR_MM)
+        rows = np.flatnonzero(rises_mm(slice(None), side, near_mm).max(axis=0) > _THIN_FLOOR_MM)
         rises = rises_mm(rows, side, _BESIDE_MM)
-        wall = np.maximum.accumulate(rises, axis=1)
+        wall = np.maximum.accumulate(rises)
         # The wall begins where it has half of the height that it has near the tool.
-        face_mm = _BESIDE_MM[(2 * wall >= wall[:, len(near_mm) - 1, None]).argmax(axis=1)]
-        thick_mm = (np.append(0, _BESIDE_MM[:-1]) - face_mm[:, None]).clip(0.5)
-        is_thin[rows] |= (wall - rises >= _SLENDER * thick_mm).any(axis=1)
+        face_mm = _BESIDE_MM[(2 * wall < wall[len(near_mm) - 1]).sum(axis=0)]
+        thick_mm = (np.append(0, _BESIDE_MM[:-1])[:, None] - face_mm).clip(0.5)
+        is_thin[rows] |= (wall - rises >= _SLENDER * thick_mm).any(axis=0)
     return is_thin
 
 

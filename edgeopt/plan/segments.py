@@ -34,7 +34,7 @@ def divide(moves: Moves, step_mm: Numbers) -> Segments:
     move = np.repeat(np.arange(len(moves)), counts)
     first = np.cumsum(counts) - counts
     until = (np.arange(len(move)) - first[move] + 1) / counts[move]
-    end = moves["end"][move]
+    end = np.repeat(moves["end"], counts, axis=0)
     inner = np.flatnonzero(until < 1)
     end[inner] = points_on(moves, move[inner], until[inner])
     start = np.roll(end, 1, axis=0)
@@ -57,6 +57,13 @@ def points_on(moves: Moves, move: Rows, share: Numbers) -> Numbers:
     points[rows, u] = centre.real + radius_mm * np.cos(angle)
     points[rows, v] = centre.imag + radius_mm * np.sin(angle)
     return points
+
+
+def middles_and_lefts(start: Numbers, end: Numbers) -> tuple[Any, Any]:
+    """From above, as complex numbers: each segment's middle, and a unit step to its left."""
+    first, last = (points[:, 0] + 1j * points[:, 1] for points in (start, end))
+    heading = last - first
+    return (first + last) / 2, heading * (1j / np.maximum(abs(heading), 1e-9))
 
 
 def distinct(*columns: Any) -> tuple[Rows, Rows]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeopt.stock.engagement import Floats
-from edgeopt.stock.shapes import HeightMap, Solid
+from edgeopt.stock.shapes import TILE, HeightMap, Solid
 
 MOST_TRIANGLES = 1_000_000
 _STEP_MM = 1 / 256  # heights are rounded up to it, so that a nearly flat floor merges
@@ -20,7 +20,7 @@ class _Runs(NamedTuple):
 
 def as_solid(stock: HeightMap) -> Solid:
     """A closed surface round all the material. Its walls stand up to three cells too far out."""
-    heights, cell_mm = _highest_around(stock.heights_mm), stock.cell_mm
+    heights, cell_mm = _highest_around(_with_details(stock)), stock.cell_mm
     heights = np.ceil(heights / _STEP_MM) * _STEP_MM
     while _most_triangles(heights) > MOST_TRIANGLES:
         even = np.pad(heights, [(0, size % 2) for size in heights.shape])
@@ -39,6 +39,18 @@ def as_solid(stock: HeightMap) -> Solid:
     triangles = corners[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3, 3)
     slack_mm = stock.slack_mm + 2**0.5 * (stock.cell_mm + cell_mm)
     return Solid(b, triangles, stock.is_guess, slack_mm)
+
+
+def _with_details(stock: HeightMap) -> Floats:
+    """A small tool may leave a wall that only its own map shows."""
+    heights = stock.heights_mm.copy()
+    for detail in stock.details:
+        middles = (detail.places[..., None] * TILE + np.arange(TILE) + 0.5) * detail.cell_mm
+        columns, rows = (middles / stock.cell_mm).astype(np.int32).transpose(1, 0, 2)
+        rows, columns = rows.clip(0, heights.shape[0] - 1), columns.clip(0, heights.shape[1] - 1)
+        cells = rows[:, :, None] * heights.shape[1] + columns[:, None]
+        np.maximum.at(heights.ravel(), cells.ravel(), detail.heights_mm.ravel())
+    return heights
 
 
 def _highest_around(heights: Floats) -> Floats:

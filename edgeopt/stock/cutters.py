@@ -20,6 +20,7 @@ class Cutter(NamedTuple):
     cone_slope: float = 0.0
     flute_length: float = 0.0
     strips_per_mm: float = 0.0
+    is_measured: float = 1.0  # on this map. On the others it only removes material
 
 
 CUTTER = np.dtype([(name, np.float32) for name in Cutter._fields])

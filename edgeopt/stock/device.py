@@ -15,8 +15,8 @@ class StockDevice:
     Of the devices that match, it takes a GPU before a CPU, and the next if a build fails.
     """
 
-    def __init__(self, choice: str | DeviceInfo = "auto", patch_side: int | None = None) -> None:
-        self._choice, self._patch_side = choice, patch_side
+    def __init__(self, choice: str | DeviceInfo = "auto", lanes: int | None = None) -> None:
+        self._choice, self._lanes = choice, lanes
         self._listing = Listing(StockWorker) if isinstance(choice, str) else None
         self._process: DeviceProcess[StockWorker] | None = None
         self.label = "no device"
@@ -49,7 +49,7 @@ class StockDevice:
             idle = self._listing and self._listing.take(info)
             self._process = process = idle or DeviceProcess(StockWorker, info.library)
             try:
-                process.call(StockWorker.build, info, self._patch_side)
+                process.call(StockWorker.build, info, self._lanes)
             except DeviceError as error:
                 process.close()
                 self._process = None

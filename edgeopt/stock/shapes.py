@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edgeopt.cutting.tools import Tool
@@ -15,8 +17,11 @@ from edgeopt.stock.spinning import spun
 
 LONGEST_MM = 20_000.0
 TALLEST_MM = 4_000.0
+TILE = 16  # cells
 _SIDES_OF_A_BAR = 360
 _SLICE_MM, _MOST_SLICES = 0.01, 400_000
+
+Places = NDArray[np.int32]  # of tiles, each as its column and its row
 
 
 class Bounds(NamedTuple):
@@ -39,23 +44,89 @@ class Solid:
 
 
 @dataclass(frozen=True, eq=False)
+class Detail:
+    """A finer map for some small tools, of only the tiles that they come near."""
+
+    cell_mm: float
+    tools_mm: frozenset[float]  # their diameters, in 32 bits
+    places: Places
+    heights_mm: Floats  # by tile, row and column
+
+    @cached_property
+    def _tiles(self) -> NDArray[np.int32]:
+        tiles = np.full(self.places.max(axis=0)[::-1] + 1, -1, np.int32)
+        tiles[self.places[:, 1], self.places[:, 0]] = np.arange(len(self.places))
+        return tiles
+
+    def refine(self, heights_mm: Floats, x: Floats, y: Floats) -> None:
+        """Puts its own heights in place of these, where it has any."""
+        rows, columns = (TILE * size for size in self._tiles.shape)
+        row, column, is_on = _cells_at(x, y, self.cell_mm, rows, columns)
+        tile = self._tiles[row // TILE, column // TILE]
+        is_on &= tile >= 0
+        heights_mm[is_on] = self.heights_mm[tile[is_on], row[is_on] % TILE, column[is_on] % TILE]
+
+
+@dataclass(frozen=True, eq=False)
 class HeightMap:
-    """What a mill has left: heights above z0 by row and column, from (x0, y0). 0 is no material."""
+    """What a mill has left: heights above z0 by row and column, from (x0, y0). 0 is no material.
+
+    Between its points there may be material, unless it `is_least`: then there may be none.
+    """
 
     bounds: Bounds
     cell_mm: float
     heights_mm: Floats
     is_guess: bool = False
     slack_mm: float = 0.0
+    details: Sequence[Detail] = ()  # the finest last
+    is_least: bool = False
+
+    def cell_for(self, tool: Tool) -> float:
+        """Of the map that measured it."""
+        size_mm = float(np.float32(tool.diameter_mm))
+        cells_mm = (each.cell_mm for each in self.details if size_mm in each.tools_mm)
+        return min(cells_mm, default=self.cell_mm)
 
     def heights_at(self, x: Floats, y: Floats) -> Floats:
-        """The top's z in the cell of each point, or -inf where there is no material."""
-        rows, columns = self.heights_mm.shape
-        row, column = (y - self.bounds.y0) / self.cell_mm, (x - self.bounds.x0) / self.cell_mm
-        is_on = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
-        row, column = (np.where(is_on, each, 0).astype(int) for each in (row, column))
-        height = self.heights_mm[row, column].astype(float)
-        return np.where(is_on & (height > 0), height + self.bounds.z0, -np.inf)
+        """The top's z in the finest cell of each point, or -inf where there is no material."""
+        x, y, (rows, columns) = x - self.bounds.x0, y - self.bounds.y0, self.heights_mm.shape
+        row, column, is_on = _cells_at(x, y, self.cell_mm, rows, columns)
+        heights = self.heights_mm.take(row * columns + column) * is_on
+        for detail in self.details:
+            detail.refine(heights, x, y)
+        return np.where(heights > 0, heights + np.float64(self.bounds.z0), -np.inf)
+
+    def highest_near(self, x: Floats, y: Floats, reach_mm: float) -> Floats:
+        """A z that `heights_at` does not pass within `reach_mm` of each point. It is quick."""
+        tops = self._tile_tops_mm
+        for axis in (0, 1):  # one tile more, since those of the details stand astride these
+            tiles = min(math.ceil(reach_mm / (TILE * self.cell_mm)) + 1, tops.shape[axis])
+            padded = np.pad(tops, [(tiles * (each == axis),) * 2 for each in (0, 1)])
+            tops = sliding_window_view(padded, 2 * tiles + 1, axis).max(axis=-1)
+        row, column = (
+            np.fmax(np.fmin((values - low) / (TILE * self.cell_mm), size - 1), 0).astype(np.intp)
+            for values, low, size in zip((y, x), self.bounds[1::-1], tops.shape, strict=True)
+        )
+        return np.asarray(tops[row, column] + np.float64(self.bounds.z0))
+
+    @cached_property
+    def _tile_tops_mm(self) -> Floats:
+        rows, columns = (size // TILE for size in self.heights_mm.shape)
+        tops = self.heights_mm.reshape(rows, TILE, -1).max(axis=1).reshape(rows, -1, TILE).max(2)
+        for detail in self.details:
+            places = (detail.places + 0.5) * (detail.cell_mm / self.cell_mm)
+            column, row = np.minimum(places, (columns - 1, rows - 1)).astype(np.intp).T
+            np.maximum.at(tops, (row, column), detail.heights_mm.max(axis=(1, 2)))
+        return np.asarray(tops)
+
+
+@np.errstate(invalid="ignore")  # a NaN is on no cell
+def _cells_at(x: Floats, y: Floats, cell_mm: float, rows: int, columns: int) -> tuple[Any, ...]:
+    """Each point's row and column, and whether it has any. If not, they are 0."""
+    row, column = y / cell_mm, x / cell_mm
+    is_on = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
+    return row.astype(np.int32) * is_on, column.astype(np.int32) * is_on, is_on
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from edgeopt.stock.engagement import Floats
-from edgeopt.stock.grid import MOST_CELLS, TILE
-from edgeopt.stock.shapes import Bounds, HeightMap, Profile
+from edgeopt.stock.grid import MOST_CELLS
+from edgeopt.stock.shapes import TILE, Bounds, HeightMap, Profile
 
 USUAL_TOLERANCE_MM = 3.0  # a saw cut, or the next size of bar
 
@@ -48,7 +48,7 @@ def smallest(stock: HeightMap | Profile, tolerance_mm: float) -> HeightMap | Pro
     if isinstance(stock, HeightMap):
         heights = (_slid(np.minimum, stock.heights_mm, cells) - 2 * tolerance_mm).clip(0)
         bounds = b._replace(z0=b.z0 + tolerance_mm, z1=b.z1 - tolerance_mm)
-        return replace(stock, bounds=bounds, heights_mm=heights)
+        return replace(stock, bounds=bounds, heights_mm=heights, is_least=True)
     outer = (_slid(np.minimum, stock.outer_mm, cells) - tolerance_mm).clip(0)
     inner = _slid(np.maximum, stock.inner_mm, cells)
     inner = np.minimum(inner + tolerance_mm * (inner > 0), outer)
@@ -70,11 +70,15 @@ def _larger_bar(stock: Profile, tolerance_mm: float, radius_mm: float) -> Profil
 
 def _slid(pick: Callable[[Any, Any], Any], values: Floats, cells: int) -> Floats:
     """The largest or least value within so many cells, with zeros all round."""
-    values, wanted = np.pad(values, cells), 2 * cells + 1
     for axis in range(values.ndim):
-        width, values = 1, np.swapaxes(values, 0, axis)
+        # In a plain stock nearly every line is like the one before it, and is not slid again.
+        lines = np.atleast_2d(np.moveaxis(values, axis, -1))
+        is_new = np.append(True, (lines[1:] != lines[:-1]).any(axis=1))
+        slid, width, wanted = np.pad(lines[is_new], [(0, 0), (cells, cells)]), 1, 2 * cells + 1
         while width < wanted:
             step = min(width, wanted - width)
-            values, width = pick(values[:-step], values[step:]), width + step
-        values = np.swapaxes(values, 0, axis)
+            slid, width = pick(slid[:, :-step], slid[:, step:]), width + step
+        if values.ndim == 1:
+            return np.asarray(slid[0])
+        values = np.moveaxis(slid, -1, axis).take(is_new.cumsum() - 1, axis=1 - axis)
     return values

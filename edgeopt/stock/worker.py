@@ -1,6 +1,7 @@
 """The stock's kernels and buffers, in the device's child process."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,8 @@ from edgeopt.stock.engagement import (
     Floats,
     Records,
 )
-from edgeopt.stock.grid import BOX, FACET, TILE, Grid
+from edgeopt.stock.grid import FACET, Grid, every_tile
+from edgeopt.stock.shapes import TILE, Places
 
 if TYPE_CHECKING:
     import pyopencl as cl
@@ -29,22 +31,41 @@ SEGMENT = np.dtype(
     [("start", np.float32, 3), ("end", np.float32, 3), ("tool", np.int32), ("is_probe", np.int32)]
 )
 
+_BOXES = sum(FAN**level for level in range(1, LEVELS + 1))
+_CPU_LANES = 8
 _FILES = "lanes", "stock_grid", "stock_sweep", "stock_cut", "stock_engagement"
-_SWEEP_BYTES, _TALLY_BYTES = 15 * 4, (8 + STRIPS) * 4
+_SWEEP_BYTES, _TALLY_BYTES = 15 * 4, (7 + STRIPS) * 4
 _C_TYPES = {"f": "float", "i": "int", "b": "uchar", "u": "uchar"}
 
 
-class StockWorker(DeviceWorker):
-    """Holds one height map. Each batch of segments is cut from what the last one left."""
+class Layer(NamedTuple):
+    """One of a stock's maps. The first has every tile, in the order of its grid."""
 
-    def build(self, info: DeviceInfo, side: int | None = None) -> None:
-        """A work-item owns a square of `side` cells: a tile on a CPU, and one cell elsewhere."""
+    grid: Grid
+    places: Places
+    cutters: Records
+    alarm_mm: float
+
+
+class _Map(NamedTuple):
+    layer: Layer
+    across: int  # tiles, in memory
+    heights: "cl.Buffer"
+    places: "cl.Buffer"
+    cutters: "cl.Buffer"
+
+
+class StockWorker(DeviceWorker):
+    """Holds one stock's maps. Each batch of segments is cut from what the last one left."""
+
+    def build(self, info: DeviceInfo, lanes: int | None = None) -> None:
+        """With vectors, as on a CPU, a work-item owns a tile. With one lane it owns a cell."""
         self.open_device(info)
-        self._side = side or (TILE if info.kind == "cpu" else 1)
-        source = _source(self._side, "Portable Computing" in info.platform)
+        self._lanes = lanes or (_CPU_LANES if info.kind == "cpu" else 1)
+        source = _source(self._lanes, "Portable Computing" in info.platform)
         self._kernels = {k.function_name: k for k in self.device.build(source).all_kernels()}
         self._queue = self.device.queues[0]
-        self._boxes = self._buffer(2 * BATCH * BOX.itemsize)
+        self._boxes, self._flags = self._buffer(5 * _BOXES * 4), self._buffer(BATCH * 4)
         self._sweeps = self._buffer(BATCH * _SWEEP_BYTES)
         self._tallies = self._buffer(BATCH * _TALLY_BYTES)
         self._inputs = self._buffer(BATCH * max(FACET.itemsize, SEGMENT.itemsize))
@@ -54,58 +75,82 @@ class StockWorker(DeviceWorker):
     def _cut_a_known_slot(self) -> None:
         """PoCL compiles a kernel only when it is first run, and some drivers compile it wrongly."""
         ball = Cutter(8, radius=4, corner=4, flute_length=8, strips_per_mm=STRIPS / 8)
-        self.begin_stock(Grid(0.25, 64, 64), np.array([ball], CUTTER), np.full((64, 64), 5, "f4"))
-        [slot] = self.cut(np.array([((-9, 8, 1), (25, 8, 1), 0, 0)], SEGMENT), 1, 0.05)
+        layer = Layer(grid := Grid(0.25, 64, 64), every_tile(grid), np.array([ball], CUTTER), 0.05)
+        self.begin_stock([layer], np.full((64, 64), 5, "f4"))
+        [slot] = self.cut(np.array([((-9, 8, 1), (25, 8, 1), 0, 0)], SEGMENT), 1)
         if not (abs(slot["volume_mm3"] / (128 * np.pi) - 1) < 0.01 and slot["ae_mm"] == 8):
             raise DeviceError(f"its kernels cut a test slot wrongly: {slot}")
 
-    def begin_stock(self, grid: Grid, cutters: Records, heights_mm: Floats | None) -> None:
-        self._grid, self._cell, self._tools = grid, np.float32(grid.cell_mm), np.int32(len(cutters))
-        self._cutters = self._buffer(cutters.nbytes)
-        self._copy(self._cutters, cutters)
-        self._heights = self._buffer(4 * grid.rows * grid.columns)
-        if heights_mm is None:
-            self._zero(self._heights)
-        else:
-            self._copy(self._heights, heights_mm)
+    def begin_stock(
+        self, layers: Sequence[Layer], heights_mm: Floats | None, is_least: bool = False
+    ) -> None:
+        """The finer maps are filled from these heights of the first. With none, all are empty."""
+        grid, self._maps = layers[0].grid, list[_Map]()
+        for layer in layers:
+            heights = self._buffer(4 * TILE**2 * len(layer.places))
+            across = 1 if self._maps else grid.columns // TILE
+            new = _Map(
+                layer, across, heights, self._filled(layer.places), self._filled(layer.cutters)
+            )
+            if heights_mm is None:
+                self._zero(heights, heights.size)
+            elif not self._maps:
+                self._copy(heights, heights_mm)
+            else:
+                coarse = self._maps[0].heights, np.int32(grid.columns), np.int32(grid.rows)
+                picking = np.float32(1 / grid.cell_mm), np.float32(-1 if is_least else 1)
+                self._on_patches("fill_from_map", new, *coarse, *picking)
+            self._maps.append(new)
 
-    def add_facets(self, facets: Records, boxes: Records) -> None:
+    def add_facets(self, facets: Records, sides_mm: Floats) -> None:
         if count := np.int32(len(facets)):
+            boxes = np.zeros((5, _BOXES), np.float32)
+            boxes[:4, :count] = sides_mm
             self._copy(self._inputs, facets)
             self._copy(self._boxes, boxes)
-            self._on_patches("raise_to_facets", count, self._inputs, self._boxes, count)
+            self._gather_boxes(count)
+            for each in self._maps:
+                self._on_patches("raise_to_facets", each, self._inputs, self._boxes, count)
             self._queue.finish()
 
-    def cut(self, segments: Records, clearance_mm: float, alarm_mm: float) -> Engagement:
-        count, reach = np.int32(len(segments)), np.float32(clearance_mm + 2 * self._cell)
-        sweeps, boxes, cutters, tallies = self._sweeps, self._boxes, self._cutters, self._tallies
+    def cut(self, segments: Records, clearance_mm: float) -> Engagement:
+        count, sweeps, boxes = np.int32(len(segments)), self._sweeps, self._boxes
+        totals = self._tallies, self._flags
         self._copy(self._inputs, segments)
-        self._zero(tallies)
-        self._on_rows(
-            "lay_out_sweeps", count, self._inputs, count, cutters, self._tools, reach, sweeps, boxes
-        )
-        margins = np.float32(clearance_mm), np.float32(alarm_mm)
-        self._on_patches("cut_stock", count, sweeps, boxes, count, cutters, *margins, tallies)
-        self._on_rows(
-            "find_engagement", count, tallies, sweeps, count, cutters, self._cell, self._outputs
-        )
+        for each in self._maps:
+            cell, cutters = np.float32(each.layer.grid.cell_mm), each.cutters
+            reach, tools = np.float32(clearance_mm + 2 * cell), np.int32(len(each.layer.cutters))
+            self._zero(self._tallies, _TALLY_BYTES * 16 * -(-len(segments) // 16))
+            path = self._inputs, count, cutters, tools, reach
+            self._on_rows("lay_out_sweeps", count, *path, sweeps, boxes, self._flags)
+            self._gather_boxes(count)
+            margins = np.float32(clearance_mm), reach, np.float32(each.layer.alarm_mm)
+            self._on_patches("cut_stock", each, sweeps, boxes, count, cutters, *margins, *totals)
+            found = sweeps, count, cutters, cell, self._outputs
+            self._on_rows("find_engagement", count, *totals, *found)
         engagement = np.empty(len(segments), ENGAGEMENT)
         self._copy(engagement, self._outputs)
         return engagement
 
-    def end_stock(self) -> Floats:
-        heights_mm = np.empty(self._grid[1:], np.float32)
-        self._copy(heights_mm, self._heights)
-        del self._heights
+    def end_stock(self) -> list[Floats]:
+        """Each map's heights, in the order that they have in memory."""
+        heights_mm: list[Floats] = []
+        for each in self._maps:
+            heights_mm.append(np.empty(each.heights.size // 4, np.float32))
+            self._copy(heights_mm[-1], each.heights)
+        self._maps = []
         return heights_mm
 
-    def _on_patches(self, kernel: str, things: np.int32, *arguments: Any) -> None:
+    def _gather_boxes(self, things: np.int32) -> None:
         for level in range(1, LEVELS):
             below = np.int32(-(-things // FAN ** (level - 1)))
             self._on_rows("gather_boxes", below // FAN + 1, self._boxes, np.int32(level), below)
-        patches = self._grid.columns // self._side, self._grid.rows // self._side
-        group = (1, 1) if self._side == TILE else (8, 8)
-        self._kernels[kernel](self._queue, patches, group, self._heights, self._cell, *arguments)
+
+    def _on_patches(self, kernel: str, on: _Map, *arguments: Any) -> None:
+        tiles, cell = len(on.layer.places), np.float32(on.layer.grid.cell_mm)
+        items, group = (tiles * TILE**2, 64) if self._lanes == 1 else (-(-tiles // 64) * 64, 1)
+        where = on.heights, on.places, np.int32(tiles), np.int32(on.across), cell
+        self._kernels[kernel](self._queue, (items,), (group,), *where, *arguments)
 
     def _on_rows(self, kernel: str, count: np.int32, *arguments: Any) -> None:
         """One size of group, as PoCL builds the kernel again for each."""
@@ -116,22 +161,28 @@ class StockWorker(DeviceWorker):
 
         return cl.Buffer(self.device.context, cl.mem_flags.READ_WRITE, size)
 
+    def _filled(self, values: Any) -> "cl.Buffer":
+        self._copy(buffer := self._buffer(values.nbytes), values)
+        return buffer
+
     def _copy(self, target: Any, source: Any) -> None:
         import pyopencl as cl
 
         cl.enqueue_copy(self._queue, target, source)
 
-    def _zero(self, buffer: "cl.Buffer") -> None:
+    def _zero(self, buffer: "cl.Buffer", size: int) -> None:
         import pyopencl as cl
 
-        cl.enqueue_fill_buffer(self._queue, buffer, np.zeros(16, np.int32), 0, buffer.size)
+        cl.enqueue_fill_buffer(self._queue, buffer, np.zeros(16, np.int32), 0, size)
 
 
-def _source(side: int, is_clang: bool) -> str:
+def _source(lanes: int, is_clang: bool) -> str:
     definitions = {
         **({"CLANG_VECTORS": 1} if is_clang else {}),
-        "LANES": side,
-        "ROWS": side,
+        "LANES": lanes,
+        "BLOCKS": 1 if lanes == 1 else TILE**2 // lanes,
+        "TILE": TILE,
+        "BOXES": _BOXES,
         "FAN": FAN,
         "STRIPS": STRIPS,
         "SKIM_MM": f"{SKIM_MM}f",

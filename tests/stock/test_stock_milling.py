@@ -16,7 +16,7 @@ from support.stock_oracles import (
 
 from edgeopt.compute.process import find_devices
 from edgeopt.errors import DeviceError, NoSuchDevice
-from edgeopt.stock import StockDevice, bar, box, proposed, simulate
+from edgeopt.stock import StockDevice, bar, box, in_cells, proposed, simulate
 from edgeopt.stock.grid import MOST_CELLS, grid_for
 from edgeopt.stock.worker import BATCH
 
@@ -251,7 +251,7 @@ def test_small_and_large_tools_share_a_program(opened):
     tools = [mill(76, "face"), mill(2), mill(0.5)]
     segments = joined(path(line(0, 0, -1, 90), 19), path(line(90, 0, -1.5), 0.5, tool=1))
     found, after = simulate(BLOCK, segments, tools, opened)
-    assert after.cell_mm == pytest.approx(0.04)
+    assert [after.cell_for(tool) for tool in tools[:2]] == pytest.approx([0.15, 0.04])
     assert found["volume_mm3"][:10].sum() == pytest.approx(80 * 76, rel=1e-3)
     assert (found["ap_mm"][10:] == 0.5).all() and (found["ae_mm"][10:] == 2).all()
     x, y = np.array([(0, 0), (10, 0), (10, 39), (50, 0), (np.nan, 0)]).T
@@ -291,7 +291,7 @@ def test_a_long_program_goes_on_across_batches(opened):
 
 
 def test_every_device_and_layout_gives_the_same_bits():
-    tools = [tool for tool, _ in SHAPES.values()]
+    tools = [*(tool for tool, _ in SHAPES.values()), mill(5)]
     dice = np.random.default_rng(1)
     paths = [
         path(dice.uniform((-20, -20, -6), (20, 20, 1), (4, 3)), step_mm, tool, step_mm == 50)
@@ -300,10 +300,11 @@ def test_every_device_and_layout_gives_the_same_bits():
     ]
     devices = [info for info in find_devices() if info.matches("auto")]
     results = []
-    for info, side in [*((info, None) for info in devices), (devices[0], 1)]:
-        with StockDevice(info, side) as each:
-            found, after = simulate(bar(44, -5, 0), joined(*paths), tools, each, cell_mm=0.3)
-        results.append((found, after.heights_mm))
+    for info, lanes in [*((info, None) for info in devices), (devices[0], 1)]:
+        with StockDevice(info, lanes) as each:
+            stock = in_cells(bar(44, -5, 0), joined(*paths), tools, each)
+            found, after = simulate(stock, joined(*paths), tools, each)
+        results.append((found, np.append(after.heights_mm, after.details[0].heights_mm)))
     assert results[0][0]["is_end_cutting"].any()
     for found, heights in results[1:]:
         for name in found.dtype.names:
