@@ -14,8 +14,8 @@ from edgeopt.service.config.loader import load_config
 from edgeopt.service.part_training import Lesson, learn_from_parts
 
 _VERDICTS = {
-    "no_loads": "No load was measured along a program. That needs the program's file with its "
-    "stock, and a working meter's power_kw, torque_nm or force_n in telemetry.",
+    "no_loads": "No usable load was measured along a program. That needs the program's file with "
+    "its stock, and a working meter's power_kw, torque_nm or force_n in telemetry.",
     "too_few_parts": f"A net needs {LEAST_PARTS} parts with measured loads, as it is tested on the "
     "later ones. Cut more, and train again.",
     "one_cut": "Its later parts each have one single cut, which shows only how hard the material "
@@ -47,14 +47,18 @@ def train_from_parts(config: Path, tool: str | None, material: str | None, as_js
 
 def _sentences(config: Path, lesson: Lesson) -> Iterator[str]:
     yield f"{' in '.join(filter(None, lesson[:2]))}, from {_parts(lesson.parts)}:"
-    yield from (f"Left out: {count:,} {what}." for what, count in lesson.skipped.items())
+    yield from (f"{what} are left out: {count:,}." for what, count in lesson.skipped.items())
     if errors := lesson.errors:
         yield f"The last {_parts(lesson.held_out_parts)} had to be predicted from earlier ones."
         yield (
             f"The mechanics were off by {errors.handbook:.1f} %, and by {errors.mechanics:.1f} % "
             "once told each part's hardness."
         )
-        old = "" if errors.net_in_use is None else f", and the one in use by {errors.net_in_use} %"
+        old = (
+            ""
+            if errors.net_in_use is None
+            else f", and the one in use by {errors.net_in_use:.1f} %"
+        )
         yield f"Told the same, the net was off by {errors.net:.1f} %{old}."
     yield _VERDICTS[lesson.verdict]
     if lesson.verdict == "taken_up" and (fit := lesson.fit):

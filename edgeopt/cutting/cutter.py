@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
+
 from edgeopt.cutting import chatter, laws
 from edgeopt.cutting.flutes import Engagement
 from edgeopt.cutting.laws import ToolCut, tool_cut
@@ -13,7 +15,7 @@ from edgeopt.cutting.load_fit import AXES, LoadFit, axes_of, mechanics_mark, swi
 from edgeopt.cutting.materials import Materials
 from edgeopt.cutting.mechanics import peak_share, strength_mpa
 from edgeopt.cutting.objective import TOOL_LIFE
-from edgeopt.cutting.problem import Hold, Problem, Rules
+from edgeopt.cutting.problem import Hold, Motion, Problem, Rules
 from edgeopt.cutting.quantities import CHIP, MATERIAL
 from edgeopt.cutting.shop import Range
 from edgeopt.cutting.tools import Tool
@@ -49,6 +51,19 @@ class Cutter:
         material = self.materials.find(given[MATERIAL])
         mark = material.name, mechanics_mark(self.tool, material)
         return next((fit for fit in self.fits if (fit.material, fit.mechanics) == mark), None)
+
+    def learned_pace(self, given: Given, motion: Motion) -> float:
+        """How many times more the overrides raise the net's loads than the mechanics'.
+
+        Whoever scales a programmed load by the mechanics' exponents must allow for this, or else
+        takes the net's own law for a change of hardness.
+        """
+        if AXES[0] not in (inputs := self.inputs(given)) or not (fit := self.fit_for(given)):
+            return 1.0
+        settings = motion.overridden(100, 100), motion[:2]
+        logs = np.log([(f_mm_min / n_rpm, n_rpm, 1, 1) for n_rpm, f_mm_min in settings])
+        programmed, now = fit.shape(logs + [inputs[name] for name in AXES])
+        return math.exp(now - programmed)
 
     @cached_property
     def required(self) -> tuple[str, ...]:

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from edgeopt.cutting.flutes import Engagement
 from edgeopt.cutting.laws import ToolCut
@@ -28,7 +30,12 @@ class LoadFit(NamedTuple):
     hardness: float
     last_hardness: Mapping[str, float]  # in each machine's last part
     margin: float = 0.0  # above the mean, by the error on held-out parts
+    peak_rise: float = 0.0  # what a mill's peak gains on its mean, as its chip is thicker
     until: str = ""  # when its last part began
+
+    def shape(self, axes: Any) -> Any:
+        """The sum of the lines, for each row of `axes` at a speed and a feed."""
+        return np.sum([*map(np.interp, np.transpose(axes), self.knots, self.heights)], axis=0)
 
 
 def mechanics_mark(tool: Tool, material: Material) -> float:

@@ -15,13 +15,16 @@ from edgeopt.cutting.cutter import STRESS
 from edgeopt.cutting.laws import FORCE_DOUBT
 from edgeopt.cutting.load_fit import AXES, LoadFit, switch_names
 from edgeopt.cutting.measured import FORCE_BOUND
+from edgeopt.cutting.mechanics import PEAK_LOADS
 from edgeopt.models.runtime import Floats
 
 if TYPE_CHECKING:
     from edgeopt.models.builder import GraphBuilder
 
 LEAST_MARGIN = math.log(1.02)
-DOUBT_EXPONENT = 0.3  # so the handbook's margin is back at twice or half of what was seen
+# By axis. The handbook's margin is back at twice or half the chip or the speed that was seen. The
+# depth and the width are geometry, which the mechanics know better.
+DOUBT_EXPONENTS = 0.3, 0.3, 0.1, 0.1
 _OFF = 32.0  # silences the rectifiers of another material
 
 
@@ -38,12 +41,13 @@ def load_shifts(
     switches = np.array([unit[name] for name in switch_names(len(fits))])
     weights, biases, bends, beyond = [], [], [], []
     for fit, switch in zip(fits, switches, strict=True):
-        for axis, knots, heights in zip(axes, fit.knots, fit.heights, strict=True):
+        lines = zip(axes, fit.knots, fit.heights, DOUBT_EXPONENTS, strict=True)
+        for axis, knots, heights, exponent in lines:
             sides = np.append(-1, np.ones(len(knots)))  # the first looks below the lowest knot
             weights += [side * axis + _OFF * switch for side in sides]
             biases += list(-sides * [knots[0], *knots] - _OFF)
             bends += [0, *np.diff([0, *np.diff(heights) / np.diff(knots), 0])]
-            beyond += [1, *np.zeros(len(knots) - 1), 1]
+            beyond += [exponent, *np.zeros(len(knots) - 1), exponent]
     hinges = graph.apply("Relu", graph.apply("Gemm", features, np.transpose(weights), biases))
 
     def times(tensor: str, matrix: object) -> str:
@@ -59,11 +63,10 @@ def load_shifts(
     softness = graph.apply("Relu", graph.apply("Neg", shift))
     widest = np.maximum(margins, [math.log(FORCE_DOUBT) - LEAST_MARGIN, 0])
     cap = graph.apply("Add", times(softness, [[1, 1]]), by_material(widest))
-    doubt = graph.apply(
-        "Add", times(hinges, DOUBT_EXPONENT * np.transpose([beyond] * 2)), by_material(margins)
-    )
+    doubt = graph.apply("Add", times(hinges, np.transpose([beyond] * 2)), by_material(margins))
     doubt = graph.apply("Sub", doubt, graph.apply("Relu", graph.apply("Sub", doubt, cap)))
 
     is_load, is_stress = np.isin(outputs, FORCE_BOUND), np.isin(outputs, STRESS)
-    means = times(shift, [is_load])
+    rises = np.outer([fit.peak_rise for fit in fits], np.isin(outputs, PEAK_LOADS))
+    means = graph.apply("Add", times(shift, [is_load]), by_material(rises))
     return means, graph.apply("Add", means, times(doubt, [is_load & ~is_stress, is_stress]))

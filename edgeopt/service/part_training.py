@@ -29,9 +29,9 @@ _MOST_PARTS = 40
 _BETTER, _LEAST_GAIN_PERCENT, _NO_WORSE = 0.9, 0.5, 1.1
 # A meter is stuck if it moves by less than this share of what the cuts should move it by.
 _STUCK_SHARE, _UNEVEN = 0.2, 0.1
-_UNFOLLOWED = "loads were measured with no program's file to tell the cut"
-_EDITED = "loads are from before the tool or the material was edited"
-_STUCK = "parts have a load that stays the same whatever the cut, so check the meter"
+_UNFOLLOWED = "Loads whose cut no program's file has told"
+_EDITED = "Loads from before the tool or the material was edited"
+_STUCK = "Parts in which a stuck meter showed one load for all cuts"
 
 
 class Lesson(NamedTuple):
@@ -116,11 +116,12 @@ def _parts_of(cutter: Cutter, cuts: Sequence[MeasuredCut]) -> tuple[list[Part], 
 
 def _lesson(cutter: Cutter, material: Material, parts: Sequence[Part]) -> Lesson:
     in_use = cutter.fit_for({MATERIAL: material.name})
-    lesson = Lesson(cutter.tool.name, material.name, "too_few_parts", len(parts), fit=in_use)
+    lesson = Lesson(cutter.tool.name, material.name, "nothing_new", len(parts), fit=in_use)
     if not (places := testable(parts, in_use.until if in_use else "")):
         if in_use:
-            return lesson._replace(verdict="nothing_new")
-        return lesson if len(parts) < LEAST_PARTS else lesson._replace(verdict="one_cut")
+            return lesson
+        lack = "one_cut" if len(parts) >= LEAST_PARTS else "too_few_parts" if parts else "no_loads"
+        return lesson._replace(verdict=lack)
     errors, margin = held_out(parts, places, material.mc, in_use)
     lesson = lesson._replace(held_out_parts=len(places), errors=errors)
     to_beat = min(_BETTER * errors.mechanics, errors.mechanics - _LEAST_GAIN_PERCENT)
@@ -128,7 +129,8 @@ def _lesson(cutter: Cutter, material: Material, parts: Sequence[Part]) -> Lesson
     if errors.net < min(to_beat, _NO_WORSE * old + 0.1):
         mark = mechanics_mark(cutter.tool, material)
         fit = fit_loads(parts, material.mc)._replace(material=material.name, mechanics=mark)
-        return lesson._replace(verdict="taken_up", fit=fit._replace(margin=margin))
+        fit = fit._replace(margin=margin, peak_rise=fit.peak_rise * cutter.tool.is_mill)
+        return lesson._replace(verdict="taken_up", fit=fit)
     if old <= errors.mechanics:
         return lesson._replace(verdict="kept")
     return lesson._replace(verdict="withdrawn" if in_use else "no_better", fit=None)

@@ -22,6 +22,7 @@ from edgeopt.control.overload import NUMBER
 from edgeopt.control.reading import Reading
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.problem import EngagementSource, Hold, Motion
+from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.shop import Machine
 from edgeopt.plan.track import Kind, Track
 
@@ -160,6 +161,10 @@ class Lookahead:
         self._last, self.measured_at_s = (sent_s, motion, point), measured_at_s
         self._pace.see(motion, sent_s)
         load_kw = measured_kw(machine, recipe, values, motion.n_rpm) if recipe and motion else None
+        if load_kw and motion and recipe and recipe.cutter and recipe.cutter.fits:
+            job = {MATERIAL: self._file.material} if self._file and self._file.material else {}
+            given = {**recipe.given, **job, **told, **dict(self.present_cut)}
+            load_kw /= recipe.cutter.learned_pace(given, motion)
         can_infer = bool(recipe and sizes_of(recipe)) and not ("ap_mm" in told or "ae_mm" in told)
         if self.lesson is not None and line and reading.state not in ("idle", "alarm"):
             known_kw = None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeopt.cutting.load_fit import LoadFit
-from edgeopt.models.fit_layers import DOUBT_EXPONENT, LEAST_MARGIN
+from edgeopt.models.fit_layers import DOUBT_EXPONENTS, LEAST_MARGIN
 from edgeopt.models.runtime import Floats
 
 LEAST_PARTS = 3
@@ -22,7 +22,9 @@ _BATCH_WIDTH, _CUT_NOISE, _METER_NOISE = 0.15, 0.02, 0.02
 # Missing stock and a stepped cut only ever make a load lighter, so a light one is doubted sooner.
 _HEAVY_SPREADS, _LIGHT_SPREADS, _ROUNDS = 6.0, 3.0, 8
 _OTHER_CUT, _MOST_TESTS, _HOLDS = 0.15, 5, 0.95
+_DOUBT_OF_ONE = 0.1  # a margin that rests on a few cuts is wider, by this over their number
 _LEAST_RISE = 0.1  # of the force's exponent in the chip
+_PEAK_CHIP = 0.25  # the logarithm of a mill's chip at its peak, over the one that does its work
 
 
 class Part(NamedTuple):
@@ -71,12 +73,13 @@ def fit_loads(parts: Sequence[Part], mc: float) -> LoadFit:
     heights = np.cumsum([np.zeros(len(knots.T)), *slopes * np.diff(knots, axis=0)], axis=0)
     fit = LoadFit("", 0.0, knots.T.tolist(), heights.T.tolist(), 0.0, {})
     # The lines average 0 in these cuts, so that a hardness means what it does for the mechanics.
-    heights[:, 0] -= np.average(_shape(fit, axes), weights=counts * trust)
+    heights[:, 0] -= np.average(fit.shape(axes), weights=counts * trust)
     fit = fit._replace(heights=heights.T.tolist())
-    hardnesses = [_quantile(p.misses - _shape(fit, p.axes), p.counts, 0.5) for p in parts]
+    hardnesses = [_quantile(p.misses - fit.shape(p.axes), p.counts, 0.5) for p in parts]
     return fit._replace(
         hardness=float(np.median(hardnesses)),
         last_hardness={part.machine: its for part, its in zip(parts, hardnesses, strict=True)},
+        peak_rise=_PEAK_CHIP * max(float(slopes[-1, 0]), 0.0),
         until=parts[-1].started,
     )
 
@@ -109,21 +112,18 @@ def held_out(
         percent(misses([in_use] * len(tested))) if in_use else None,
     )
     covered = np.concatenate([_doubt(f, part.axes) for f, part in zip(fits, tested, strict=True)])
-    return errors, max(_quantile(off - covered, counts, _HOLDS), LEAST_MARGIN)
+    margin = _quantile(off - covered, counts, _HOLDS) + _DOUBT_OF_ONE / len(counts)
+    return errors, max(margin, LEAST_MARGIN)
 
 
 def _misses(part: Part, fit: LoadFit | None) -> Floats:
-    off = part.misses - (_shape(fit, part.axes) if fit else 0)
+    off = part.misses - (fit.shape(part.axes) if fit else 0)
     return off - _quantile(off, part.counts, 0.5)
-
-
-def _shape(fit: LoadFit, axes: Floats) -> Floats:
-    return np.asarray(np.sum([*map(np.interp, axes.T, fit.knots, fit.heights)], axis=0))
 
 
 def _doubt(fit: LoadFit, axes: Floats) -> Floats:
     lows, highs = np.transpose(fit.knots)[[0, -1]]
-    return np.asarray(DOUBT_EXPONENT * np.abs(axes - axes.clip(lows, highs)).sum(axis=1))
+    return np.asarray(np.abs(axes - axes.clip(lows, highs)) @ DOUBT_EXPONENTS)
 
 
 def _quantile(values: Floats, counts: Floats, share: float) -> float:

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from edgeopt.cutting.objective import POWER
-from edgeopt.cutting.quantities import DERIVED
+from edgeopt.cutting.quantities import DERIVED, MATERIAL
 from edgeopt.cutting.shop import Machine, Recipe
-from edgeopt.errors import ModelError
+from edgeopt.errors import InputError, ModelError
 from edgeopt.models.runtime import Floats, Model
 from edgeopt.search.costs import probe_ranges
 from edgeopt.service.config.loader import Config
@@ -34,8 +35,19 @@ def cautions(config: Config) -> list[str]:
             *_model_faults(recipe, config.models[recipe.model], list(machines.values())),
             *_unbounded_chip(recipe, list(machines.values())),
             *_unused_curve(recipe, list(machines.values())),
+            *_outdated_fits(recipe),
         )
     ]
+
+
+def _outdated_fits(recipe: Recipe) -> Iterator[str]:
+    for fit in recipe.cutter.fits if recipe.cutter else ():
+        with suppress(InputError):  # a material that is gone needs no net
+            if recipe.cutter and not recipe.cutter.fit_for({MATERIAL: fit.material}):
+                yield (
+                    f"or {fit.material} was edited after its net was learned, so the mechanics "
+                    "stand in. Cut some parts, and run `edgeopt train --from-history` again."
+                )
 
 
 def _unused_curve(recipe: Recipe, machines: Sequence[Machine]) -> Iterator[str]:
