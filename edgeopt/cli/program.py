@@ -1,5 +1,6 @@
 """`program`: an NC program again, with the best speeds and feeds."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,6 @@ from edgeopt.cli.common import (
     print_json,
     require_machine,
     say,
-    start_device_early,
 )
 from edgeopt.errors import InputError, suggest
 from edgeopt.files import write_whole
@@ -100,16 +100,21 @@ def program(
             raise InputError(f"--read-only writes nothing, so it cannot write {outputs[0]}.")
         _only_read(file, as_json, block_skip=block_skip, units=units, harmless=harmless_codes or ())
         return
-    if not keep_speed:
-        start_device_early(context)
+    # Its idle threads would spin on the cores that the children need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from edgeopt.plan.children import StockAndSearch
+    from edgeopt.search.head_start import head_start
 
-    from edgeopt.cli.programs import reading, summary, table
+    children = context.with_resource(head_start(StockAndSearch))
+
+    from edgeopt.cli.programs import reading, summary
     from edgeopt.plan.engagements import engagements_of
     from edgeopt.plan.optimise import optimise
     from edgeopt.plan.setup import Freedom
     from edgeopt.plan.speeds import genetic_search
     from edgeopt.service.config.loader import load_config
     from edgeopt.service.jobs import checked_job, job_file_of, read_for, read_job, set_up
+    from edgeopt.service.tuning import tune_process
     from edgeopt.stock import StockDevice, save_stl
     from edgeopt.stock.shapes import Solid
     from edgeopt.units import INCH_MM
@@ -127,9 +132,9 @@ def program(
     models = [job.stock] if isinstance(job.stock, Path) else []
     _check_outputs(outputs, config, [file, job_file_of(file), *models])
     loaded = load_config(config)
+    tune_process()
     chosen, shown = _machine_of(loaded, machine), units_named(loaded.file.units)
     chosen = replace(chosen, spindle=spindle or chosen.spindle)
-    device = context.with_resource(StockDevice(loaded.file.optimizer.device[0]))
     timing_s: dict[str, float] = {}
     with _stage(timing_s, "read", f"Reading {file}"):
         parsed = _read(file, lambda data: read_for(data, job, loaded, chosen, block_skip))
@@ -139,9 +144,11 @@ def program(
 
             setup, told = with_learned(setup, parsed, loaded)
             notices += told
-    with _stage(timing_s, "simulate", f"Cutting the stock with {len(parsed.moves):,} moves"):
+    with (
+        _stage(timing_s, "simulate", f"Cutting the stock with {len(parsed.moves):,} moves"),
+        StockDevice(loaded.file.optimizer.device[0], shared=children) as device,
+    ):
         found = engagements_of(parsed, setup, device, _show_progress)
-        device.close()
     with _stage(timing_s, "search", "Choosing speeds and feeds"):
         search = context.with_resource(genetic_search(setup, loaded.device_choice))
         freedom = Freedom(keep_speed, keep_moves, allow_more_force, keep_to_handbook)
@@ -155,7 +162,9 @@ def program(
         if output:
             write_whole(output, outcome.written())
         if blocks:
-            table.write_blocks(outcome, blocks)
+            from edgeopt.cli.programs.table import write_blocks
+
+            write_blocks(outcome, blocks)
         if report:
             from edgeopt.cli.programs.report import render_report
 

@@ -108,6 +108,9 @@ class Listing(Generic[W]):
         """The child that found this device, unless it is taken. The caller must close it."""
         return self._idle.pop(info.library, None)
 
+    def put_back(self, info: DeviceInfo, process: DeviceProcess[W]) -> None:
+        self._idle[info.library] = process
+
     def close(self) -> None:
         while self._idle:
             self._idle.popitem()[1].close()

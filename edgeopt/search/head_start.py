@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from edgeopt.compute.process import Listing
 from edgeopt.errors import DeviceError
@@ -11,12 +12,13 @@ _begun: list[Listing[Worker]] = []
 
 
 @contextmanager
-def head_start() -> Iterator[None]:
+def head_start(worker: type[Worker] = Worker) -> Iterator[Listing[Any] | None]:
     """The first pool that opens inside takes them. If none does, they are ended."""
+    listing = None
     with suppress(DeviceError):  # the pool meets it again, and reports it
-        _begun.append(Listing(Worker))
+        _begun.append(listing := Listing(worker))
     try:
-        yield
+        yield listing
     finally:
         with suppress(IndexError):
             _begun.pop().close()

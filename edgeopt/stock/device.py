@@ -12,35 +12,48 @@ from edgeopt.stock.worker import StockWorker
 class StockDevice:
     """Its child starts at once, in the background, and builds the kernels when first needed.
 
-    Of the devices that match, it takes a GPU before a CPU, and the next if a build fails.
+    Of the devices that match, it takes a GPU before a CPU, and the next if a build fails. With
+    a `shared` listing it starts no child, but borrows one, and returns it unless it has failed.
     """
 
-    def __init__(self, choice: str | DeviceInfo = "auto", lanes: int | None = None) -> None:
-        self._choice, self._lanes = choice, lanes
-        self._listing = Listing(StockWorker) if isinstance(choice, str) else None
+    def __init__(
+        self,
+        choice: str | DeviceInfo = "auto",
+        lanes: int | None = None,
+        shared: Listing[StockWorker] | None = None,
+    ) -> None:
+        self._choice, self._lanes, self._shared = choice, lanes, shared
+        self._listing = shared or (Listing(StockWorker) if isinstance(choice, str) else None)
         self._process: DeviceProcess[StockWorker] | None = None
+        self._borrowed: DeviceInfo | None = None
         self.label = "no device"
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
+        if self._shared and self._borrowed and self._process and not error:
+            self._shared.put_back(self._borrowed, self._process)
+            self._process = None
         self.close()
 
     @property
     def process(self) -> DeviceProcess[StockWorker]:
         if self._process is None:
             self._process = self._open_best()
-            if self._listing:
-                self._listing.close()
+            self._close_idle()
         return self._process
 
     def close(self) -> None:
         """The next use starts a new child."""
-        for child in (self._process, self._listing):
-            if child:
-                child.close()
+        if self._process:
+            self._process.close()
         self._process = None
+        self._close_idle()
+
+    def _close_idle(self) -> None:
+        if self._listing and not self._shared:
+            self._listing.close()
 
     def _open_best(self) -> DeviceProcess[StockWorker]:
         causes = []
@@ -56,7 +69,7 @@ class StockDevice:
                 kernel_cache.forget_used_since(uses)
                 causes.append(f"{info.label}: {error}")
             else:
-                self.label = info.label
+                self.label, self._borrowed = info.label, info if idle else None
                 return process
         raise DeviceError(f"{'; '.join(causes)}\n`edgeopt devices` says how to fix a device.")
 

@@ -1,5 +1,7 @@
 """The height map against exact geometry, on every CPU and GPU that is present."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 import shapely
@@ -14,11 +16,11 @@ from support.stock_oracles import (
     slice_widths,
 )
 
-from edgeopt.compute.process import find_devices
+from edgeopt.compute.process import Listing, find_devices
 from edgeopt.errors import DeviceError, NoSuchDevice
 from edgeopt.stock import StockDevice, bar, box, in_cells, proposed, simulate
 from edgeopt.stock.grid import MOST_CELLS, grid_for
-from edgeopt.stock.worker import BATCH
+from edgeopt.stock.worker import BATCH, StockWorker
 
 BLOCK = box(-40, -40, -30, 40, 40, 0)
 
@@ -323,3 +325,16 @@ def test_a_child_that_dies_is_reported_and_replaced(device):
         with pytest.raises(DeviceError, match="The stock could not be simulated"):
             simulate(BLOCK, path(line(0, 0, -1)), [mill()], opened)
         assert simulate(BLOCK, path(line(0, 0, -1)), [mill()], opened)[0]["ap_mm"] == 1
+
+
+def test_a_borrowed_child_goes_back_to_its_listing_unless_it_failed(device):
+    slot = BLOCK, path(line(0, 0, -1)), [mill()]
+    with closing(Listing(StockWorker)) as listing:
+        with StockDevice(device.label, shared=listing) as first:
+            borrowed = first.process
+        with StockDevice(device.label, shared=listing) as second:
+            assert simulate(*slot, second)[0]["ap_mm"] == 1 and second.process is borrowed
+            borrowed._process.kill()
+            with pytest.raises(DeviceError):
+                simulate(*slot, second)
+        assert listing.take(device) is None
