@@ -70,6 +70,8 @@ class ToolCut(NamedTuple):
 
     def feed_for(self, name: str, most: float, wear_mm: float) -> float:
         """The feed per revolution at which that bound is `most`."""
+        if most == math.inf:
+            return most
         share, mc = max(most, 0) / self._unit_upper(name, wear_mm), self.material.mc
         runout_mm_rev = self._runout_mm_rev(name)
         return float(feed_at_peak_share(share, runout_mm_rev, mc, self.loads.sharing_teeth))

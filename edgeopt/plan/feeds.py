@@ -1,12 +1,11 @@
 """The best feed for each distinct cut at a given speed. Only the guard says what is allowed."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from edgeopt.cutting.batch import Cuts, Mask, Numbers, Predictor, Rows
+from edgeopt.cutting.batch import Cuts, Mask, Numbers, Rows
 from edgeopt.cutting.guard import Verdict, judge
 from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.problem import Motion, Problem
@@ -34,19 +33,14 @@ def for_programs(machine: Machine) -> Machine:
 
 
 class Trial:
-    """Cuts of one tool, each at one speed. The problems' motions are as programmed.
+    """Cuts of one tool, each at one speed.
 
     `even` is the feed that keeps the programmed chip, and `broken` has what that breaks.
     """
 
-    def __init__(
-        self,
-        problems: Sequence[Problem],
-        n_rpm: Numbers,
-        relaxed: RelaxedLimits,
-        predict: Predictor,
-    ) -> None:
-        self.cuts = cuts = Cuts.of(list(map(_at_speed, problems, n_rpm.tolist())), predict)
+    def __init__(self, cuts: Cuts, relaxed: RelaxedLimits) -> None:
+        """It changes the limits in `cuts`."""
+        self.cuts = cuts
         for name, factors in relaxed.items():
             limits = cuts["limits"][:, cuts.columns.limited.index(name)]
             limits[:, int(name != TOOL_LIFE)] *= 1 / factors if name == TOOL_LIFE else factors
@@ -122,7 +116,7 @@ class Trial:
         return Best(low, ends.argmax(axis=1))
 
 
-def _at_speed(problem: Problem, n_rpm: float) -> Problem:
+def at_speed(problem: Problem, n_rpm: float) -> Problem:
     assert problem.motion
     _, _, programmed_rpm, programmed_mm_min, _ = problem.motion
     f_mm_min = programmed_mm_min * n_rpm / programmed_rpm

@@ -132,7 +132,8 @@ class ToolWork:
         problems = [posed[at] for at in kept]
         for problem in problems:
             problem.corrections = self._learned
-        return CutSet(cut, problems, {}, self._found.trust[self._rows[first]] == Trust.FULL)
+        is_sure = self._found.trust[self._rows[first]] == Trust.FULL
+        return CutSet(cut, problems, {}, is_sure, Cuts.of(problems, self._predict))
 
     def _relaxed(self, sets: Sequence[CutSet], operation: Rows) -> list[CutSet]:
         """The program is believed over the handbook.
@@ -145,7 +146,7 @@ class ToolWork:
         keys = f"limits.{feed}.max", "limits.vc_m_min.max", f"limits.{TOOL_LIFE}.min"
         [is_real] = self._real(keys, np.ones(1, bool))
         names = [key.split(".")[1] for key, real in zip(keys, is_real, strict=True) if not real]
-        ratios = [_over_limits(each.problems, names, self._predict) for each in sets]
+        ratios = [_over_limits(each.programmed, names) for each in sets]
         length_mm, count = self._found.segments.length_mm[self._rows], operation.max() + 1
         for name, own in ratios[0].items():
             proven = proven_load(own[sets[0].cut], operation, length_mm, tool, count)[operation]
@@ -186,11 +187,8 @@ class ToolWork:
                 )
 
 
-def _over_limits(
-    problems: Sequence[Problem], names: Sequence[str], predict: Any
-) -> dict[str, Numbers]:
+def _over_limits(cuts: Cuts, names: Sequence[str]) -> dict[str, Numbers]:
     """How many times each cut passes these limits, as programmed."""
-    cuts = Cuts.of(problems, predict)
     settings = cuts.running(cuts["current"])
     lower, upper = cuts.limited(settings, cuts.forecast(settings))
     low, high = cuts["limits"].transpose(2, 0, 1)

@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from edgeopt.cutting.batch import Mask, Numbers, Predictor, Rows
+from edgeopt.cutting.batch import Cuts, Mask, Numbers, Predictor, Rows
 from edgeopt.cutting.problem import Problem
-from edgeopt.plan.feeds import RelaxedLimits, Trial
+from edgeopt.plan.feeds import RelaxedLimits, Trial, at_speed
 
 
 class CutSet(NamedTuple):
@@ -21,17 +21,22 @@ class CutSet(NamedTuple):
     problems: Sequence[Problem]
     relaxed: RelaxedLimits
     is_sure: Mask
+    programmed: Cuts  # the problems as a batch, which takes long to make
 
     def take(self, places: Rows) -> "CutSet":
         kept, cut = np.unique(self.cut[places], return_inverse=True)
         relaxed = {name: factors[kept] for name, factors in self.relaxed.items()}
-        return CutSet(cut, [self.problems[at] for at in kept], relaxed, self.is_sure[kept])
+        problems = [self.problems[at] for at in kept]
+        return CutSet(cut, problems, relaxed, self.is_sure[kept], self.programmed.take(kept))
 
     def trial(self, n_rpm: Numbers, predict: Predictor) -> Trial:
         """`n_rpm` is by segment."""
         speeds = np.empty(len(self.problems))
         speeds[self.cut] = n_rpm
-        return Trial(self.problems, speeds, self.relaxed, predict)
+        if np.array_equal(speeds, self.programmed["current"][:, 0]):
+            return Trial(self.programmed.take(np.arange(len(speeds))), self.relaxed)
+        problems = list(map(at_speed, self.problems, speeds.tolist()))
+        return Trial(Cuts.of(problems, predict), self.relaxed)
 
 
 class Feeds(NamedTuple):
