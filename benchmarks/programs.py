@@ -1,19 +1,24 @@
 """`edgeopt program` on real programs, before an independent judge, and on long ones, for speed.
 
     python benchmarks/programs.py savings FOLDER [NAME ...]
-    python benchmarks/programs.py speed [--million]
+    python benchmarks/programs.py speed [--million] [--beside CHECKOUT]
+    python benchmarks/programs.py real FOLDER [NAME ...] --beside CHECKOUT
+    python benchmarks/programs.py mixed [--beside CHECKOUT]
 
 FOLDER holds the public programs. Hardly any states its stock, its material or all its tools, so
-those below are our reading of each program.
+those below are our reading of each program. Times are of the whole command with warm caches, and
+are the medians of runs that take turns.
 """
 
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +29,7 @@ from edgeopt.gcode.reading import read_program
 
 SHOP = """
 [tools]
+flat2 = { type = "flat", diameter_mm = 2, teeth = 2 }
 flat3 = { type = "flat", diameter_mm = 3.175, teeth = 2 }
 flat4 = { type = "flat", diameter_mm = 4, teeth = 2 }
 flat10 = { type = "flat", diameter_mm = 10, teeth = 4, flute_length_mm = 25, stickout_mm = 40 }
@@ -33,17 +39,16 @@ n_rpm = [100, 12000]
 f_mm_min = [10, 10000]
 spindle_curve = [[0, 0], [1500, 15], [12000, 15]]
 acceleration_mm_s2 = 2000
-spindle = "controlled"
 rapid_mm_min = 24000
 tools = { 99 = "flat10" }
 [machines.router]
 n_rpm = [3000, 24000]
 f_mm_min = [10, 5000]
 acceleration_mm_s2 = 500
-spindle = "controlled"
 rapid_mm_min = 5000
 tools = { 99 = "flat10" }
 """
+ROOT = Path(__file__).parents[1]
 _JUDGED_AS = {"6061": "aluminium", "steel": "steel", "wood": "wood"}
 
 
@@ -77,17 +82,55 @@ CASES = {
 }
 
 
-def run_program(program, shop, *options):
-    """The command's JSON, its time, and its peak memory in MB, children included."""
-    command = [sys.executable, "-m", "edgeopt", "program", program, "-c", shop, "--json", *options]
-    began = time.perf_counter()
+class Run(NamedTuple):
+    """The CPU time and the peak memory are with the command's children."""
+
+    result: dict
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def run_program(program, scratch, *options, code=ROOT):
+    # A checkout that has no such option takes every spindle as controlled.
+    if "spindle:" in next(code.glob("edgeopt/**/cli/program.py")).read_text():
+        options = *options, "--spindle", "controlled"
+    command = [sys.executable, "-P", "-m", "edgeopt", "program", program, "--json", *options]
+    command += ["-c", scratch / "shop.toml", "-o", scratch / "new.nc"]
+    # As after `pip install`, each module's bytecode is on disk.
+    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch / "bytecode")}
+    env, began = os.environ | bytecode | {"PYTHONPATH": str(code)}, time.perf_counter()
     with tempfile.TemporaryFile() as said, tempfile.TemporaryFile() as printed:
-        process = subprocess.Popen(list(map(str, command)), stdout=printed, stderr=said)
+        process = subprocess.Popen(list(map(str, command)), stdout=printed, stderr=said, env=env)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode, took_s = status, time.perf_counter() - began
         said.seek(0), printed.seek(0)
         assert not status, said.read().decode()
-        return json.load(printed), took_s, usage.ru_maxrss / 1024
+        cpu_s = usage.ru_utime + usage.ru_stime
+        return Run(json.load(printed), took_s, cpu_s, usage.ru_maxrss / 1024)
+
+
+def in_turns(contenders, repeats):
+    """Prints each one's median times, and returns them. The first turn warms the caches."""
+    _, *turns = ({name: run() for name, run in contenders.items()} for _ in range(1 + repeats))
+    medians = {}
+    for name in contenders:
+        runs = [turn[name] for turn in turns]
+        rows = [{"wall": it.wall_s, "CPU": it.cpu_s, **it.result["timing_s"]} for it in runs]
+        medians[name] = {key: statistics.median(row[key] for row in rows) for key in rows[0]}
+        times = ", ".join(f"{key} {seconds:.2f} s" for key, seconds in medians[name].items())
+        print(f"  {name}: {times}, {runs[0].peak_mb:.0f} MB", flush=True)
+    return medians
+
+
+def print_ratios(words, ours, theirs, keys):
+    print(f"  {words}: " + ", ".join(f"{key} {ours[key] / theirs[key]:.2f}" for key in keys))
+
+
+def options_of(case):
+    options = ["--machine", "router" if case.material == "wood" else "vmc"]
+    options += ["--material", case.material, "--stock", ",".join(map(str, case.stock))]
+    return options + (["--tool", f"1={case.tool}"] if case.tool else [])
 
 
 def mills_of(program, case):
@@ -109,15 +152,9 @@ def savings(folder, names, scratch):
     print(f"| program | material | before, s | {figures} | with S kept: {figures} |")
     for name in names or CASES:
         case, results, rewrites = CASES[name], [], []
-        options = ["--machine", "router" if case.material == "wood" else "vmc"]
-        options += ["--material", case.material, "--stock", ",".join(map(str, case.stock))]
-        options += ["--tool", f"1={case.tool}"] if case.tool else []
         for more in ([], ["--keep-speed"]):
-            new = scratch / "new.nc"
-            results.append(
-                run_program(folder / name, scratch / "shop.toml", *options, *more, "-o", new)[0]
-            )
-            rewrites.append(read_program(new.read_bytes()).moves)
+            results.append(run_program(folder / name, scratch, *options_of(case), *more).result)
+            rewrites.append(read_program((scratch / "new.nc").read_bytes()).moves)
         original = read_program((folder / name).read_bytes())
         box = [each * (25.4 if original.is_inch else 1) for each in case.stock]
         metal = program_judge.METALS[_JUDGED_AS[case.material]]
@@ -146,43 +183,86 @@ def write_spirals(path, count):
     return points
 
 
-def speed(with_million, scratch):
-    stock = f"0,0,{-peer.HEIGHT_MM},{peer.SIDE_MM},{peer.SIDE_MM},0"
-    options = "--machine", "vmc", "--material", "6061", "--tool", "1=flat10", "--stock", stock
-    long = scratch / "long.nc"
+def speed(with_million, checkouts, repeats, scratch):
+    case = Case("6061", (0, 0, -peer.HEIGHT_MM, peer.SIDE_MM, peer.SIDE_MM, 0), "flat10")
+    run = partial(run_program, scratch / "long.nc", scratch, *options_of(case))
+    points = write_spirals(scratch / "long.nc", 100_000)
 
-    def timed(repeats):
-        arguments = long, scratch / "shop.toml", *options, "-o", scratch / "new.nc"
-        runs = sorted((run_program(*arguments) for _ in range(repeats)), key=lambda run: run[1])
-        result, took_s, peak_mb = runs[repeats // 2]
-        print(f"  {took_s:.2f} s from file to file, {peak_mb:.0f} MB, {result['timing_s']}")
-        return took_s
+    def numpy():
+        began_s, began_cpu_s = time.perf_counter(), time.process_time()
+        peer.numpy_height_map(points, peer.FLAT)
+        wall_s, cpu_s = time.perf_counter() - began_s, time.process_time() - began_cpu_s
+        return Run({"timing_s": {"simulate": wall_s}}, wall_s, cpu_s, 0)
 
-    points = write_spirals(long, 100_000)
     print("100,000 blocks")
-    ours_s, began = timed(3), time.perf_counter()
-    peer.numpy_height_map(points, peer.FLAT)
-    peer_s = time.perf_counter() - began
-    print(f"  NumPy takes {peer_s:.2f} s for the stock alone. Ratio: {ours_s / peer_s:.2f}")
+    ours = {name: partial(run, code=code) for name, code in checkouts.items()}
+    times = in_turns(ours | {"NumPy, one stock": numpy}, repeats)
+    for name in checkouts:
+        print_ratios(
+            f"NumPy over {name}", times["NumPy, one stock"], times[name], ["simulate", "wall"]
+        )
     if with_million:
-        write_spirals(long, 1_000_000)
+        write_spirals(scratch / "long.nc", 1_000_000)
         print("1,000,000 blocks")
-        print(f"  {timed(1) / ours_s:.1f} times as long")
+        print_ratios("over 100,000", in_turns({"now": run}, 1)["now"], times["now"], ["wall"])
+
+
+def real(folder, names, checkouts, repeats, scratch):
+    for name in names or ["nist_box_op1.nc"]:
+        print(name)
+        run = partial(run_program, folder / name, scratch, *options_of(CASES[name]))
+        times = in_turns({it: partial(run, code=code) for it, code in checkouts.items()}, repeats)
+        for other in list(checkouts)[1:]:
+            print_ratios(f"now over {other}", times["now"], times[other], ["wall", "CPU"])
+
+
+def facing(has_groove):
+    """A face mill takes 20 mm off a plate. A 2 mm cutter may then cut a groove all round it."""
+    lines = ["G21 G90 G17", "T1 M6", "S2000 M3"]
+    for z in range(-1, -21, -1):
+        lines += ["G0 Z5.", "X-40. Y15.", f"G1 Z{z}. F1500.", "X200.", "Y58.", "X-40.", "Y101."]
+        lines += ["X200.", "Y144.", "X-40."]
+    if has_groove:
+        lines += ["G0 Z5.", "T2 M6", "S12000 M3", "G0 X8. Y8.", "Z-18."]
+        for z in (-20.5, -21.0):
+            lines += [f"G1 Z{z} F100.", "X152. F400.", "Y152.", "X8.", "Y8."]
+    return "\n".join([*lines, "G0 Z5.", "M30", ""])
+
+
+def mixed(checkouts, repeats, scratch):
+    options = [*options_of(Case("6061", (0, 0, -40, 160, 160, 0), "face63")), "--tool", "2=flat2"]
+    files = {"a face mill": scratch / "face.nc", "and a 2 mm cutter": scratch / "both.nc"}
+    for has_groove, path in enumerate(files.values()):
+        path.write_text(facing(has_groove))
+    for name, code in checkouts.items():
+        print(name)
+        runs = {it: partial(run_program, files[it], scratch, *options, code=code) for it in files}
+        alone, both = in_turns(runs, repeats).values()
+        print_ratios("with it over without", both, alone, ["wall", "CPU", "simulate"])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["savings", "speed"])
+    parser.add_argument("what", choices=["savings", "speed", "real", "mixed"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("names", nargs="*")
     parser.add_argument("--million", action="store_true")
+    parser.add_argument("--beside", type=Path, action="append", default=[], metavar="CHECKOUT")
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    if options.what in ("savings", "real") and not options.folder:
+        parser.error(f"{options.what} needs the FOLDER of the public programs")
+    checkouts = {"now": ROOT} | {str(path): path.absolute() for path in options.beside}
     with tempfile.TemporaryDirectory() as name:
-        (Path(name) / "shop.toml").write_text(SHOP)
-        if options.what == "speed":
-            speed(options.million, Path(name))
+        (scratch := Path(name)).joinpath("shop.toml").write_text(SHOP)
+        if options.what == "savings":
+            savings(options.folder, options.names, scratch)
+        elif options.what == "speed":
+            speed(options.million, checkouts, options.repeats, scratch)
+        elif options.what == "real":
+            real(options.folder, options.names, checkouts, options.repeats, scratch)
         else:
-            savings(options.folder, options.names, Path(name))
+            mixed(checkouts, options.repeats, scratch)
 
 
 if __name__ == "__main__":
