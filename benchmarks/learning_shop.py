@@ -2,8 +2,10 @@
 
 import json
 import random
+import shutil
 import subprocess
 import sys
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +28,7 @@ from edgeopt.sim.workpiece import METALS, EndMill, Metal
 from edgeopt.stock import StockDevice
 
 MILL, LIMIT_N, NAME = EndMill(12, 4), 2000.0, "em12"
-_HEADROOM, _HOUR_S = 1.3, 3600
+_HEADROOM, _HOUR_S = 1.1, 3600
 
 
 class Law(NamedTuple):
@@ -119,6 +121,14 @@ class Workshop:
         text = text if obeys else text.replace('"auto"', '"advise"')
         self.config.write_text(f"[optimizer]\n{optimizer}\n{text}")
 
+    def copied(self, folder: Path, limit_share: float = 1.0) -> "Workshop":
+        """With its history and its nets, and this share of the force limit written down."""
+        shutil.copytree(self.folder, folder)
+        (other := copy(self)).folder, other.config = folder, folder / self.config.name
+        limits = (f"peak_force_n.max = {LIMIT_N * share}" for share in (1, limit_share))
+        other.config.write_text(self.config.read_text().replace(*limits))
+        return other
+
     def cut(self, parts, first_hour: int = 0) -> list[tuple[float, float]]:
         """Each is a part and its hardness. Returns their seconds, and force over the limit."""
         config, results = load_config(self.config), []
@@ -153,8 +163,9 @@ class Workshop:
         """Of the loads that the service foresaw in that hour's part: as they stand, and scaled."""
         seen, since = tables.observations.c, timestamp(EPOCH_S + hour * _HOUR_S)
         with reading(load_config(self.config).store) as connection:
-            query = select(seen.predicted / seen.measured).where(seen.ts >= since)
-            shares = np.array(connection.scalars(query).all())
+            query = select(seen.predicted / seen.measured, seen.inputs).where(seen.ts >= since)
+            rows = connection.execute(query).all()
+        shares = np.array([share * json.loads(inputs)["fill"] for share, inputs in rows])
         plain, scaled = (100 * np.mean(abs(shares / by - 1)) for by in (1, np.median(shares)))
         return float(plain), float(scaled)
 

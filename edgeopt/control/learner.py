@@ -32,6 +32,7 @@ from edgeopt.control.material_bias import (
 )
 from edgeopt.control.tool_memory import ToolMemory
 from edgeopt.control.wear import WearFilter
+from edgeopt.cutting.load_fit import FILL
 from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.predictions import MadeCut
@@ -262,7 +263,7 @@ class Learner:
             inputs[name] = labels[int(inputs[name])]
         given = with_reported(recipe, segment.given)
         if recipe.is_tool and state.lookahead.source == "program":  # for `train --from-history`
-            inputs = {n: given[n] for n in sorted(recipe.accepted & given.keys())} | inputs
+            inputs = {n: given[n] for n in sorted({*recipe.accepted, FILL} & given.keys())} | inputs
         for name, (value, own) in measured.items():
             material, predicted = None, own
             if recipe.cutter and recipe.is_tool and name in FORCE_BOUND:

@@ -14,6 +14,8 @@ from edgeopt.cutting.tools import Tool
 
 # A learned net's further inputs. The first is at 1 mm a revolution, and the second at 1 rpm.
 AXES = ("log_unit_chip_mm", "log_unit_vc_m_min", "log_ap_mm", "log_ae_mm")
+# In an observation: the true cut's work, over that of the rectangle that stands for it.
+FILL = "fill"
 _LEAST_MM = 1e-3
 
 

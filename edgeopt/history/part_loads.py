@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import select
 
+from edgeopt.cutting.load_fit import FILL
 from edgeopt.cutting.measured import LOADS
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.history.store import tables
@@ -28,7 +29,7 @@ class MeasuredCut(NamedTuple):
     given: dict[str, Any]
     unit_torque_nm: float
     setting: dict[str, float]  # with the wear
-    measured: float
+    measured: float  # as it would be in the whole rectangle
     readings: int
 
 
@@ -49,10 +50,11 @@ def read_part_loads(store: Store, tool: str) -> tuple[list[MeasuredCut], int]:
         with connection.execution_options(yield_per=_CHUNK_ROWS).execute(loads) as rows:
             for machine, ts, name, measured, text in rows:
                 inputs, run = json.loads(text), bisect_right(starts[machine], ts)
-                if not (run and MATERIAL in inputs and "unit_torque_nm" in inputs):
+                is_told = MATERIAL in inputs and "unit_torque_nm" in inputs
+                if not (run and is_told and (fill := inputs.get(FILL, 1.0))):
                     unfollowed += 1
                     continue
-                logs = [math.log(each) for each in (inputs["n_rpm"], inputs["f_mm_rev"], measured)]
+                logs = [*map(math.log, (inputs["n_rpm"], inputs["f_mm_rev"], measured / fill))]
                 given = tuple((size, inputs[size]) for size in _SIZES if size in inputs)
                 key = machine, starts[machine][run - 1], name, given, inputs["unit_torque_nm"]
                 cell = *key, logs[0] // _SAME_SETTING, logs[1] // _SAME_SETTING

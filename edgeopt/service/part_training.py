@@ -26,7 +26,7 @@ from edgeopt.models.training.part_fit import (
 from edgeopt.service.config.loader import Config
 
 _MOST_PARTS = 40
-_BETTER, _LEAST_GAIN_PERCENT, _NO_WORSE = 0.9, 0.5, 1.1
+_BETTER, _LEAST_GAIN_PERCENT, _NO_WORSE = 0.9, 0.2, 1.1
 # A meter is stuck if it moves by less than this share of what the cuts should move it by.
 _STUCK_SHARE, _UNEVEN = 0.2, 0.1
 _UNFOLLOWED = "Loads whose cut no program's file has told"

@@ -119,9 +119,8 @@ def test_five_parts_predict_the_sixth_better_and_its_plans_save_more(tmp_path, p
     )
     assert (lesson["verdict"], lesson["parts"]) == ("taken_up", 5)
     assert net.error < mechanics.error and net.scaled_error < 0.7 * mechanics.scaled_error
-    assert net.live_s < mechanics.live_s < programmed_s
-    assert net.rewritten_s < mechanics.rewritten_s < programmed_s
-    assert net.live_peak <= 1 and net.rewritten_peak <= 1
+    for new, old in ((net.live, mechanics.live), (net.rewritten, mechanics.rewritten)):
+        assert new.seconds < old.seconds < programmed_s and new.peak <= 1
 
 
 @pytest.mark.parametrize("key", "12")
@@ -289,6 +288,22 @@ def test_a_mixed_history_is_sorted_by_material_and_by_what_is_known(shop):
     for material, law in (("steel", edge_law_kw), ("6061", aluminium_kw)):
         power = predicted(config, *cut, material)["power_kw"]
         assert power.mean == pytest.approx(law(*cut), rel=0.1)
+
+
+def test_a_cut_that_does_not_fill_its_rectangle_is_taken_as_it_was(shop):
+    def stepped(cut, n_rpm, f_mm_rev):
+        return cut | {"fill": 0.7 if cut["ae_mm"] < 8 else 1}, n_rpm, f_mm_rev
+
+    for _ in range(5):
+        cuts = [stepped(*drawn_cut(shop.draw)) for _ in range(12)]
+        shop.cut(1, lambda cut, *setting: cut["fill"] * edge_law_kw(cut, *setting), cuts=cuts)
+    shop.train()
+    config, cuts = (
+        load_config(shop.path),
+        [({"ap_mm": 4, "ae_mm": ae}, 3000, 0.4) for ae in (4, 11)],
+    )
+    narrow, wide = (predicted(config, *cut)["power_kw"].mean / edge_law_kw(*cut) for cut in cuts)
+    assert narrow == pytest.approx(wide, rel=0.03)
 
 
 def test_missing_stock_does_not_teach_a_soft_cut(shop):

@@ -7,6 +7,7 @@ from edgeopt.control.ahead.programmed import from_file
 from edgeopt.control.cut_log import Met
 from edgeopt.control.reactions import knobs_of
 from edgeopt.control.reading import Readback, Reading
+from edgeopt.cutting.load_fit import FILL
 from edgeopt.cutting.problem import Hold, Motion
 from edgeopt.cutting.quantities import MATERIAL
 
@@ -61,6 +62,9 @@ def cut_met(state: "MachineState") -> Met | None:
     values: dict[str, float | str] = {"ap_mm": 0.0, "ae_mm": 0.0, **dict(ahead.present_cut)}
     if (material := state.written_values().get(MATERIAL)) is not None:
         values[MATERIAL] = material
+    if (place := ahead.place) and place.spans and place.track.fill is not None:
+        fill = float(place.track.fill[place.pieces(place.spans[0]).start])
+        values[FILL] = round(fill, 2) if fill > 0 else 0.0
     return Met(values, ahead.check.is_even and ahead.source == "program")
 
 
