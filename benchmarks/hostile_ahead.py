@@ -173,6 +173,8 @@ class HostileShop(Shop):
         self._fault_at_s = self._dice.uniform(2, 7)
 
     def solve(self, problems):
+        if problems and problems[0].motion is None:  # for a plan, which no answer waits for
+            return super().solve(problems)
         self._take_time("hung device")
         if self._has("failed device"):
             return [Hold("device_error", "It has failed.")] * len(problems)

@@ -176,10 +176,14 @@ def section_of(name: str, source: str, step_percent: float, job: Job) -> str:
     tool += f"limits.fz_mm.max = {path.fz_mm(path.f_mm_min / 60).max() * 2.001:.5f}\n"
     if source != "program":
         heaviest = (path.ap_mm * path.ae_mm).argmax()
-        tool += f"ap_mm = {path.ap_mm[heaviest]:.2f}\nae_mm = {path.ae_mm[heaviest]:.2f}\n"
+        sizes = path.ap_mm[heaviest], path.ae_mm[heaviest]
+        if source == "load":  # a corner may be as deep as any cut, and as wide
+            sizes = path.ap_mm.max(), path.ae_mm.max()
+        tool += "ap_mm = {:.2f}\nae_mm = {:.2f}\n".format(*sizes)
     if source == "load":  # with a target that never binds, so that it holds the force limit
         tool += f'adaptive = {{ signal = "power_kw", target = {3 * job.power_kw:.3f} }}\n'
-    machine = f"spindle_override_percent = [100, 100]\nmax_step_percent = {step_percent}"
+    machine = "spindle_override_percent = [100, 100]\n"
+    machine += f"max_step_percent = {step_percent}" * bool(step_percent)
     top_percent = _REACTIVE_TOP_PERCENT if source == "load" else FEED_PERCENT[1]
     return section(name, job.part, tool, machine, top_percent=top_percent)
 
@@ -209,7 +213,7 @@ def closed_loop(jobs, tracks, sources, steps, folder: Path, trace=None) -> dict:
     for name, (source, step, job) in cases.items():
         for count, result in enumerate(cells[name].results, 1):
             if (source, count) != ("taught", 1):
-                title = f"`{source}`{', part 2' * (count == 2)}, step {step:g}"
+                title = f"`{source}`{', part 2' * (count == 2)}" + f", step {step:g}" * bool(step)
                 scores.setdefault(title, []).append(score_of(job, result))
         if strays := {
             said
@@ -253,7 +257,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", type=Path, metavar="FOLDER", help="the public programs")
     parser.add_argument(
-        "--steps", type=float, nargs="+", default=(500, 10), help="max_step_percent"
+        "--steps", type=float, nargs="+", default=(0,), help="max_step_percent; 0 is unset"
     )
     parser.add_argument("--headroom", type=float, default=1.25, help="a factor on each limit")
     parser.add_argument("--seed", type=int, default=1, help="an even one swaps the materials")

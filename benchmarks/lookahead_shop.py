@@ -1,6 +1,7 @@
 """The real decision code and fall-back rules, with simulated mills, on a simulated clock."""
 
 import json
+import math
 from collections import Counter, deque
 from pathlib import Path
 
@@ -102,7 +103,7 @@ class Cell:
     def follow(self, now_s: float) -> None:
         mill, follower = self.mill, self.follower
         knobs = Overrides(mill.spindle_percent, mill.feed_percent)
-        actions = [follower.observe("1", mill.state, knobs, now_s)]
+        actions = [follower.observe(str(mill.path.tool[mill.step]), mill.state, knobs, now_s)]
         actions += [follower.receive(message, now_s) for message in self.down.arrivals(now_s)]
         for action in actions:
             self.turn(*action[:2], now_s)
@@ -139,19 +140,19 @@ class Cell:
 class Shop:
     """The service's threads take turns. `trace` names a machine whose messages are printed."""
 
-    def __init__(self, config, cells: dict[str, Cell], planner, trace=None) -> None:
+    def __init__(self, config, cells: dict[str, Cell], planner, trace=None, plans=None) -> None:
         self.cells, self._planner, self._trace, self._ticks = dict(cells), planner, trace, 0
         self.fleet = Fleet([config.machines[name] for name in cells], config.models)
         self._decoder = Decoder(config, self.fleet, Topics("e"))
-        self._gate = Gate(Cycle(self.fleet, INTERVAL_S, True))
+        self._gate = Gate(Cycle(self.fleet, INTERVAL_S, True, plans=plans))
 
     @property
     def now_s(self) -> float:
         return self._ticks * TICK_S
 
-    def run(self) -> None:
-        due_s = 0.0
-        while self.cells:
+    def run(self, until_s: float = math.inf) -> None:
+        due_s = self.now_s
+        while self.cells and self.now_s < until_s:
             self.tick()
             if (is_due := self.now_s >= due_s) or self.fleet.urgent:
                 due_s, due = (self.now_s + INTERVAL_S, [*self.cells]) if is_due else (due_s, ())

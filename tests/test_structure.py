@@ -36,7 +36,6 @@ ORDER = [
 ]
 # The circles that are left. None may grow.
 CIRCLES = [
-    {"control/ahead/following.py", "control/machine_state.py"},
     {f"cutting/{name}.py" for name in ("chatter", "cutter", "heard_chatter", "problem", "shop")},
 ]
 

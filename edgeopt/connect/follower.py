@@ -16,6 +16,8 @@ SYNCHRONIZED = ("tapping", "threading")
 _PROGRAMMED_PERCENT, _ROUNDING_PERCENT = 100.0, 1.0
 # A write that lands long after its time must still count as ours, or it would never fall back.
 _REMEMBER_WRITE_S = 60.0
+# A planned speed outlasts a late message, as it only thins the chip and cannot return in the cut.
+_SPEED_LASTS_S = 1.5
 
 
 class Ack(NamedTuple):
@@ -69,7 +71,7 @@ class _Knob:
 
     def __init__(self, confirm_s: float, tolerance_percent: float) -> None:
         self._confirm_s, self._tolerance_percent = confirm_s, tolerance_percent
-        self._shown_percent: float | None = None
+        self.shown_percent: float | None = None
         self._writes: list[_Write] = []
         self.is_ours = False
         self.is_for_old_tool = False
@@ -77,16 +79,16 @@ class _Knob:
         self.resting_percent: float | None = None  # the advice's own `fall_back`
 
     def shows(self, percent: float) -> bool:
-        return self._shown_percent is not None and self._same(self._shown_percent, percent)
+        return self.shown_percent is not None and self._same(self.shown_percent, percent)
 
     def is_near(self, percent: float) -> bool:
-        return abs((self._shown_percent or 0) - percent) <= _ROUNDING_PERCENT
+        return abs((self.shown_percent or 0) - percent) <= _ROUNDING_PERCENT
 
     def see(self, percent: float, now_s: float) -> bool:
         """Returns whether a hand has moved it."""
         if self.shows(percent):
             return False
-        is_first, self._shown_percent = self._shown_percent is None, percent
+        is_first, self.shown_percent = self.shown_percent is None, percent
         if is_first and (percent > _PROGRAMMED_PERCENT or self.shows(_PROGRAMMED_PERCENT)):
             return False  # but one that we find turned down was turned down for a reason
         self._writes = [write for write in self._writes if now_s < write.forget_at]
@@ -116,7 +118,7 @@ class _Knob:
         if self.hand_percent is not None:
             # A write that was already on its way has overtaken the operator.
             return self.hand_percent if self.is_ours else None
-        percent = self.coming_percent(now_s) or (self._shown_percent if self.is_ours else None)
+        percent = self.coming_percent(now_s) or (self.shown_percent if self.is_ours else None)
         if percent is None:
             return None
         goal = self.resting_percent or min(percent, _PROGRAMMED_PERCENT)
@@ -125,7 +127,7 @@ class _Knob:
 
     def above_rest_percent(self, now_s: float) -> float:
         """By what it shows, or by a write on its way if that is higher. 0 unless it is ours."""
-        shown = self._shown_percent if self.is_ours else None
+        shown = self.shown_percent if self.is_ours else None
         highest = max(shown or 0, self.coming_percent(now_s) or 0)
         return highest - self.resting_percent if highest and self.resting_percent else 0.0
 
@@ -153,7 +155,7 @@ class Follower:
         self._tool: str | None = None
         self._state: str | None = None
         self._valid_until = self._newest_s = -math.inf
-        self._is_leaving = self._is_stuck = False
+        self._is_leaving = self._is_stuck = self._is_planned = False
         self._unconfirmed: list[_Unconfirmed] = []
 
     @property
@@ -205,6 +207,7 @@ class Follower:
             actions.acks.append(Ack(id_, False, "It is for another tool."))
             return actions
         overrides, validity_s = overrides_of(message), _validity_s(message)
+        self._is_planned = bool(message.get("operation"))
         refusal = refusal or self._objection()
         if refusal or overrides is None or validity_s <= 0:
             actions = self._end_advice(now_s)  # the advice before this one is out of date
@@ -213,6 +216,9 @@ class Follower:
         acks = self._settle(now_s)
         self._rest_at(_fall_back_of(message))
         self._valid_until, self._is_leaving = now_s + validity_s, False
+        is_spindle_behind = (self._knobs[0].shown_percent or 0) < overrides[0] - _ROUNDING_PERCENT
+        if self._is_planned and overrides[0] > _PROGRAMMED_PERCENT and is_spindle_behind:
+            overrides = Overrides(overrides[0], min(overrides[1], _PROGRAMMED_PERCENT))
         self._unconfirmed.append(_Unconfirmed(id_, overrides, now_s + self._confirm_s))
         writes = []
         for knob, percent in zip(self._knobs, overrides, strict=True):
@@ -269,6 +275,9 @@ class Follower:
             return to_spindle, to_feed
         if spindle.is_for_old_tool or spindle.hand_percent or feed.hand_percent:
             return to_spindle, to_feed
+        is_late = self._is_planned and now_s < self._valid_until + _SPEED_LASTS_S
+        if is_late and spindle.above_rest_percent(now_s) > _ROUNDING_PERCENT:
+            return None, to_feed
         if feed.above_rest_percent(now_s) > _ROUNDING_PERCENT:
             # A slow spindle must not wait for a feed that may never come down.
             is_slow = self._is_stuck and spindle.above_rest_percent(now_s) < 0
@@ -279,7 +288,8 @@ class Follower:
     def _objection(self) -> str | None:
         if self.operator_has_control:
             return "The operator has set an override."
-        return None if self._state == "cutting" else f"The machine's state is {self._state}."
+        is_moving = self._state == "cutting" or (self._is_planned and self._state == "rapid")
+        return None if is_moving else f"The machine's state is {self._state}."
 
     def _settle(self, now_s: float) -> list[Ack]:
         """Acknowledges what the machine shows, and gives up on what it should have shown."""

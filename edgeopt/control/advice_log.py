@@ -70,6 +70,7 @@ class PairWatch:
     def __init__(self) -> None:
         self.asked: Overrides | None = None
         self.resting: Overrides | None = None  # the last `fall_back`
+        self.link_s = 0.0  # that advice is known to take, or may take
         self._has_feed_moved = False
         self.stuck: int | None = None
         self.undo = Overrides(100, 100)
@@ -123,7 +124,7 @@ class PairWatch:
         [late] = off
         if self._since_s == math.inf or abs(knobs[late] - before[late]) > _SAME_PERCENT:
             self._since_s = now_s
-        elif now_s - self._since_s >= _LAG_S:
+        elif now_s - self._since_s >= _LAG_S + self.link_s:
             self._give_up(late, per_rev, now_s)
 
     def skip(self) -> None:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from edgeopt.control.advice_log import AdviceLog
 from edgeopt.control.changes import is_at_speed
 from edgeopt.control.given import GivenValues
-from edgeopt.control.overload import NUMBER
 from edgeopt.control.pace import Dip, dip_of
 from edgeopt.control.reading import Reading
 from edgeopt.control.runs import Run, RunWatch
+from edgeopt.cutting.measured import NUMBER
 from edgeopt.cutting.problem import Hold, Motion, Setting
 from edgeopt.cutting.shop import Machine
 

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from edgeopt.control.advice_log import AdviceLog
-from edgeopt.control.ahead.following import cut_met, follow, motion_in_file, note_run
-from edgeopt.control.ahead.foresight import Foresight
-from edgeopt.control.ahead.inference import Cut
-from edgeopt.control.ahead.lookahead import Lookahead
+from edgeopt.control.ahead.following import cut_met, follow
+from edgeopt.control.ahead.lookahead import Lookahead, line_of
+from edgeopt.control.ahead.programmed import from_file
 from edgeopt.control.changes import is_reprogrammed
 from edgeopt.control.consistency import CLAMPED, ClampWatch, reconciled
 from edgeopt.control.cut_log import CutLog
@@ -32,6 +31,7 @@ from edgeopt.cutting.problem import (
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError
+from edgeopt.plan.inference import Cut
 
 _SIZES, _LOADED = ("ap_mm", "ae_mm"), "loaded"
 _TRIAL = (
@@ -62,7 +62,7 @@ class MachineState:
         self.cut_log = CutLog(self.given, self.advice_log)
         self.reactions, self._clamp = Reactions(self.alarms), ClampWatch()
         self.runs = self.cut_log.runs
-        self.lookahead, self.foresight = Lookahead(self.alarms), Foresight()
+        self.lookahead = Lookahead(self.alarms)
         self.orders = Orders()
         self.protected_revision = -1  # advice from before this one has been overtaken
         self.last_hold: Hold | None = None  # if the last answer was one
@@ -145,10 +145,13 @@ class MachineState:
         urgent = urgent or is_reprogrammed(before, steady)
         sent_s = now_s if sent_s is None else sent_s
         taken_s = epoch_s - max(age_s, 0) if age_s < math.inf else sent_s
-        met, is_in_view = None, note_run(self, reading, tool, taken_s)
+        met, is_in_view = None, self._note_run(reading, tool, taken_s)
         if is_in_view:
-            has_news, is_due = follow(self, tool, reading, sent_s, measured_at, now_s)
-            has_changed, met = has_changed or has_news, cut_met(self)
+            told, times_s = self.given.by_tool.get(tool or "", {}), (sent_s, measured_at, now_s)
+            ahead, log = self.lookahead, self.advice_log
+            has_news, is_due = follow(ahead, machine, tool, reading, told, log, times_s)
+            has_changed = has_changed or has_news
+            met = cut_met(ahead, self.written_values().get(MATERIAL))
         self.cut_log.see_reading(
             machine, self.tool, tool, reading, steady, sent_s, self._lasts_s, met
         )
@@ -252,8 +255,10 @@ class MachineState:
         steady, readback = self._settler.motion(now_s, machine.settle_s), reading.readback
         if (readback.tells_speed or readback.tells_feed) and isinstance(steady, Motion):
             steady = reconciled(steady, readback, self._unreported_percents(readback))
-        if not readback.tells_feed and self.lookahead.source == "program":
-            steady = motion_in_file(self, motion, readback) or steady
+        ahead = self.lookahead
+        is_in_file = ahead.source == "program" and not ahead.check.mismatches.suspected
+        if ahead.place and is_in_file and not readback.tells_feed:
+            steady = from_file(ahead.place.here, motion, readback) or steady
         if isinstance(steady, Hold):
             return steady
         problem.motion, problem.last_target = steady, self.last_targets.get(self.tool)
@@ -266,20 +271,31 @@ class MachineState:
             problem.ahead, problem.outlook = _TRIAL
         return problem if self.lookahead.source else in_phase(problem, reactions.load.phase)
 
-    def written_values(self) -> Mapping[str, float | str]:
+    def written_values(self, tool: str | None = None) -> Mapping[str, float | str]:
         """From messages, and under those the material of the program's job file."""
-        told, place = self.given.by_tool.get(self.tool or "", {}), self.lookahead.place
+        told, place = self.given.by_tool.get(tool or self.tool or "", {}), self.lookahead.place
         if place and place.track.material:
             return {MATERIAL: place.track.material, **told}
         return told
 
-    def known_values(self) -> Mapping[str, float | str]:
-        """While it looks ahead, with a stand-in for the cut, which `Foresight` replaces."""
-        written, recipe = self.written_values(), self.machine.tools.get(self.tool or "")
+    def known_values(self, tool: str | None = None) -> Mapping[str, float | str]:
+        """While it looks ahead, with a stand-in for the cut, which the plan replaces."""
+        written, recipe = self.written_values(tool), self.machine.tools.get(tool or self.tool or "")
         if not (self.lookahead.source and recipe):
             return written
         lightest = {name: recipe.model.ranges.get(name, (0.0, 0.0))[0] for name in _SIZES}
         return {**written, **lightest}
+
+    def _note_run(self, reading: Reading, tool: str | None, epoch_s: float) -> bool:
+        """Returns whether there may be anything to follow, as on most machines there is not."""
+        ahead, program, line = self.lookahead, self.given.program, reading.values.get("line")
+        if program is not None:
+            sent = line if type(line) is int else None
+            begins = self.runs.see(program, sent, reading.state, epoch_s, tool)
+            if begins or program != ahead.wanted:
+                ahead.begin_run(program, is_at_start=begins)
+        recipe = self.machine.tools.get(tool or "")
+        return bool(ahead.source or line_of(reading.values) or (recipe and recipe.infers_cut))
 
     def _pose(self, given: Mapping[str, float | str], motion: Motion) -> Problem | Hold:
         """The given values are checked again only when they, the tool or the machine change."""

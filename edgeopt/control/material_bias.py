@@ -18,7 +18,9 @@ from edgeopt.cutting.shop import Machine, Prediction, Recipe
 
 # A spindle's drive cannot measure less than this share of its power, or this much if unknown.
 _FAINT_SHARE, _FAINT_KW = 0.05, 0.2
-_ENOUGH_READINGS, _LEFT_DOUBT, _DOUBT_OF_ONE = 4, 1.02, 0.12
+_ENOUGH_READINGS, _DOUBT_OF_ONE = 4, 0.12
+# A meter shows the mean force, and its peak follows from that to within this factor.
+_LEFT_DOUBT = 1.05
 
 
 def above_idle(machine: Machine, name: str, value: float, n_rpm: float) -> float:

@@ -7,10 +7,9 @@ allows. So a long heavy cut settles just under the threshold.
 import math
 from collections.abc import Mapping
 
+from edgeopt.cutting.measured import NUMBER
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.shop import Machine, Recipe
-
-NUMBER = int, float
 
 _AIM = 0.93  # of the threshold
 _SLIGHT = 1.05  # so little above a limit is cut in proportion, and not back to the program

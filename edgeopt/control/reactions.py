@@ -6,11 +6,11 @@ from functools import lru_cache
 from edgeopt.control.advice_log import FEED, PairWatch
 from edgeopt.control.changes import is_at_speed
 from edgeopt.control.load_watch import Alarms, LoadWatch
-from edgeopt.control.overload import NUMBER, Overload
+from edgeopt.control.overload import Overload
 from edgeopt.control.peak_load import PeakLoad
 from edgeopt.control.reading import Readback
 from edgeopt.control.settling import NOISE
-from edgeopt.cutting.measured import LOADS
+from edgeopt.cutting.measured import LOADS, NUMBER
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.problem import Hold, Motion, ProtectiveOverride, Setting
 from edgeopt.cutting.shop import Machine, Recipe

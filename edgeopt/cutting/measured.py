@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+NUMBER = int, float
 # Each load, and the power of n that it rises with at one chip thickness.
 LOADS = {"force_n": 0, "power_kw": 1, "torque_nm": 0}
 # All that rises with the cutting force, though it may not be measured.

@@ -17,12 +17,15 @@ from edgeopt.cutting.problem import (
     Hold,
     HoldReason,
     Phase,
+    Problem,
     ProtectiveOverride,
     Setting,
 )
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.shop import Forecast, Machine, ModelFacts, Recipe
 
+# What an answer names as its device and engine, where no search was needed.
+HOST, HOST_ENGINE = "host", "onnxruntime"
 _ids = random.Random()  # they must differ, and need not be secret
 
 
@@ -53,6 +56,13 @@ class Advice(NamedTuple):
 Answer = Advice | Hold
 
 
+class Planned(NamedTuple):
+    """Advice that a plan had ready, and the problem that it answers."""
+
+    problem: Problem
+    advice: Advice
+
+
 class Target(TypedDict):
     n_rpm: float
     f_mm_min: float
@@ -61,6 +71,10 @@ class Target(TypedDict):
 class FallBack(TypedDict):
     spindle_override_percent: float
     feed_override_percent: float
+
+
+class Operation(FallBack):
+    first_line: int
 
 
 class Given(TypedDict):
@@ -110,6 +124,7 @@ class Recommendation(State):
     feed_override_percent: float | None
     fall_back: FallBack | None
     target: Target | None
+    operation: Operation | None
     given: dict[str, Given]
     engagement: Engagement | None
     predicted: dict[str, Prediction] | None
@@ -184,7 +199,7 @@ def recommendation(
         (now, values, model), target = answer.now, answer.target.setting
         message["predicted"] = {
             name: {"mean": values[mean], "lower": values[lower], "upper": values[upper]}
-            for name, mean, lower, upper in model.forecast_places
+            for name, mean, lower, upper in (model.forecast_places if values else ())
         }
         message["binding"], message["gain_percent"] = answer.binding, answer.gain_percent
         message["device"], message["engine"] = answer.device, answer.engine

@@ -48,7 +48,7 @@ class AdaptiveSection(Section):
     recover_s: Seconds = 2
     drop_percent: Annotated[float, Field(strict=True, gt=0, lt=100)] | None = None
     target: Positive | None = None
-    corner_percent: Annotated[float, Field(strict=True, ge=100, le=1000)] = 150
+    corner_percent: Annotated[float, Field(strict=True, ge=100, le=1000)] | None = None
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -145,7 +145,7 @@ class Adaptive:
     recover_s: float
     drop_percent: float | None
     target: float | None = None
-    corner_percent: float = 150.0
+    corner_percent: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,6 +241,12 @@ class Machine:
     lines_ahead: int = 0
     spindle: Spindle | None = None  # whether it obeys S, if that is stated
     max_chip_percent: float = 200
+    planned_step_percent: float = math.inf  # a plan has judged what is ahead, so needs no steps
+
+    @cached_property
+    def likeness(self) -> str:
+        """The same for machines that can share a plan."""
+        return repr(replace(self, name="", tools={}))
 
     def tool_key(self, name: str) -> str:
         """The tool as `tools` spells it, if just one entry fits."""

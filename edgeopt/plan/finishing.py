@@ -1,5 +1,6 @@
 """Finds the finishing passes: light cuts whose surface is still there when the program ends."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def finishing_passes(
         stretch = stretches(is_final, rows - np.arange(len(rows)))
         light_mm = np.bincount(stretch, length_mm * is_light)
         is_pass: Mask = (2 * light_mm >= np.bincount(stretch, length_mm))[stretch]
-        is_pass |= _is_long(is_final & is_light, length_mm, diameter_mm)
+        is_pass |= is_long(is_final & is_light, length_mm, diameter_mm)
         return np.asarray(is_final & is_pass)
 
     if isinstance(left, Profile):
@@ -66,7 +67,21 @@ def finishing_passes(
     return np.where(is_finish, stretches(is_finish, rows - np.arange(len(rows))), -1)
 
 
-def _is_long(is_it: Mask, length_mm: Numbers, diameter_mm: float) -> Mask:
+def lightest_roughing(tool: Tool, given: Mapping[str, Any]) -> dict[str, float]:
+    """The sizes of a cut that takes as much work as the heaviest finishing, at the given depth."""
+    if tool.is_on_lathe:
+        return {"ap_mm": _LIGHT_TURNING_MM}
+    diameter_mm = tool.diameter_mm
+    floor_mm = min(max(_LIGHT_DEPTH * diameter_mm, _LIGHT_MM), 2 * _LIGHT_MM)
+    ap_mm = min(given.get("ap_mm", diameter_mm), tool.flute_length_mm)
+    ae_mm = max(_LIGHT_MM, _LIGHT_WIDTH * diameter_mm, floor_mm * diameter_mm / 2 / ap_mm)
+    return {
+        "ap_mm": ap_mm,
+        "ae_mm": diameter_mm if tool.type == "face" else min(ae_mm, diameter_mm),
+    }
+
+
+def is_long(is_it: Mask, length_mm: Numbers, diameter_mm: float) -> Mask:
     stretch = stretches(is_it)
     return is_it & (np.bincount(stretch, length_mm) > 2 * diameter_mm)[stretch]
 

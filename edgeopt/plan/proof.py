@@ -82,7 +82,9 @@ def ceilings_of(
         rows = np.flatnonzero((tool == place) & (kind >= Kind.NEAR_STOCK))
         if mounted is None or not len(rows):
             continue
-        room = ((_share_of_usual(found, rows) - _SET_LOWER) / (1 - _SET_LOWER)).clip(0)
+        f_mm_rev = found.column("f_mm_min")[rows] / found.column("n_rpm")[rows]
+        share = _share_of_usual(f_mm_rev, found.engagement["volume_mm3"][rows])
+        room = ((share - _SET_LOWER) / (1 - _SET_LOWER)).clip(0)
         every.lower(rows, np.where(room < 1, 1 + room * (most_chip - 1), np.inf), "set_lower")
         raised = rows[is_cut[rows] & (chip[rows] > 1)]
         if not setup.is_stock_alone:
@@ -152,13 +154,15 @@ def _tools_that_fit(mounted: Mounted) -> Iterator[Tool]:
         yield replace(tool, teeth=teeth, helix_deg=helix_deg, runout_mm=runout_mm)
 
 
-def _share_of_usual(found: Engagements, rows: Rows) -> Numbers:
+def is_set_lower(f_mm_rev: Numbers, work: Numbers) -> Mask:
+    return _share_of_usual(f_mm_rev, work) < _SET_LOWER
+
+
+def _share_of_usual(f_mm_rev: Numbers, work: Numbers) -> Numbers:
     """One tool's feeds per revolution, over that of its main work."""
-    moves, move = found.program.moves, found.segments.move[rows]
-    f_mm_rev = moves["f_mm_min"][move] / moves["n_rpm"][move]
     order = np.argsort(-f_mm_rev, kind="stable")
-    removed_mm3 = np.cumsum(found.engagement["volume_mm3"][rows[order]], dtype=float)
-    usual = f_mm_rev[order[removed_mm3.searchsorted(_MAIN_SHARE * removed_mm3[-1])]]
+    done = np.cumsum(work[order], dtype=float)
+    usual = f_mm_rev[order[done.searchsorted(_MAIN_SHARE * done[-1])]]
     return np.asarray(f_mm_rev / usual * (1 + 1e-9))
 
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from edgeopt.cutting.batch import Mask, Numbers, Rows
 from edgeopt.plan.engagements import Engagements, Kind
-from edgeopt.plan.proof import ceilings_of
+from edgeopt.plan.proof import Ceilings
 from edgeopt.plan.setup import Mounted, Setup
-from edgeopt.plan.timing import Course
 from edgeopt.plan.tool_cuts import sized_cuts
 from edgeopt.plan.track import Room
 
@@ -18,12 +17,11 @@ _SURE_SHARE = 0.9  # of what is removed in that time, in the smallest stock
 
 
 @np.errstate(all="ignore")
-def room_of(found: Engagements, setup: Setup, shares: Any) -> Room:
+def room_of(
+    found: Engagements, setup: Setup, ceilings: Ceilings, shares: Any, time_s: Numbers
+) -> Room:
     """By segment. `shares` are each one's peak and mean force, over its block's."""
-    segments, f_mm_min = found.segments, found.column("f_mm_min")
-    course = Course(found.program.moves, segments.move, segments.length_mm, setup.drives)
-    programmed = course.run(f_mm_min)
-    chip = ceilings_of(found, setup, programmed.reached_mm_min, _has_force_limit).chip
+    chip, reason = ceilings.chip.copy(), np.array(ceilings.keys, object)[ceilings.reason]
     chip[found.kind == Kind.RAPID] = np.inf
     heavier = np.ones((len(chip), 2))
     may_rise = (found.kind == Kind.CUT) & (chip > 1)
@@ -32,10 +30,10 @@ def room_of(found: Engagements, setup: Setup, shares: Any) -> Room:
             ratios = _loads(found, found.largest.met, rows, mounted)
             heavier[rows] = (ratios / _loads(found, found.engagement, rows, mounted)).clip(1)
     largest = (shares * heavier).astype(np.float32)
-    return Room(chip.astype(np.float32), largest, _may_seem_soft(found, programmed.time_s))
+    return Room(chip.astype(np.float32), reason, largest, _may_seem_soft(found, time_s))
 
 
-def _has_force_limit(mounted: Mounted) -> bool:
+def has_force_limit(mounted: Mounted) -> bool:
     """The user has then said what the tool and the fixture bear."""
     limits = mounted.recipe.limits
     return any(

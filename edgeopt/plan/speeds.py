@@ -18,7 +18,7 @@ from edgeopt.plan.workload import Feeds, Workload
 from edgeopt.search.planner import Planner
 from edgeopt.search.pool import DeviceChoice
 
-Search = Callable[[Sequence[Problem]], list[Answer]]
+Search = Callable[[Sequence[Problem]], Sequence[Answer]]
 
 # The cuts that are searched lie this far through the word's length, from light to heavy.
 _REPRESENTED = np.array([0.25, 0.6, 1.0])

@@ -40,7 +40,7 @@ class ToolWork:
         least = Kind.FINISH if mounted.tool.is_mill else Kind.PLUNGE
         rows = its[(found.kind[its] >= least) & (found.engagement["ap_mm"][its] > 0)]
         self._its, mounted = its, as_it_reaches(found, rows, mounted)
-        self._found, self._setup, self._mounted = found, setup, mounted
+        self._found, self._setup, self.mounted = found, setup, mounted
         self._machine, self._learned = for_programs(setup.machine), setup.learned.get(place, {})
         self._predict = setup.models[mounted.recipe.model].predict
         self._real = partial(real_keys, mounted, freedom.keep_to_handbook)
@@ -61,13 +61,13 @@ class ToolWork:
         every.is_fixed[held := self._held] = True
         every.binding[held[self._found.trust[held] > Trust.GUESS]] = every.key("out_of_range")
         work, rows, its = self._work, self._rows, self._its
-        notices = [*self._choose_speeds(every, work, search)] if work and search else []
+        notices = [*self._choose_speeds(every, search)] if search else []
         base, free = every.base(), its[~every.is_fixed[its]]
         most = base[free] * every.ceilings.chip[free]
         # A feed per revolution grows with the spindle, so it stays far from the top.
         is_per_rev = self._found.column("marks")[free] & Mark.PER_REV > 0
         most[is_per_rev] = np.minimum(most, _MOST_AIR_PER_REV * base[free])[is_per_rev]
-        top_mm_min = self._mounted.recipe.limits.get("f_mm_min", self._machine.f_mm_min)[1]
+        top_mm_min = self.mounted.recipe.limits.get("f_mm_min", self._machine.f_mm_min)[1]
         most = most.clip(None, min(top_mm_min, self._machine.f_mm_min[1]))
         every.allowed[free] = np.maximum(most, base[free])
         if work:
@@ -78,6 +78,34 @@ class ToolWork:
             every.binding[rows[is_bound]] = places[feeds.binding[is_bound]]
         np.minimum(every.allowed, base, out=every.allowed, where=every.is_spinning_up)
         return notices
+
+    def free_speeds(self, every: FeedLimits) -> dict[int, tuple[Workload, float]]:
+        """By the line of each S word that may change: its cuts, and its highest speed."""
+        every.is_fixed[self._held], asked = True, dict[int, tuple[Workload, float]]()
+        if not (work := self._work):
+            return asked
+        is_feed, words = self._found.kind != Kind.RAPID, every.speed_line[self._rows]
+        lengths_mm = np.bincount(words, work.length_mm)
+        for line in np.argsort(-lengths_mm)[: min(np.count_nonzero(lengths_mm), _MOST_SPEED_WORDS)]:
+            rows = np.flatnonzero((every.speed_line == line) & is_feed)
+            if is_speed_free(every, rows, self.mounted):
+                its = work.take(np.flatnonzero(words == line))
+                top = top_rpm(every, rows, its.stated.problems, self.mounted, self._setup)
+                asked[int(line)] = its, top
+        return asked
+
+    def proven_limits(self) -> tuple[Rows, dict[str, Numbers]]:
+        """Its cuts' segments, and the thickest chip and shortest life that each may be given."""
+        if not (work := self._work):
+            return self._rows, {}
+        limits: dict[str, list[Numbers]] = {}
+        for cuts in (work.stated, work.largest):
+            table = cuts.trial(work.programmed_rpm, self._predict).cuts
+            for name in cuts.relaxed.keys() - {STRESS, "vc_m_min"}:
+                ends = table["limits"][cuts.cut, table.columns.limited.index(name)]
+                limits.setdefault(name, []).append(ends[:, int(name != TOOL_LIFE)])
+        strictest = {name: np.max if name == TOOL_LIFE else np.min for name in limits}
+        return self._rows, {name: strictest[name](both, axis=0) for name, both in limits.items()}
 
     def peak_forces_n(self, f_mm_rev: Numbers, into: Numbers) -> None:
         rows, forces = self._loaded
@@ -110,12 +138,12 @@ class ToolWork:
             yield from by_line(self._found, rows[is_it], *words)
 
     def _workload(self, ceilings: Ceilings, posed: Sequence[Problem | Hold], cut: Rows) -> Workload:
-        found, rows, (tool, recipe, _) = self._found, self._rows, self._mounted
+        found, rows, (tool, recipe, _) = self._found, self._rows, self.mounted
         met, stated = found.largest.met[rows], found.engagement[rows]
         met["diameter_mm"] = stated["diameter_mm"]
         if tool.is_mill or tool.type == "turning":  # no cut is deeper than the edge is long
             met["ap_mm"] = met["ap_mm"].clip(0, tool.flute_length_mm)
-        cuts, bounding = posed_cuts(found, met, rows, self._machine, self._mounted)
+        cuts, bounding = posed_cuts(found, met, rows, self._machine, self.mounted)
         is_beyond = np.array([isinstance(each, Hold) for each in bounding])[cuts.cut]
         ceilings.lower(rows[is_beyond], 1, "coverage")
         largest_cut = np.where(is_beyond, len(bounding) + cut, cuts.cut)
@@ -141,12 +169,12 @@ class ToolWork:
         Any cut of an operation may have the chip and the wear that one has had, but only its own
         speed. The tool's strength slows it only if the likeliest stress is too high.
         """
-        tool, recipe, _ = self._mounted
+        tool, recipe, _ = self.mounted
         feed = "fz_mm" if tool.is_mill else "f_mm_rev"
         keys = f"limits.{feed}.max", "limits.vc_m_min.max", f"limits.{TOOL_LIFE}.min"
         [is_real] = self._real(keys, np.ones(1, bool))
         names = [key.split(".")[1] for key, real in zip(keys, is_real, strict=True) if not real]
-        ratios = [_over_limits(each.programmed, names) for each in sets]
+        ratios = [_over_limits(each.batch(self._predict), names) for each in sets]
         length_mm, count = self._found.segments.length_mm[self._rows], operation.max() + 1
         for name, own in ratios[0].items():
             proven = proven_load(own[sets[0].cut], operation, length_mm, tool, count)[operation]
@@ -167,16 +195,8 @@ class ToolWork:
             sets[0].relaxed[STRESS] = doubts
         return list(sets)
 
-    def _choose_speeds(self, every: FeedLimits, work: Workload, search: Search) -> Iterator[Notice]:
-        is_feed, words = self._found.kind != Kind.RAPID, every.speed_line[self._rows]
-        lengths_mm = np.bincount(words, work.length_mm)
-        asked = {}
-        for line in np.argsort(-lengths_mm)[: min(np.count_nonzero(lengths_mm), _MOST_SPEED_WORDS)]:
-            rows = np.flatnonzero((every.speed_line == line) & is_feed)
-            if is_speed_free(every, rows, self._mounted):
-                its = work.take(np.flatnonzero(words == line))
-                top = top_rpm(every, rows, its.stated.problems, self._mounted, self._setup)
-                asked[int(line)] = its, top
+    def _choose_speeds(self, every: FeedLimits, search: Search) -> Iterator[Notice]:
+        asked = self.free_speeds(every)
         choices = choose_speeds([*asked.values()], search)
         for (line, (its, _)), (n_rpm, mends) in zip(asked.items(), choices, strict=True):
             every.n_rpm[(every.speed_line == line) & (every.n_rpm > 0)] = n_rpm

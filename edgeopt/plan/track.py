@@ -1,6 +1,8 @@
 """A program as a machine will run it: what the tool meets, piece by piece, and when."""
 
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeopt.cutting.overrides import is_same_tool
+from edgeopt.cutting.problem import Motion
+from edgeopt.plan.workload import SpeedCuts
 
 
 class Kind(IntEnum):
@@ -37,6 +41,12 @@ class Block(NamedTuple):
     # Else a program's cut may be lighter, and a taught one heavier, so its load teaches nothing.
     is_sure: bool = True
 
+    def motion_at(self, spindle_percent: float, feed_percent: float) -> Motion:
+        feed = self.f_mm_min / self.n_rpm if self.per_rev else self.f_mm_min
+        programmed = Motion(self.n_rpm, self.f_mm_min, self.n_rpm, feed, self.per_rev)
+        n_rpm, f_mm_min = programmed.overridden(spindle_percent, feed_percent)
+        return programmed._replace(n_rpm=n_rpm, f_mm_min=f_mm_min)
+
     def is_of(self, tool: str) -> bool:
         return not self.tool or self.tool == tool or is_same_tool(self.tool, tool)
 
@@ -45,12 +55,30 @@ class Room(NamedTuple):
     """By piece."""
 
     chip: NDArray[np.float32]  # the most, over the programmed one
+    reason: NDArray[np.object_]  # the key of what sets that
     shares: NDArray[np.float32]  # as those of the track, in the largest stock that fits
     # The material was lately weighed in cuts that may be lighter than they seem.
     may_seem_soft: NDArray[np.bool_]
 
-    def of(self, pieces: slice) -> "Room":
-        return Room(self.chip[pieces], self.shares[pieces], self.may_seem_soft[pieces])
+
+class Pieces(NamedTuple):
+    """Some rows of a track's columns."""
+
+    block: NDArray[np.int32]
+    shares: NDArray[np.float32] | None = None
+    room: Room | None = None
+
+
+class Operation(NamedTuple):
+    """One tool under one S word, from the end of the last feed before it to the end of its own."""
+
+    block: Block  # its first with a feed
+    first_line: int
+    pieces: slice
+    worst: Pieces  # one for each of its blocks
+    took_s: NDArray[np.float64]  # in each of those, as programmed
+    word: int  # the same wherever that S word is run
+    cuts: SpeedCuts | None  # if the evidence lets its speed rise
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,17 +97,35 @@ class Track:
     fill: NDArray[np.float64] | None = None
     # Its highest peak and mean force, likewise. None where they are all 1.
     shares: NDArray[np.float32] | None = None
-    room: "Room | None" = None  # what a program's evidence leaves
+    room: Room | None = None  # what a program's evidence leaves
+    operations: Sequence[Operation] = ()
+    # From its end until the tool next touches the part, rapids included. NaN if it does now.
+    clear_s: NDArray[np.float64] | None = None
+    # By block, how far its operation has proved a limit of the handbook. NaN if not at all.
+    proven: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+
+    def pieces(self, rows: slice | NDArray[np.intp]) -> Pieces:
+        shares = None if self.shares is None else self.shares[rows]
+        room = self.room and Room._make(column[rows] for column in self.room)
+        return Pieces(self.block[rows], shares, room)
+
+    def operation_at(self, piece: int) -> int:
+        """Its place in `operations`, or their number after the last."""
+        return bisect_right(self.operation_stops, piece)
+
+    def clear_from(self, piece: int, at_s: float | None = None) -> float:
+        """How long the tool stays out of the cut from this place in a piece, or from its start."""
+        if self.clear_s is None or not (clear_s := float(self.clear_s[piece])) >= 0:
+            return 0.0
+        return clear_s + float(self.until_s[piece] - (self.from_s[piece] if at_s is None else at_s))
+
+    @cached_property
+    def operation_stops(self) -> list[int]:
+        return [each.pieces.stop for each in self.operations]
 
     @cached_property
     def from_s(self) -> NDArray[np.float64]:
         return np.append(0.0, self.until_s[:-1])
-
-    @cached_property
-    def totals_s(self) -> list[float]:
-        """For each block."""
-        totals_s = np.bincount(self.block, self.until_s - self.from_s, len(self.blocks))
-        return totals_s.tolist()  # type: ignore[no-any-return]
 
     @cached_property
     def visits(self) -> NDArray[np.intp]:

@@ -1,12 +1,14 @@
 """Turns a simulated program into the track that a live machine is followed along."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from edgeopt.cutting.batch import Mask, Numbers, Rows
+from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.shop import Machine
 from edgeopt.gcode.moves import Mark, Motion
 from edgeopt.gcode.reading import Program
@@ -14,10 +16,16 @@ from edgeopt.plan import engagements, tool_cuts
 from edgeopt.plan.cut_shapes import load_shares
 from edgeopt.plan.doubts import Trust
 from edgeopt.plan.engagements import Engagements
-from edgeopt.plan.room import room_of
+from edgeopt.plan.feed_limits import FeedLimits
+from edgeopt.plan.operations import clear_times_s, operations_of
+from edgeopt.plan.proof import Ceilings, ceilings_of
+from edgeopt.plan.room import has_force_limit, room_of
 from edgeopt.plan.segments import distinct, starts_of, stretches
-from edgeopt.plan.setup import Mounted, Setup
+from edgeopt.plan.setup import Freedom, Mounted, Setup
+from edgeopt.plan.timing import Course
+from edgeopt.plan.tool_work import ToolWork
 from edgeopt.plan.track import Block, Kind, Room, Track
+from edgeopt.plan.workload import SpeedCuts
 
 _MOST_CUTS, _MOST_FEEDS = 600, 64
 _RARE_S, _RARE_WIDTHS = 0.5, 4
@@ -58,7 +66,15 @@ def track_of(
     # The way out of a slot is as wide as the slot, but takes far less work.
     fullness = np.nan_to_num(np.minimum(fills // _FILL_STEP, 1 // _FILL_STEP - 1), nan=-1)
     heft = np.log(shares).T // _SHARE_STEP
-    room = room_of(found, setup, shares)
+    course = Course(moves, segments.move, segments.length_mm, setup.drives)
+    with np.errstate(all="ignore"):
+        programmed = course.run(found.column("f_mm_min"))
+        ceilings = ceilings_of(found, setup, programmed.reached_mm_min, has_force_limit)
+        known = [place for place, mounted in enumerate(setup.tools) if mounted]
+        works = {place: ToolWork(found, ceilings, setup, Freedom(), place) for place in known}
+        speeds = _speed_cuts(found, setup, ceilings, works)
+        proven = _proven_limits(works.values(), block, len(blocks))
+    room = room_of(found, setup, ceilings, shares, programmed.time_s)
     steps = np.log([room.chip.clip(1, _MOST_CHIP), room.shares[:, 0]]) // _ROOM_STEP
     first = starts_of(stretches(segments.move, block, chord, fullness, *heft, *steps))
     last, move = np.append(first[1:], len(block)) - 1, segments.move[first]
@@ -77,11 +93,49 @@ def track_of(
     length_mm = segments.length_mm.clip(1e-9)
     fill = np.add.reduceat(fills * length_mm, first) / np.add.reduceat(length_mm, first)
     pieces = block[first], line, until_s[last], start, end
-    highest = (np.maximum.reduceat(each, first) for each in room[1:])
-    room = Room(np.minimum.reduceat(room.chip, first), *highest)
-    return Track(
-        blocks, *pieces, last_line, material, fill, np.maximum.reduceat(shares, first), room
-    )
+    highest = (np.maximum.reduceat(each, first) for each in room[2:])
+    room = Room(np.minimum.reduceat(room.chip, first), room.reason[first], *highest)
+    shares = np.maximum.reduceat(shares, first)
+    track = Track(blocks, *pieces, last_line, material, fill, shares, room)
+    words = found.program.words[move]
+    stretch = stretches(tool[first], words["spindle_serial"], found.column("frame")[first])
+    # Another tool may run under the same S word, at a speed of its own.
+    numbers = words["speed_line"].astype(np.int64) * (len(setup.tools) + 1) + tool[first] + 1
+    operations = operations_of(track, stretch, numbers, speeds)
+    took_s = np.add.reduceat(np.nan_to_num(programmed.time_s, posinf=0), first)
+    is_clear = np.logical_and.reduceat(_is_clear(found), first)
+    clear_s = clear_times_s(took_s, is_clear, stretch, operations)
+    return replace(track, operations=operations, clear_s=clear_s, proven=proven)
+
+
+def _speed_cuts(
+    found: Engagements, setup: Setup, ceilings: Ceilings, works: Mapping[int, ToolWork]
+) -> dict[int, SpeedCuts]:
+    if setup.machine.spindle != "controlled":
+        return {}
+    every, cuts = FeedLimits(found, ceilings, keep_moves=False), {}
+    for place, work in works.items():
+        for line, its in work.free_speeds(every).items():
+            cuts[line * (len(setup.tools) + 1) + place + 1] = SpeedCuts.of(*its, work.mounted)
+    return cuts
+
+
+def _proven_limits(works: Iterable[ToolWork], block: Any, count: int) -> dict[str, Numbers]:
+    """For each block, the strictest of its segments'."""
+    proven: dict[str, Numbers] = {}
+    for work in works:
+        rows, limits = work.proven_limits()
+        for name, ends in limits.items():
+            strictest = np.fmax if name == TOOL_LIFE else np.fmin
+            strictest.at(proven.setdefault(name, np.full(count, np.nan)), block[rows], ends)
+    return proven
+
+
+def _is_clear(found: Engagements) -> Mask:
+    its = engagements.Kind
+    is_known = (found.kind >= its.PLUNGE) & (found.trust >= Trust.LIGHTER)
+    meets_nothing = is_known & (found.engagement["ap_mm"] == 0) & (found.kind != its.FINISH)
+    return np.asarray((found.kind == its.RAPID) | meets_nothing)
 
 
 def _has_shape(found: Engagements, setup: Setup) -> Mask:

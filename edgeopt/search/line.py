@@ -10,9 +10,6 @@ from edgeopt.cutting.batch import Cuts, Mask, Numbers
 from edgeopt.cutting.objective import CostKind
 from edgeopt.cutting.space import Space
 
-# What an answer names as its device and engine.
-HOST, HOST_ENGINE = "host", "onnxruntime"
-
 _SHARES = np.linspace(0, 1, 16)
 
 

@@ -15,11 +15,11 @@ from edgeopt.cutting.guard import is_within_step, judge
 from edgeopt.cutting.objective import NO_COLUMN
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.problem import Hold, Setting
-from edgeopt.cutting.recommendation import Advice, Answer, Approved
+from edgeopt.cutting.recommendation import HOST, HOST_ENGINE, Advice, Answer, Approved
 from edgeopt.cutting.space import SPEED, Bounds, Box, Space, bounds_of, space_of, step_box
 from edgeopt.cutting.transition import excess_keys
 from edgeopt.search.costs import distance_costs, objective_costs
-from edgeopt.search.line import HOST, HOST_ENGINE, is_line
+from edgeopt.search.line import is_line
 from edgeopt.search.requests import Plan, Points, Search, judged, on_lines, search, why_not
 from edgeopt.search.transition import Transition
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from edgeopt.connect.messages import to_text
+from edgeopt.control.ahead.operation import OperationSetting
 from edgeopt.control.clocks import Moment
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.overrides import overrides_of
@@ -41,6 +42,7 @@ class Case(NamedTuple):
     alarm: str | None
     was_heard: bool
     outlook: Outlook | None = None
+    operation: OperationSetting | None = None
     judged_revision: int | None = None  # a later one, by which the answer is safe too
     fault: Hold | None = None  # stands in for any answer
 
@@ -102,6 +104,9 @@ class Announcer:
             message |= self._fleet.learner.report(state, tool, now.epoch_s)
         if case.outlook:
             _add_outlook(message, case.outlook, state.lookahead.check.drift)
+        if operation := case.operation:
+            pair = dict(zip(FallBack.__annotations__, operation.overrides, strict=True))
+            message["operation"] = {"first_line": operation.first_line, **pair}
         if message["apply"] and (state.lookahead.source or state.lookahead.wanted):
             state.lookahead.delay.sent(message["feed_override_percent"], now.steady_s)
         message |= {"alarm": case.alarm, "given": case.given}

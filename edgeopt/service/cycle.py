@@ -7,27 +7,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeopt.control.ahead.looking import look_ahead
+from edgeopt.control.ahead.adviser import Posed, look_ahead
+from edgeopt.control.ahead.plans import Planning
 from edgeopt.control.clocks import Moment
 from edgeopt.control.ledger import book
 from edgeopt.control.loads import weigh
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.batch import Cuts, grouped
 from edgeopt.cutting.problem import Hold, Outlook, Problem, ProtectiveOverride
-from edgeopt.cutting.recommendation import Advice, Answer, timestamp
+from edgeopt.cutting.recommendation import Advice, Answer, Planned, timestamp
 from edgeopt.history.store.rows import Change, Row
+from edgeopt.plan.job_plan import Plan
 from edgeopt.search.transition import still_safe
 from edgeopt.service import records
 from edgeopt.service.announcer import Announcer, Case, Outgoing, drain_alarms
+from edgeopt.service.background import AtOnce, Background
 from edgeopt.service.cases import inputs_of
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.isolation import contained, failed, isolated
-from edgeopt.service.lobes import LobeMaker
+from edgeopt.service.lobes import awaiting_lobes
 from edgeopt.service.profiles import profile_rows
 from edgeopt.service.run_rows import rows_of_runs
 
 _DEEPENING = ("ap_mm", "ae_mm", "wear_mm")
 _KEPT_ANSWERS = 9
+_POSED_AT_A_TIME = 16
 _AT_A_TIME = 100  # answers under one hold of the lock, which ingest waits for
 
 Solver = Callable[[Sequence[Problem]], Sequence[Answer]]
@@ -46,10 +50,12 @@ class Cycle:
         interval_s: float,
         warm_start: bool,
         setups: Mapping[tuple[str, str], str] | None = None,
-        lobes: LobeMaker | None = None,
+        lobes: Background[bool] | None = None,
+        plans: AtOnce[Plan] | None = None,
     ) -> None:
-        """`setups` are given where there is a history, and `lobes` where no cut may wait."""
-        self._lobes = lobes
+        """`setups` are given where there is a history, and the others where no answer may wait."""
+        self._lobes, self._plans = lobes, plans or AtOnce[Plan]()
+        self._solve: Solver = lambda _: ()
         self.fleet, self.unloads_profiles = fleet, setups is not None
         self.announcer = Announcer(fleet, interval_s, warm_start, setups or {})
         self._searched: dict[str, tuple[object, int]] = {}
@@ -64,7 +70,7 @@ class Cycle:
         due: Iterable[str] = (),
     ) -> Outcome:
         """Answers all machines, or those that are `due` and those whose cut has just changed."""
-        fleet = self.fleet
+        fleet, self._solve = self.fleet, solve
         with fleet.lock:
             now = clock()
             ts = timestamp(now.epoch_s)
@@ -80,8 +86,9 @@ class Cycle:
             learned = fleet.learner.learn(lived, now.epoch_s)
             changes = records.of_learning(fleet, learned, ts)
             alarms, posed, cases = [], [], []
-            for turn in _turns(states):
+            for first in range(0, len(states), _POSED_AT_A_TIME):
                 fleet.lock.give_way()
+                turn = states[first : first + _POSED_AT_A_TIME]
                 alarms += [alarm for state in turn for alarm in drain_alarms(state, ts)]
                 found = self._pose(turn, now.steady_s, learned.failures, for_search=True)
                 posed += found
@@ -89,7 +96,7 @@ class Cycle:
                 changes += [row for state in turn for row in self._memories(state, ts)]
         problems = [problem for problem in posed if isinstance(problem, Problem)]
         solved = iter(isolated(solve, problems, _machine_of))
-        answers = [next(solved) if isinstance(each, Problem) else each for each in posed]
+        answers = [next(solved) if isinstance(each, Problem) else _known(each) for each in posed]
         # Advice ages from the moment of its data. A hold after a hung search must still be valid.
         outgoing, later, results = [], clock(), list(zip(cases, answers, strict=True))
         for first in range(0, len(results), _AT_A_TIME):
@@ -132,12 +139,13 @@ class Cycle:
                 rows += profile_rows(state, ts)
         return rows
 
-    def case(
-        self, state: MachineState, posed: Problem | ProtectiveOverride | Hold, now: Moment
-    ) -> Case:
+    def case(self, state: MachineState, posed: Posed, now: Moment) -> Case:
         fleet, name, tool = self.fleet, state.machine.name, state.tool
         was_heard, recipe = name in fleet.heard, state.machine.tools.get(tool or "")
         fleet.heard.discard(name)
+        posed = posed.problem if isinstance(posed, Planned) else posed
+        is_on_course = getattr(posed, "reason", "not_cutting") == "not_cutting"
+        operation = state.lookahead.operation if is_on_course and state.lookahead.source else None
         given, inputs, alarm, fault = {}, {}, state.alarms.gravest, None
         try:
             given = state.given.report(tool, recipe, now.epoch_s) if tool and recipe else {}
@@ -147,7 +155,7 @@ class Cycle:
         outlook = posed.outlook if isinstance(posed, Problem) else None
         if isinstance(posed, ProtectiveOverride) and state.lookahead.source:
             outlook = Outlook(state.lookahead.source)
-        facts = inputs, given, alarm, was_heard, outlook
+        facts = inputs, given, alarm, was_heard, outlook, operation
         return Case(state, state.revision, tool, state.tool_as_sent, *facts, fault=fault)
 
     def announce(
@@ -179,6 +187,8 @@ class Cycle:
             case, answer = results[place]
             if isinstance(answer, Hold):
                 flags[place] = not isinstance(newest, ProtectiveOverride)
+            elif isinstance(newest, Planned):
+                flags[place] = case.state.tool == case.tool and _is_within(answer, newest)
             elif case.state.tool != case.tool or getattr(newest, "phase", None) != answer.phase:
                 continue
             elif isinstance(answer, ProtectiveOverride):
@@ -215,18 +225,19 @@ class Cycle:
         failures: Mapping[str, Exception],
         *,
         for_search: bool,
-    ) -> list[Problem | ProtectiveOverride | Hold]:
-        learner, posed = self.fleet.learner, []
+    ) -> list[Posed]:
+        learner, posed = self.fleet.learner, list[Posed]()
+        planning = Planning(self._plans.fetch, self._solve, learner)
         for state in states:
             name = state.machine.name
             try:
-                problem = state.problem(now_s)
+                problem: Posed = state.problem(now_s)
                 if name in failures and not isinstance(problem, ProtectiveOverride):
                     raise failures[name]
                 if hold := self._awaits_lobes(state, problem):
                     problem = hold if isinstance(problem, Problem) else problem
                 elif state.lookahead.source or state.lookahead.remark:
-                    problem = look_ahead(state, problem, learner, now_s, leads=for_search)
+                    problem = look_ahead(state, problem, planning, now_s, leads=for_search)
                 elif isinstance(problem, Problem):
                     learner.adjust(problem, state.tool or "")
                 if isinstance(problem, Problem):
@@ -241,13 +252,11 @@ class Cycle:
         weighed = iter(isolated(lambda part: weigh(part, learner.models), problems, _machine_of))
         return [next(weighed) if isinstance(each, Problem) else each for each in posed]
 
-    def _awaits_lobes(
-        self, state: MachineState, posed: Problem | ProtectiveOverride | Hold
-    ) -> Hold | None:
+    def _awaits_lobes(self, state: MachineState, posed: Posed) -> Hold | None:
         recipe = state.machine.tools.get(state.tool or "")
         if not (self._lobes and recipe) or isinstance(posed, ProtectiveOverride):
             return None
-        return self._lobes.hold(state.machine, recipe, state.written_values())
+        return awaiting_lobes(self._lobes, state.machine, recipe, state.written_values())
 
     def _is_unchanged(self, state: MachineState, problem: Problem) -> bool:
         """Wear and bias creep, so even a steady cut is searched again after a few answers."""
@@ -271,10 +280,17 @@ class Cycle:
         problem.given = given
 
 
-def _turns(states: Sequence[MachineState]) -> list[list[MachineState]]:
-    """Looking ahead may take many runs of a model, and no overload should wait for them all."""
-    plain = [state for state in states if not state.lookahead.source]
-    return [plain, *([state] for state in states if state.lookahead.source)]
+def _known(posed: Planned | ProtectiveOverride | Hold) -> Answer | ProtectiveOverride:
+    return posed.advice if isinstance(posed, Planned) else posed
+
+
+def _is_within(answer: Advice | ProtectiveOverride, newest: Planned) -> bool:
+    """Whether it has the speed that the plan has by now, and no higher a feed."""
+    if not isinstance(answer, Advice):
+        return False
+    (*_, spindle, feed), (now, target, *_) = answer.now.setting, newest.advice
+    most = target if newest.problem.aim is None else now  # but for the step limit
+    return spindle == now.setting[2] and (feed or 0) <= (most.setting[3] or 0)
 
 
 def _leads(case: Case, newest: Problem) -> dict[str, float]:

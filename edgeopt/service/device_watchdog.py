@@ -21,6 +21,7 @@ class DeviceWatchdog:
         self.planner, self._on_opened = planner, on_opened
         self.has_tried = bool(planner.pool.members)
         self._is_opening = False
+        self._turn = threading.Lock()  # the loop and the plans share the device
         self._retry_at_s, self._retry_s = 0.0, _FIRST_RETRY_S
         self._quiet_until_s: dict[str, float] = {}
 
@@ -31,7 +32,8 @@ class DeviceWatchdog:
     def answer(self, problems: Sequence[Problem]) -> Sequence[Answer]:
         if self._is_opening:
             return [Hold("device_error", self.planner.pool.last_failure)] * len(problems)
-        answers = self.planner.answer(problems)
+        with self._turn:
+            answers = self.planner.answer(problems)
         for problem, answer in zip(problems, answers, strict=True):
             if isinstance(answer, Hold) and answer.reason == "model_error":
                 self._log_model_error(problem.recipe.name, answer.detail)
@@ -46,7 +48,8 @@ class DeviceWatchdog:
         old, self.planner = self.planner, planner
         self._quiet_until_s.clear()
         if not self._is_opening:
-            old.pool.close()
+            with self._turn:
+                old.pool.close()
 
     def _log_model_error(self, recipe: str, detail: str) -> None:
         """It recurs in every cycle and for every machine, so it is said once in a while."""

@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from edgeopt.cutting.problem import Setting
-from edgeopt.cutting.recommendation import recommendation
+from edgeopt.cutting.recommendation import HOST, recommendation
 from edgeopt.errors import NoSuchDevice
-from edgeopt.search.line import HOST
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import Case
 

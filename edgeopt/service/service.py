@@ -25,7 +25,9 @@ from edgeopt.history.store.roster import read_departed
 from edgeopt.history.store.rows import Row
 from edgeopt.history.store.upkeep import Upkeep, retention_of
 from edgeopt.history.store.writer import Writer
+from edgeopt.plan.job_plan import Plan
 from edgeopt.search.planner import Planner
+from edgeopt.service.background import Background
 from edgeopt.service.cases import setups_of
 from edgeopt.service.commands import carry_out
 from edgeopt.service.config.loader import Config
@@ -36,7 +38,8 @@ from edgeopt.service.fleet import Fleet, read_stored
 from edgeopt.service.gate import Gate
 from edgeopt.service.ingest.decoder import Decoder
 from edgeopt.service.ingest.receiver import Receiver, now, read_receipts
-from edgeopt.service.lobes import LobeMaker
+from edgeopt.service.isolation import contained
+from edgeopt.service.lobes import awaiting_lobes
 from edgeopt.service.outlet import Outlet
 from edgeopt.service.profiles import load_wanted
 from edgeopt.service.reloader import Reloaded, Reloader
@@ -95,7 +98,10 @@ class Service:
         self._device = DeviceWatchdog(planner, self._fleet.wake)
         self._reloader, self._supervisor = Reloader(config), Supervisor()
         self._library: Library | None = None
-        self._lobes = LobeMaker(self._hurry)
+        self._lobes = Background[bool]("lobes", self._hurry)
+        self._plans = Background[Plan]("plans", self._hurry)
+        held.callback(self._lobes.close)
+        held.callback(self._plans.close)
         self._stopping = self._storing = False
         self._scheduler, self._decided_at_s, self._commit_s = Scheduler(), 0.0, 0.0
         self._beat_at_s, self._cycle_s, self._cycles = time.monotonic(), 0.0, 0
@@ -251,8 +257,11 @@ class Service:
             rows + [Row(tables.machines, box | {"machine": m}) for m in config.machines]
         )
         pace = optimizer.interval_s, optimizer.warm_start
-        self._gate.cycle = Cycle(self._fleet, *pace, setups, self._lobes)
-        self._lobes.prepare(config.machines.values())
+        self._gate.cycle = Cycle(self._fleet, *pace, setups, self._lobes, self._plans)
+        for machine in config.machines.values():
+            for recipe in machine.tools.values():
+                with contained(machine.name):
+                    awaiting_lobes(self._lobes, machine, recipe, {})
         self._upkeep.retention = retention_of(config.file.store, config.store)
         self._link.call(partial(self._receiver.adopt, config))
         self._link.set_patience(m.stale_after_s for m in config.machines.values())

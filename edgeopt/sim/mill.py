@@ -11,7 +11,8 @@ from edgeopt.sim.workpiece import Array
 
 IDLE_KW = 0.3
 _METER_LAG_S, _METER_NOISE, _METER_FLOOR_KW = 0.08, 0.02, 0.005
-_LOADING_S = 1.0  # between two parts
+_SPINDLE_RPM_S = 4000.0  # how fast it follows its override
+_LOADING_S, _TOOL_CHANGE_S = 1.0, 2.0
 
 
 class Mill:
@@ -20,6 +21,7 @@ class Mill:
     def __init__(self, path: Toolpath, program: str, seed: int, hardness: float = 1.0) -> None:
         self.path, self.program, self.hardness = path, program, hardness
         self.spindle_percent = self.feed_percent = 100.0
+        self._turning_percent = 100.0
         self.is_held, self.parts = False, 0
         self._random, self._meter_kw = random.Random(seed), 0.0
         self._planned: tuple[float, Array] = 100.0, path.braking_mm_s(100.0)
@@ -36,7 +38,7 @@ class Mill:
 
     @property
     def n_rpm(self) -> float:
-        return float(self.path.n_rpm[self.step]) * self.spindle_percent / 100
+        return float(self.path.n_rpm[self.step]) * self._turning_percent / 100
 
     @property
     def f_mm_min(self) -> float:
@@ -49,6 +51,8 @@ class Mill:
     def advance(self, seconds: float) -> slice:
         """Returns the steps that it has finished."""
         first = self.step
+        most = 100 * _SPINDLE_RPM_S * seconds / max(float(self.path.n_rpm[first]), 1)
+        self._turning_percent += min(max(self.spindle_percent - self._turning_percent, -most), most)
         if self.state == "idle":
             self._waiting_s, self._speed_mm_s = self._waiting_s - seconds, 0.0
             self._meter_kw *= math.exp(-seconds / _METER_LAG_S)
@@ -61,6 +65,9 @@ class Mill:
                 self.parts += 1
                 self.load_part()
                 return slice(first, len(self.path))
+            if self.path.tool[self.step] != self.path.tool[first]:
+                self._waiting_s = _TOOL_CHANGE_S
+                break
         return slice(first, self.step)
 
     def telemetry(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ _TOOLS = {1: EndMill(10, 3), 2: EndMill(6.8, 2)}
 _SPINDLE = Resonance(900, 0.05, 48_000, 370)
 _BREAKS_AT_N = 1900 * math.pi * 7.5**3 / 32 / 30  # the core's strength, at the holder
 _TOLERANCE = 1.05  # covers the height map's grain and the meter's noise
-_SERVO_S = 0.05
+_SERVO_S, _SPEED_LASTS_S = 0.05, 1.5
 
 
 class PocketController:
@@ -30,10 +30,12 @@ class PocketController:
         self._follows_advice = follows_advice
         self._clock_s, self._valid_until = math.inf, 0.0
         self._resting: tuple[float, float] | None = None
+        self._skipped = range(0)
         self._arrived: list[Mapping[str, Any]] = []
 
-    def skip_to(self, line: int) -> None:
-        self.mill.step = int((self.mill.path.line >= line).argmax())
+    def skip(self, lines: range) -> None:
+        """Once, when the tool comes to the first of them."""
+        self._skipped = lines
 
     @property
     def status(self) -> str:
@@ -46,7 +48,8 @@ class PocketController:
 
     def receive(self, message: Mapping[str, Any]) -> bool:
         """It takes effect once the mill has caught up with the clock."""
-        is_for_now = message["tool"] == self._tool and self.mill.state == "cutting"
+        states = ("cutting", "rapid") if message.get("operation") else ("cutting",)
+        is_for_now = message["tool"] == self._tool and self.mill.state in states
         if message["status"] == "hold" or not is_for_now:
             self.note, self._valid_until = f"hold: {message['reason'] or 'too late'}", 0.0
             self._resting = self._resting and (_resting_of(message) or self._resting)
@@ -62,7 +65,11 @@ class PocketController:
         self._clock_s = min(self._clock_s, epoch_s)
         while (left_s := epoch_s - self._clock_s) > 1e-4:
             if self._resting and self._clock_s > self._valid_until:
-                self.mill.spindle_percent, self.mill.feed_percent = self._resting
+                self.mill.feed_percent = self._resting[1]
+                if self._clock_s > self._valid_until + _SPEED_LASTS_S * (
+                    self.mill.spindle_percent > 100
+                ):
+                    self.mill.spindle_percent = self._resting[0]
             self._machine_for(min(left_s, _SERVO_S))
         while self._arrived:
             message = self._arrived.pop()
@@ -80,6 +87,8 @@ class PocketController:
         self._clock_s += seconds
         tally.minutes += float(mill.seconds[steps].sum()) / 60
         tally.programmed_minutes += float(self._programmed_s[steps].sum()) / 60
+        if path.line[mill.step] in self._skipped:
+            mill.step, self._skipped = int((path.line >= self._skipped.stop).argmax()), range(0)
         if self._tool != tool:
             self._resting, self._valid_until = (100.0, 100.0), 0.0
         if not (peak_n := float(mill.peak_force_n(steps).max(initial=0))):

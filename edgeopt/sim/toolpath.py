@@ -19,8 +19,9 @@ class Toolpath:
     """The arrays have a row for each step. A drill counts as a mill with two teeth."""
 
     def __init__(
-        self, text: str, stock: Sequence[float], tools: Mapping[int, EndMill], metal: Metal
+        self, text: str, stock: Sequence[float] | None, tools: Mapping[int, EndMill], metal: Metal
     ) -> None:
+        """With no stock, it only moves."""
         least_mm = min(mill.diameter_mm for mill in tools.values())
         moves = [move for move in read_moves(text) if move.tool in tools]
         counts = [math.ceil(move.length_mm / least_mm * _STEPS_PER_DIAMETER) for move in moves]
@@ -38,6 +39,10 @@ class Toolpath:
         ways = (self.end - self.start) / self.length_mm[:, None]
         self._top_mm_s = _top_speeds(moves, counts)
 
+        self._force_n, self._tangential_n = np.zeros((len(ways), 2, 1)), np.zeros((len(ways), 2))
+        self.ap_mm = self.ae_mm = np.zeros(len(ways))
+        if stock is None:
+            return
         workpiece, loads, first = Workpiece(stock, least_mm / _CELLS_PER_DIAMETER), [], 0
         headings = np.exp(1j * np.arctan2(ways[:, 1], ways[:, 0]))
         for tool, run in groupby(self.tool.tolist()):

@@ -221,3 +221,34 @@ def test_late_and_lost_writes_never_touch_a_thread_or_leave_an_override_raised(e
     assert max(shown) <= 100
     assert not follower.operator_has_control
     assert sorted(acked) == sorted(asked)
+
+
+PLANNED = {
+    "operation": {"first_line": 5, "spindle_override_percent": 120, "feed_override_percent": 120},
+    "fall_back": {"spindle_override_percent": 100, "feed_override_percent": 100},
+}
+
+
+def test_only_planned_advice_is_taken_in_a_rapid():
+    follower = following()
+    see(follower, 100, 100, 1, "rapid")
+    assert applied(follower.receive(advice(120, 100), 1)) == [False]
+    assert follower.receive(advice(120, 100, **PLANNED), 1)[:2] == (120, None)
+    see(follower, 100, 100, 1, "idle")
+    assert applied(follower.receive(advice(120, 100, **PLANNED), 1)) == [False]
+
+
+def test_a_planned_feed_waits_for_its_faster_spindle():
+    follower = following()
+    assert follower.receive(advice(120, 150, **PLANNED), 1)[:2] == (120, None)
+    see(follower, 120, 100, 1.1)
+    assert follower.receive(advice(120, 150, **PLANNED), 1.2)[:2] == (None, 150)
+
+
+def test_a_planned_speed_outlasts_a_late_message_but_not_a_hold():
+    late, held = following(120, 150), following(120, 150)
+    for follower in (late, held):
+        follower.receive(advice(120, 150, **PLANNED), 0)
+    assert late.tick(5.1)[:2] == held.receive(HOLD, 5.1)[:2] == (None, 100)
+    assert see(held, 120, 100, 5.2)[:2] == (100, None)
+    assert see(late, 120, 100, 5.2)[:2] == NOTHING and late.tick(6.6)[:2] == (100, None)

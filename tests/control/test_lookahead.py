@@ -37,6 +37,7 @@ material = "steel"
 mode = "auto"
 max_step_percent = 50
 spindle = "controlled"
+spindle_override_percent = [50, 100]
 tools = { 1 = "em12" }
 """
 
@@ -65,6 +66,13 @@ def mill(config, tools, track):
     return lambda **options: SlotMill(config, tools, **{"track": track} | options)
 
 
+@pytest.fixture(params=[100, 120], ids="spindle up to {}".format)
+def either_mill(request, config, tools, track):
+    path = config.path.with_name("either.toml")
+    path.write_text(SHOP.replace("[50, 100]", f"[50, {request.param}]"))
+    return lambda **options: SlotMill(load_config(path), tools, track, **options)
+
+
 def without(*names):
     return lambda message: {key: value for key, value in message.items() if key not in names}
 
@@ -80,8 +88,8 @@ def in_machine_coordinates(message):
 @pytest.mark.parametrize("edit", [dict, without("x_mm"), reading_ahead, in_machine_coordinates])
 def test_the_feed_is_down_before_each_slot_and_up_elsewhere(mill, edit):
     run = mill(edit=edit)
-    assert run.cut_part() < 0.86 * AS_PROGRAMMED_S and run.sources() == {"program"}
-    assert run.peak() < 1.03 * LIMIT_N and run.peak([13]) > 0.95 * LIMIT_N
+    assert run.cut_part() < 0.87 * AS_PROGRAMMED_S and run.sources() == {"program"}
+    assert run.peak() < LIMIT_N and run.peak([13]) > 0.93 * LIMIT_N
     assert max(run.feeds(13)) < 105 and min(run.feeds(11)) > 135
 
 
@@ -89,35 +97,35 @@ def test_the_feed_is_down_before_each_slot_and_up_elsewhere(mill, edit):
 def test_a_batchs_hardness_sets_the_feed_before_the_first_slot(mill, hardness):
     run = mill(hardness=hardness)
     run.cut_part()
-    assert 0.92 * LIMIT_N < run.peak([9]) < 1.03 * LIMIT_N
+    assert 0.92 * LIMIT_N < run.peak([9]) < LIMIT_N
 
 
 @pytest.mark.parametrize("delay_s", [0.05, 0.45, 1.7])
-def test_the_delay_is_measured_and_allowed_for(mill, delay_s):
-    run = mill(delay_s=delay_s)
+def test_the_delay_is_measured_and_allowed_for(either_mill, delay_s):
+    run = either_mill(delay_s=delay_s)
     run.cut_part()
-    assert run.peak() < 1.03 * LIMIT_N
+    assert run.peak() < LIMIT_N
     assert run.state.lookahead.delay.round_trip_s == pytest.approx(2 * delay_s + 0.1, abs=0.16)
 
 
 @pytest.mark.parametrize("from_line", [7, 10, 11])
 @pytest.mark.parametrize("most_s", [1, 4])
 @pytest.mark.parametrize("growth", [0.1, 0.3, 1])
-def test_a_backlog_that_builds_up_leaves_no_raise_in_a_slot(mill, growth, most_s, from_line):
-    run = mill(edit=lambda message: message | {"ts": EPOCH_S + run.ticks * TICK_S})
+def test_a_backlog_that_builds_up_leaves_no_raise_in_a_slot(either_mill, growth, most_s, from_line):
+    run = either_mill(edit=lambda message: message | {"ts": EPOCH_S + run.ticks * TICK_S})
 
     def fall_behind(line):
         run.backlog_s = min(run.backlog_s + growth * TICK_S * (line >= from_line), most_s)
 
     run.cut_part(each_tick=fall_behind)
-    assert run.peak() < 1.03 * LIMIT_N
+    assert run.peak() < LIMIT_N
 
 
-def test_no_raise_is_carried_over_into_the_next_part(mill):
-    run = mill(delay_s=1, hardness=1.2)
+def test_no_raise_is_carried_over_into_the_next_part(either_mill):
+    run = either_mill(delay_s=1, hardness=1.2)
     run.cut_part()
     run.cut_part()
-    assert run.peak() < 1.03 * LIMIT_N
+    assert run.peak() < LIMIT_N
 
 
 def test_advice_ends_before_the_slot_if_no_more_gets_through(mill):
@@ -199,11 +207,11 @@ def test_a_restart_in_mid_program_is_followed(mill):
     run = mill(edit=without("x_mm"))
     run.cut_part(MOVES[:2])
     run.cut_part(MOVES[4:], at=(-10, 83.6))
-    assert run.peak() < 1.03 * LIMIT_N and max(run.feeds(11)) > 130
+    assert run.peak() < LIMIT_N and max(run.feeds(11)) > 130
 
 
-def test_a_feed_hold_loses_no_place(mill):
-    run, waits = mill(edit=without("x_mm")), []
+def test_a_feed_hold_loses_no_place(either_mill):
+    run, waits = either_mill(edit=without("x_mm")), []
 
     def hold(line):
         if line == 12 and len(waits) % 20 == 9:
@@ -212,7 +220,7 @@ def test_a_feed_hold_loses_no_place(mill):
         waits.extend([line] * (line == 12))
 
     run.cut_part(each_tick=hold)
-    assert run.peak() < 1.03 * LIMIT_N and run.sources() == {"program"}
+    assert run.peak() < LIMIT_N and run.sources() == {"program"}
 
 
 def test_a_program_that_is_too_fast_gets_one_slower_speed(config, tools):
@@ -222,7 +230,7 @@ def test_a_program_that_is_too_fast_gets_one_slower_speed(config, tools):
     run.cut_part()
     speeds = [spindle for _, ae_mm, spindle, *_ in run.log if ae_mm]
     [speed] = set(speeds[16:])  # the feed goes down first
-    assert 50 <= speed < 60 and run.peak() < 1.03 * LIMIT_N
+    assert 50 <= speed < 60 and run.peak() < LIMIT_N
 
 
 @pytest.mark.parametrize("from_line", [7, 8])
@@ -238,7 +246,7 @@ def test_a_light_first_cut_alone_does_not_prove_a_soft_material(mill):
     """The stock is a tenth narrower than its job file says, which only the side cut shows."""
     run = mill(edit=lambda m: m | {"power_kw": m["power_kw"] * (0.9 if m["line"] == 7 else 1)})
     run.cut_part()
-    assert run.peak() < 1.05 * LIMIT_N
+    assert run.peak() < LIMIT_N
 
 
 @pytest.mark.parametrize(
@@ -257,8 +265,8 @@ def test_a_wrong_file_is_noticed_and_every_raise_given_back(mill, change, words)
     assert run.answers[-1]["reason"] == "inconsistent" and words in run.answers[-1]["detail"]
 
 
-def test_a_missing_part_raises_the_alarm_and_the_next_part_is_trusted_again(mill):
-    run = mill(hardness=0.01)
+def test_a_missing_part_raises_the_alarm_and_the_next_part_is_trusted_again(either_mill):
+    run = either_mill(hardness=0.01)
     run.cut_part()
     assert run.answers[-1]["alarm"] == "load_drop" and max(run.knobs) <= 100
     run.hardness = 1
@@ -275,7 +283,7 @@ def test_a_taught_part_is_used_ahead_of_time_also_after_a_restart(mill):
     stored, again = run.rows["profiles"], mill(track=None, hardness=1.2)
     again.fleet.states["vmc"].lookahead.profiles["part.nc"] = teaching.from_text(stored["samples"])
     again.cut_part()
-    assert again.sources() == {"taught"} and again.peak([11, 13]) < 1.03 * LIMIT_N
+    assert again.sources() == {"taught"} and again.peak([11, 13]) < LIMIT_N
     assert again.answers[-1]["drift_percent"]["load"] == pytest.approx(20, abs=7)
 
 
@@ -287,13 +295,16 @@ def test_a_taught_part_is_forgotten_when_the_program_changes(mill):
     assert max(run.feeds(11)) <= 100
 
 
-def test_with_a_load_alone_the_feed_is_smooth_and_bears_a_corner(mill):
+def test_with_a_load_alone_the_feed_is_smooth_and_bears_a_corner(config, tools):
     dice = random.Random(1)
 
     def noisy(message):
         return without("line")(message) | {"power_kw": message["power_kw"] * dice.gauss(1, 0.02)}
 
-    run = mill(track=None, edit=noisy)
+    path = config.path.with_name("corners.toml")
+    bold = 'adaptive = { signal = "power_kw", corner_percent = 150 }'
+    path.write_text(SHOP.replace("runout_mm = 0", f"runout_mm = 0\n{bold}"))
+    run = SlotMill(load_config(path), tools, edit=noisy)
     assert run.cut_part() < 0.93 * AS_PROGRAMMED_S and run.sources() == {"load"}
     settled = run.feeds(13)[25:]
     assert run.peak() < 1.5 * LIMIT_N and max(settled) < 100 and np.ptp(settled) < 8
@@ -351,7 +362,7 @@ def test_lines_that_come_too_soon_show_a_controller_that_reads_ahead():
     assert place.lines_ahead and place.spans[0].low_s <= 0.3
 
 
-def test_a_taught_corner_that_was_cut_short_is_not_taken_for_an_earlier_pass():
+def test_a_taught_corner_that_was_cut_short_is_not_taken_for_an_earlier_pass(config):
     first = [(1, (x, 0, 0)) for x in range(0, 60, 5)]
     back = [(2, (x, 8, 0)) for x in range(55, 0, -5)] + [(3, (0, 4, 0))]
     again = [(4, (x, 0, 0)) for x in range(4, 60, 5)]
@@ -359,7 +370,7 @@ def test_a_taught_corner_that_was_cut_short_is_not_taken_for_an_earlier_pass():
         Taught("1", line, Kind.CUT, 3000, 3000, False, 0.1, 1.0, point)
         for line, point in first + back + again
     ]
-    place = Place(taught_track(readings, {"1": 12}), is_exact=False)
+    place = Place(taught_track(readings, config.machines["vmc"].tools), is_exact=False)
     for line, point in [*first, *back, (4, (1, 0, 0)), (4, (6, 0, 0)), (4, (11, 0, 0))]:
         place.see(line, point, Progress(5, 0.1))
     assert [span.low_s for span in place.spans] == [pytest.approx(2.64, abs=0.02)]

@@ -8,7 +8,7 @@ from lookahead_parts import Part, generated, program, toolpath
 from lookahead_shop import Cell, Shop, configured, section, tracks_of
 
 from edgeopt.control.ahead.delay import Delay
-from edgeopt.control.ahead.surprise import Surprise
+from edgeopt.control.ahead.residual import Residual
 from edgeopt.control.bias import Bias
 from edgeopt.search.planner import Planner
 from edgeopt.sim.mill import Mill
@@ -79,7 +79,7 @@ def test_the_feed_goes_down_before_a_spindle_that_is_too_fast(ran):
 
 
 def test_a_load_that_climbs_is_answered_for_where_it_will_be():
-    surprise = Surprise()
+    surprise = Residual()
     for count, share in enumerate([0.7, 1.3, 1.55]):
         surprise.see(share, count / 10)
     assert surprise.over(1.0, leads=False) == pytest.approx(1.55, abs=0.01)

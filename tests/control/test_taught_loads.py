@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from edgeopt.control.ahead.teaching import Taught, from_text, taught_track
+from edgeopt.cutting.shop import Recipe
 from edgeopt.plan.track import Kind
 
+END_MILL = Recipe("em12", "milling", None, {"diameter_mm": 12}, None, {})
 FINE = 50  # steps between two readings
 
 
@@ -24,7 +26,7 @@ def taught(true_kw, step_mm=1.5, lag_s=0.08, seed=0):
         Taught("1", 5, Kind.CUT, 3000, 600 * step_mm, False, 0.1, kw, (x, 0, 0))
         for x, kw in zip(places_mm.tolist(), shown_kw.tolist(), strict=True)
     ]
-    track = taught_track(readings, {"1": 12})
+    track = taught_track(readings, {"1": END_MILL})
     blocks = [track.blocks[number] for number in track.block]
     return places_mm, *map(np.array, zip(*((b.load_kw, b.is_sure) for b in blocks), strict=True))
 
@@ -65,5 +67,5 @@ def test_a_light_cut_that_begins_between_two_readings_is_in_doubt():
 
 def test_a_profile_that_was_stored_with_no_positions_is_used():
     readings = from_text(json.dumps([["1", 5, Kind.CUT, 3000, 900, False, 0.1, 2.0]] * 20))
-    track = taught_track(readings, {"1": 12})
+    track = taught_track(readings, {"1": END_MILL})
     assert [block.load_kw for block in track.blocks] == [pytest.approx(2, rel=0.01)]

@@ -3,7 +3,7 @@
 import hostile_ahead
 import pytest
 
-from edgeopt.control.ahead.sight import Sight, View
+from edgeopt.control.ahead.window import View, Window
 
 
 @pytest.fixture(scope="module")
@@ -19,10 +19,10 @@ def test_no_run_that_looks_ahead_is_harmed(bench):
 
 
 def test_the_judge_sees_a_service_that_does_not_look_ahead(bench, monkeypatch):
-    def here(sight, place, *_):
-        percent = sight.lowest_percent(place.track, pieces := place.reach(0, 0))
+    def here(window, place, *_):
+        percent = window.lowest_percent(place.track, pieces := place.reach(0, 0))
         return View(percent, pieces) if percent else None
 
-    monkeypatch.setattr(Sight, "view", here)
+    monkeypatch.setattr(Window, "view", here)
     harmed, _ = hostile_ahead.score(bench, range(20))
     assert any("unforeseen" in kind for harms in harmed.values() for kind in harms)

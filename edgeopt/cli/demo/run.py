@@ -26,7 +26,7 @@ from edgeopt.sim.session import Controllers, simulate
 from edgeopt.web.server import serving
 
 SPEED = 20  # machine seconds in each of ours, for all but the pocket mill
-_END_OF_HELIX = 20  # the way down is never sped up, and would take half of the demo
+_HELIX = range(15, 20)  # the way down would take half of the demo
 
 Watcher = Callable[[Controllers, Iterator[float]], None]
 
@@ -41,7 +41,7 @@ def run_demo(
     """`show` gets the page's address. `watch` draws ticks for as long as the demo should last."""
     train_models(folder, say)
     pocket = PocketController(pocket_program().read_text("ascii"), seed=1)
-    pocket.skip_to(_END_OF_HELIX)
+    pocket.skip(_HELIX)
     controllers: Controllers = {
         **{name: Controller(plant, seed=1) for name, plant in PLANTS.items()},
         POCKET_MILL: pocket,

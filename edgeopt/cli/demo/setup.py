@@ -82,7 +82,6 @@ diameter_mm = 6.8
 n_rpm = [100, 12000]
 f_mm_min = [10, 10000]
 feed_override_percent = [50, 200]
-max_step_percent = 100
 spindle = "controlled"
 idle_power_kw = {idle_kw}
 material = "6061"

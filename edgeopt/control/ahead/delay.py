@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-_FIRST_GUESS_S, _LONGEST_GAP_S, _LONGEST_TRIP_S, _OLDEST_S = 1.0, 3.0, 10.0, 60.0
+_FIRST_GUESS_S, _LONGEST_GAP_S, LONGEST_TRIP_S, _OLDEST_S = 1.0, 3.0, 10.0, 60.0
 _ENOUGH_TRIPS, _UNSURE_S = 3, 0.15
 _NOTICEABLE_PERCENT, _SAME_PERCENT = 2.0, 1.0
 
@@ -31,6 +31,15 @@ class Delay:
     @property
     def is_waiting(self) -> bool:
         return bool(self._in_flight)
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self._trips_s)
+
+    @property
+    def reach_s(self) -> float:
+        """How far ahead an answer may have to look."""
+        return self.landing_s(self.age_s) + 3 * self.period_s
 
     def landing_s(self, age_s: float) -> float:
         """From a reading of this age to its advice. A trip that is still open counts too."""
@@ -72,14 +81,14 @@ class Delay:
         self.lowest_percent, self.highest_percent = min(percents), max(percents)
 
     def _land(self, has_moved: bool, now_s: float) -> None:
-        while self._in_flight and now_s - self._in_flight[0][1] > _LONGEST_TRIP_S + self.age_s:
+        while self._in_flight and now_s - self._in_flight[0][1] > LONGEST_TRIP_S + self.age_s:
             self._in_flight.popleft()
         overdue_s = self._expected_s(self.age_s) + self.period_s if self._trips_s else math.inf
         for place, (percent, sent_s, is_timed) in enumerate(self._in_flight):
             # A move that is soon taken back may come and go between two readings.
             has_landed = has_moved or now_s - sent_s > overdue_s
             if has_landed and abs(percent - self._feed_percent) <= _SAME_PERCENT:
-                if has_moved and is_timed:
+                if has_moved and (is_timed or not self._trips_s):
                     self._note(now_s - sent_s)
                 self._in_flight = deque([*self._in_flight][place + 1 :], maxlen=32)
                 break

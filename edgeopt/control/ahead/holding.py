@@ -2,8 +2,8 @@
 
 import math
 
-from edgeopt.control.ahead.spindle_load import Pace
 from edgeopt.cutting.problem import Motion
+from edgeopt.cutting.spindle_load import Pace
 from edgeopt.plan.track import Block, Kind
 
 _FALLS_S = 0.5  # a load that is not foreseen counts at once, and is forgotten this slowly

@@ -2,20 +2,20 @@
 
 import math
 
-from edgeopt.control.ahead.inference import Corrections, heavier_by
 from edgeopt.control.ahead.lookahead import Lookahead
 from edgeopt.cutting.cutter import STRESS
 from edgeopt.cutting.laws import FORCE_DOUBT
 from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.shop import Prediction
+from edgeopt.plan.inference import Corrections, heavier_by
 
 _STEP, _WORTH_JUDGING, _WEAR_STEP_MM = 1.012, 1.025, 0.02
-_SAME_LOAD, _ONE_CUT_DOUBT = 0.005, 1.11
+_SAME_LOAD, _ONE_CUT_DOUBT = 0.005, 1.13
 _SURPRISE_DOUBT = 1.08  # a load that leaves this much of the margin is no surprise
 # A load that was measured in this very cut leaves less doubt than the handbook's factor of 1.25,
 # and less still once the material is known too.
-_UNWARNED, _MEASURED, _WEIGHED = (Prediction(1.0, 1.0, share) for share in (0.93, 0.88, 0.835))
+_UNWARNED, _MEASURED, _WEIGHED = (Prediction(1.0, 1.0, share) for share in (0.93, 0.89, 0.86))
 
 
 def at_its_level(
@@ -37,10 +37,10 @@ def _corrections(base: Problem, ahead: Lookahead, is_weighed: bool, leads: bool)
     if ahead.source == "program":
         power = base.corrections.get("power_kw", Prediction(1.0, 1.0, 1.0))
         margin = power.upper / power.mean * (FORCE_DOUBT if base.recipe.is_tool else 1)
-        share = ahead.check.surprise.over(
+        share = ahead.check.residual.over(
             power.mean * max(margin / _SURPRISE_DOUBT, 1), leads=leads
         )
-        if not ahead.check.scale.has_two_cuts and base.recipe.is_tool:
+        if not ahead.check.estimate.has_two_cuts and base.recipe.is_tool:
             share = max(share, _ONE_CUT_DOUBT / margin)
         share = share if base.recipe.corrects_bias else 1
         return heavier_by(base.corrections, dict.fromkeys(FORCE_BOUND, share))
@@ -52,7 +52,7 @@ def _corrections(base: Problem, ahead: Lookahead, is_weighed: bool, leads: bool)
     if ahead.source == "load":
         return corrections
     drift = max(ahead.check.drift, 1.0)
-    share = drift * ahead.check.surprise.over(drift, leads=leads)
+    share = drift * ahead.check.residual.over(drift, leads=leads)
     return heavier_by(corrections, dict.fromkeys(FORCE_BOUND, share))
 
 

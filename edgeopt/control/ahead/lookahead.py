@@ -1,6 +1,6 @@
 """Follows a machine along its program, a taught part or its load, reading by reading.
 
-This runs as each message arrives, so it uses no model. `foresight.py` fills in what needs one.
+This runs as each message arrives. `adviser.py` turns what it finds into an answer.
 """
 
 import logging
@@ -11,19 +11,22 @@ from edgeopt.control.ahead import teaching
 from edgeopt.control.ahead.checking import Check, Cutting
 from edgeopt.control.ahead.delay import Delay
 from edgeopt.control.ahead.holding import HeldLoad
-from edgeopt.control.ahead.inference import Cut, diameter_mm_of, sizes_of
 from edgeopt.control.ahead.loaded import LoadedTexts
 from edgeopt.control.ahead.mismatch import Mismatch
+from edgeopt.control.ahead.operation import OperationSetting
 from edgeopt.control.ahead.place import Place, Point, Progress
-from edgeopt.control.ahead.sight import Sight
-from edgeopt.control.ahead.spindle_load import Pace, measured_kw
+from edgeopt.control.ahead.spindle import SpindleOverride
+from edgeopt.control.ahead.window import Window
 from edgeopt.control.load_watch import Alarms
-from edgeopt.control.overload import NUMBER
 from edgeopt.control.reading import Reading
+from edgeopt.cutting.measured import NUMBER
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.problem import EngagementSource, Hold, Motion
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.shop import Machine
+from edgeopt.cutting.spindle_load import Pace, measured_kw
+from edgeopt.plan.inference import Corrections, Cut, sizes_of
+from edgeopt.plan.job_plan import Plan
 from edgeopt.plan.track import Kind, Track
 
 log = logging.getLogger(__name__)
@@ -59,8 +62,12 @@ class Lookahead:
         self.loaded = LoadedTexts()
         self.unsaved: set[str] = set()
         self.lesson: list[teaching.Taught] | None = None
-        self.delay, self.sight, self.held, self._pace = Delay(), Sight(), HeldLoad(), Pace()
-        self.check = Check(self.sight, self._pace)
+        self.delay, self.window, self.held, self._pace = Delay(), Window(), HeldLoad(), Pace()
+        self.check = Check(self.window, self._pace)
+        self.plans: dict[str, tuple[Plan, Corrections]] = {}  # by tool
+        self.operation: OperationSetting | None = None
+        self.spindle = SpindleOverride()
+        self.operation_at = self.spindle_set_in = -1  # at the last answer
         self.present_cut: Cut = ()
         self.measured_at_s = -math.inf
         self._alarms = alarms
@@ -175,15 +182,16 @@ class Lookahead:
         track = self._file or (self._taught_track(machine) if can_infer else None)
         self.present_cut, self.check.is_even = (), False
         if load_kw is None:
-            self.check.scale.interrupt()
+            self.check.estimate.interrupt()
         if track and line and recipe and not self.distrust:
             self.source = "program" if track is self._file else "taught"
             if not ((place := self.place) and place.track is track):
                 place = self.place = Place(track, machine.lines_ahead, is_exact=track is self._file)
             place.see(line, point if motion else None, progress)
             if motion:
-                self.sight.feed_share = self._pace.feed_share if progress.least_mm else 0.0
-                self.present_cut = self.sight.cut_of(place.here[0]) if place.here else ()
+                self.window.feed_share = self._pace.feed_share if progress.least_mm else 0.0
+                for number in place.here_numbers[:1]:
+                    self.present_cut = self.window.cut_of(track, number)
                 now = Cutting(tool, line, motion, reading.readback, load_kw, sent_s)
                 if mismatch := self.check.see(machine, place, now, self.delay.highest_percent):
                     self._distrust(machine, line, mismatch)
@@ -191,44 +199,66 @@ class Lookahead:
             self.source = None if load_kw is None else "load"
             if load_kw is not None:
                 block = self.held.see(tool or "", motion, load_kw, self._pace, gap_s)
-                self.present_cut = self.sight.cut_of(block)
+                if (limit := self.window.by_load.get(block)) and (cuts := limit.table.cuts[0]):
+                    self.present_cut = cuts[-1][0]
         else:
             self.source = None
             self.held.let_go()
 
     def news(
-        self, now_s: float, feed_percent: float | None, *, can_rise: bool
+        self, now_s: float, feed_percent: float | None, *, applies: bool, can_rise: bool
     ) -> tuple[bool, bool]:
         """Whether the last advice may be too high now, and whether new advice is due.
 
         `feed_percent` is the override that stands, if it is ours to set.
         """
-        sight, answered, most = self.sight, self.sight.answered, None
+        window, answered, most = self.window, self.window.answered, None
         if not self.source:
             return False, False
-        if self.source == "load" and (allowed := sight.by_load.get(self.held.block)):
-            most = allowed.feed_percent
+        if self.source == "load" and (allowed := window.by_load.get(self.held.block)):
+            most = allowed.percent
         elif self.source != "load" and self.place:
-            most = sight.feed_percent(self.place, self.delay, now_s - self.measured_at_s)
-        if not (most and answered) or self.check.surprise.is_news:
+            most = window.feed_percent(self.place, self.delay, now_s - self.measured_at_s)
+        if not (most and answered) or self.check.residual.is_news:
             return True, True
+        if self.source != "load" and (place := self.place):
+            is_waiting = (spindle := self.spindle).percent != spindle.planned
+            if place.operation != self.operation_at or (
+                is_waiting and spindle.has_time(place.clear_s)
+            ):
+                return True, True
+            if not applies:  # one setting stands for the operation
+                return False, False
         is_lower = most < answered.feed_percent
         is_higher = most > answered.feed_percent * _WORTH_TELLING
-        is_ending = now_s + 2 * self.delay.period_s >= sight.answered_at_s + answered.lasts_s
+        is_ending = now_s + 2 * self.delay.period_s >= window.answered_at_s + answered.lasts_s
         # A lower feed is asked for until it shows, as a message may be lost.
         is_open = feed_percent and (
             feed_percent > most + 1 or (can_rise and not self.delay.is_waiting)
         )
         return is_lower, bool(is_lower or is_higher or is_ending or is_open)
 
+    def see_spindle(self, reading: Reading) -> bool:
+        """Whether a raised spindle has just reached its speed, or lost it."""
+        if self.spindle.percent <= 100 and not self.spindle.is_up:
+            return False
+        n_rpm, place, actual = reading.values.get("n_rpm"), self.place, None
+        if (
+            place
+            and isinstance(n_rpm, NUMBER)
+            and 0 <= place.operation < len(operations := place.track.operations)
+        ):
+            actual = 100 * n_rpm / (operations[place.operation].block.n_rpm or math.inf)
+        return self.spindle.see(100 * (reading.readback.spindle or 0), actual)
+
     def _taught_track(self, machine: Machine) -> Track | None:
         if self._taught is None and (readings := self.profiles.get(self.wanted or "")):
-            sizes_mm = {key: diameter_mm_of(recipe) for key, recipe in machine.tools.items()}
-            self._taught, self.check.drift = teaching.taught_track(readings, sizes_mm), 1.0
+            self._taught, self.check.drift = teaching.taught_track(readings, machine.tools), 1.0
         return self._taught
 
     def _lose_place(self) -> None:
-        self.place = self.source = self.sight.answered = None
+        self.place = self.source = self.window.answered = self.operation = None
+        self.plans, self.spindle, self.operation_at = {}, SpindleOverride(), -1
         self.check.start_anew()
 
     def _progress(

@@ -51,6 +51,9 @@ class Place:
         self.track, self.lines_ahead, self.is_exact = track, lines_ahead, is_exact
         self.spans: list[Span] = []
         self.here: list[Block] = []
+        self.here_numbers: list[int] = []
+        self.operation = -1  # the first that the tool may be in, or on its way to
+        self._here: list[slice] = []
         self._hits = self._misses = 0
         self.is_located = False
         self._from_s, self.until_s = plain(track.from_s), plain(track.until_s)
@@ -64,7 +67,20 @@ class Place:
         span = self._just_on(visits, point, progress) if point and is_on_course else None
         self.spans = [span] if span else self._searched(visits, are_own, point, progress)
         self.is_located = span is not None
-        self.here = [self.track.blocks[number] for number in self.numbers(self.reach(0.0, 0.0))]
+        self._here = here = self.reach(0.0, 0.0)
+        self.here_numbers = self.numbers(here)
+        self.here = [self.track.blocks[number] for number in self.here_numbers]
+        self.operation = self.track.operation_at(here[0].start) if here else -1
+
+    @property
+    def operations(self) -> set[int]:
+        return {self.track.operation_at(pieces.start) for pieces in self._here}
+
+    @property
+    def clear_s(self) -> float:
+        """How long the tool surely stays out of the cut."""
+        pairs = zip(self._here, self.spans, strict=True)
+        return min((self.track.clear_from(p.start, span.high_s) for p, span in pairs), default=0.0)
 
     def pieces(self, span: Span, back_s: float = 0.0, ahead_s: float = 0.0) -> slice:
         first = bisect_left(self.until_s, span.low_s - back_s, 0 if back_s > 0 else span.first)

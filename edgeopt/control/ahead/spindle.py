@@ -1,44 +1,80 @@
-"""The one spindle override for all that a tool cuts at one programmed speed."""
+"""When the spindle goes to its operation's speed, and the order in which two overrides move."""
 
 import math
-from collections import Counter, defaultdict
 
-import numpy as np
+from edgeopt.cutting.overrides import Overrides
 
-from edgeopt.control.ahead.allowance import Allowances, Level
-from edgeopt.control.ahead.inference import Inference
-from edgeopt.plan.track import Block, Kind, Track
-
-_STEP_PERCENT, _WORTH_MOVING, _UNMENDED_COST = 5, 0.97, 3
-_SAMPLED_BLOCKS = 24
+SAME_PERCENT = 1.0
+_LOCKED_PERCENT = 0.01
+_RUN_UP_RPM_S = 3000.0  # a slow spindle's: 12,000 rpm in four seconds
+_FOLLOWS_WITHIN_S = 1.5
+_ARRIVED, _SLIPPED = 0.98, 0.94  # shares of the speed. A motor slips under load
 
 
-def best_spindle_percent(track: Track, tool: str, n_rpm: float, inference: Inference) -> float:
-    """The program's, unless the spindle obeys, and a slower one mends a cut or saves time."""
-    times_s: dict[Block, float] = defaultdict(float)
-    for block, total_s in zip(track.blocks, track.totals_s, strict=True):
-        if block.n_rpm == n_rpm and block.is_of(tool) and block.kind != Kind.RAPID:
-            times_s[block] += total_s
-    if not times_s or any(block.kind > Kind.KEEP for block in times_s):
-        return 100.0
-    low, high = inference.base.machine.spindle_override_percent
-    best, least_s = min(100.0, high), math.inf
-    if best - low < _STEP_PERCENT or inference.base.machine.spindle != "controlled":
-        return best
-    longest = [block for block, _ in Counter(times_s).most_common(_SAMPLED_BLOCKS)]
-    heaviest = sorted(times_s, key=lambda b: math.prod(v for n, v in b.cut if n[:3] != "ae_o"))
-    blocks = list(dict.fromkeys([*longest, *heaviest[-4:]]))
-    for percent in np.arange(best, low - 1e-9, -_STEP_PERCENT).tolist():
-        allowed = Allowances(inference, percent).allowed(blocks, Level(inference.base.corrections))
-        total_s = sum(
-            times_s[block]
-            / each.feed_percent
-            / (percent / 100 if block.per_rev else 1)
-            * (1 if each.is_sound else _UNMENDED_COST)
-            for block, each in zip(blocks, allowed, strict=True)
-        )
-        if total_s < least_s * _WORTH_MOVING:
-            best, least_s = percent, total_s
-        elif all(each.is_sound for each in allowed):
-            break
-    return best
+class SpindleOverride:
+    """`percent` is what is advised, and `planned` what the plan has for this operation.
+
+    A faster speed is taken only out of the cut. The feed follows it once the spindle `is_up`.
+    """
+
+    def __init__(self) -> None:
+        self.percent = self.planned = 100.0
+        self.is_up = False
+        self._asked_at_s = -math.inf
+        self._lead_s = math.inf
+
+    def has_time(self, clear_s: float) -> bool:
+        """To go to the planned speed before the tool touches the part."""
+        return self.percent != self.planned and clear_s >= self._lead_s
+
+    def aim(self, planned: float, programmed_rpm: float, shown: float, landing_s: float) -> None:
+        self.planned = planned
+        self._lead_s = landing_s + abs(planned - shown) / 100 * programmed_rpm / _RUN_UP_RPM_S
+
+    def move(
+        self, shown: float, clear_s: float, most: float, landing_s: float, now_s: float
+    ) -> None:
+        """A speed above `most` is given up at once, and one below 100 % is taken at once."""
+        is_coming = now_s - self._asked_at_s < landing_s + _FOLLOWS_WITHIN_S
+        is_held = is_coming or abs(shown - self.percent) <= SAME_PERCENT
+        if self.percent <= 100 or not is_held:
+            self.percent = min(self.planned, 100.0)
+        if self.percent > most:
+            self.percent = min(self.planned, most)
+        if self.has_time(clear_s) or abs(shown - self.planned) <= SAME_PERCENT:
+            self.take_planned(now_s)
+
+    def take_planned(self, now_s: float) -> None:
+        if self.percent != self.planned:
+            self.percent, self._asked_at_s = self.planned, now_s
+
+    def see(self, shown: float, actual: float | None) -> bool:
+        """Both are percentages of the programmed speed. Returns whether `is_up` has changed."""
+        was_up, share = self.is_up, _SLIPPED if self.is_up else _ARRIVED
+        is_fast = was_up if actual is None else actual >= share * self.percent
+        self.is_up = self.percent > 100 and abs(shown - self.percent) <= SAME_PERCENT and is_fast
+        return self.is_up != was_up
+
+
+def on_the_way(here: Overrides, there: Overrides, rest_percent: float, per_rev: bool) -> Overrides:
+    """A slower spindle thickens the chip, so it waits until the feed has shown that it follows.
+
+    `rest_percent` is a feed that suits the spindle at both ends.
+    """
+    if abs(here.spindle_percent - there.spindle_percent) <= SAME_PERCENT:
+        spindle, feed = there
+    elif per_rev or here.spindle_percent < there.spindle_percent:
+        spindle = there.spindle_percent
+        feed = min(there.feed_percent, 100.0 if per_rev else here.spindle_percent)
+    else:
+        has_followed = here.feed_percent <= rest_percent + SAME_PERCENT
+        spindle, feed = (there if has_followed else here).spindle_percent, rest_percent
+    if spindle < 100 and not per_rev and abs(feed - 100) <= SAME_PERCENT:
+        feed = 100 - 2 * SAME_PERCENT  # at 100 %, it could not be told from a locked one
+    return Overrides(spindle, feed)
+
+
+def is_feed_locked(here: Overrides, most_percent: float) -> bool:
+    """Under a slow spindle, in a cut that needs less than the programmed feed."""
+    is_slow = here.spindle_percent < 100 - SAME_PERCENT
+    return is_slow and abs(here.feed_percent - 100) < _LOCKED_PERCENT and most_percent < 100

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edgeopt.control.ahead.spindle_load import LAG_S, USUAL_LAG_S
 from edgeopt.cutting.batch import Mask, Numbers
+from edgeopt.cutting.spindle_load import LAG_S, USUAL_LAG_S
 
 _NOISE, _NEIGHBOURS, _STEADY_READINGS = 0.07, 8, 4
 _AIR_SHARE, _TELLING_SHARE, _FALLS = 0.03, 0.08, 2  # the shares are of the highest load

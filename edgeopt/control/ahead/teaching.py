@@ -3,16 +3,22 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgeopt.control.ahead.place import Point
-from edgeopt.control.ahead.spindle_load import CHIP_EXPONENT
+from edgeopt.control.ahead.taught_finishing import Passes, may_finish
 from edgeopt.control.ahead.taught_loads import Course, as_cut
 from edgeopt.control.reading import Reading
 from edgeopt.cutting.batch import Numbers
 from edgeopt.cutting.problem import Motion
+from edgeopt.cutting.shop import Recipe
+from edgeopt.cutting.spindle_load import CHIP_EXPONENT
+from edgeopt.plan.inference import diameter_mm_of
+from edgeopt.plan.operations import operations_of
+from edgeopt.plan.segments import stretches
 from edgeopt.plan.track import Block, Kind, Track
 
 MOST_READINGS = 200_000
@@ -110,10 +116,23 @@ def _loads_kw(
     return _ahead(loads, stops) * paces, _ahead(is_doubtful, every + 2)
 
 
-def taught_track(readings: Sequence[Taught], diameters_mm: Mapping[str, float]) -> Track:
+def _kinds(columns: Any, points: Numbers, recipes: Mapping[str, Recipe]) -> list[int]:
+    kinds, tools = np.array(columns.kind), np.array(columns.tool)
+    n_rpm, f_mm_min, load_kw = map(np.array, (columns.n_rpm, columns.f_mm_min, columns.load_kw))
+    passes = Passes(n_rpm, f_mm_min, f_mm_min * columns.programmed_s / 60, load_kw, points)
+    for tool in recipes.keys() & set(columns.tool):
+        if len(rows := np.flatnonzero((tools == tool) & (kinds == Kind.CUT))):
+            own = Passes._make(column[rows] for column in passes)
+            kinds[rows[may_finish(own, recipes[tool])]] = Kind.KEEP
+    return kinds.tolist()  # type: ignore[no-any-return]
+
+
+def taught_track(readings: Sequence[Taught], recipes: Mapping[str, Recipe]) -> Track:
     """A piece leads from one reading to the next."""
     columns: Any = Taught._make(zip(*readings, strict=True))
     end = np.array([point or (math.nan,) * 3 for point in columns.point], float)
+    diameters_mm = {tool: diameter_mm_of(recipe) for tool, recipe in recipes.items()}
+    columns = columns._replace(kind=_kinds(columns, end, recipes))
     loads_kw, is_doubtful = _loads_kw(columns, end, diameters_mm)
     steps = np.rint(np.log(loads_kw.clip(_LEAST_KW)) / math.log(_LOAD_STEP))
     numbers: dict[Any, int] = {}
@@ -127,4 +146,6 @@ def taught_track(readings: Sequence[Taught], diameters_mm: Mapping[str, float]) 
         blocks.append(block)
     lines = np.array(columns.line, np.int32)
     pieces = np.array(places, np.int32), lines, np.cumsum(columns.programmed_s, dtype=float)
-    return Track(blocks, *pieces, np.vstack([end[:1], end[:-1]]), end, int(lines.max()))
+    track = Track(blocks, *pieces, np.vstack([end[:1], end[:-1]]), end, int(lines.max()))
+    by_tool = stretches(np.array(columns.tool))
+    return replace(track, operations=operations_of(track, by_tool, by_tool))

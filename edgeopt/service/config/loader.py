@@ -1,5 +1,6 @@
 """The one way from a configuration file to machines, recipes and models that are ready to use."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -180,6 +181,7 @@ def _build_machine(
             raise InputError(
                 f'tools."{tool}" is "{recipe}": no such recipe or tool. {suggest(recipe, known)}'
             )
+    has_step = "max_step_percent" in section.model_fields_set
     return Machine(
         name=name,
         tools={
@@ -187,5 +189,6 @@ def _build_machine(
             for tool, each in section.tools.items()
         },
         applies=section.mode == "auto",
+        planned_step_percent=section.max_step_percent if has_step else math.inf,
         **section.model_dump(exclude=_NOT_A_MACHINES),
     )

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 from edgeopt.connect.messages import POSITION, Telemetry
 from edgeopt.control.machine_state import MachineState
-from edgeopt.control.overload import NUMBER
-from edgeopt.cutting.measured import LOADS
+from edgeopt.cutting.measured import LOADS, NUMBER
 from edgeopt.cutting.shop import Recipe
 
 _READ_EVERY_S = 0.5

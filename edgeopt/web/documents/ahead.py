@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeopt.control.ahead.place import Span
-from edgeopt.control.ahead.sight import Sight
+from edgeopt.control.ahead.window import Window
 from edgeopt.plan.track import Block, Kind, Track
 from edgeopt.web.documents.charts import shown_as
 from edgeopt.web.site import Site
@@ -21,7 +21,7 @@ class Followed(NamedTuple):
     source: str
     track: Track
     spans: list[Span]
-    sight: Sight
+    window: Window
     is_lathe: bool
 
 
@@ -34,7 +34,7 @@ def followed_by(site: Site, name: str) -> Followed | None:
         ahead, recipes = state.lookahead, state.machine.tools.values()
         if not ((place := ahead.place) and ahead.source and ahead.source != "load"):
             return None
-        known = ahead.wanted, ahead.source, place.track, place.spans, ahead.sight
+        known = ahead.wanted, ahead.source, place.track, place.spans, ahead.window
     return Followed(*known, any(recipe.process == "turning" for recipe in recipes))
 
 
@@ -90,23 +90,23 @@ def ahead_of(site: Site, name: str, message: Mapping[str, Any] | None) -> dict[s
 
 def _steps(followed: Followed, first: int, at_s: float, spindle_percent: float) -> list[Any]:
     """As far as the service has judged. Seconds are at the allowed feeds."""
-    track, sight, steps, in_s = followed.track, followed.sight, list[Any](), 0.0
-    if not sight.lowest_percent(track, [slice(first, first + 1)]):
+    track, window, steps, in_s = followed.track, followed.window, list[Any](), 0.0
+    if not window.lowest_percent(track, [slice(first, first + 1)]):
         return steps
     stop = int(track.until_s.searchsorted(at_s + 4 * _LONGEST_S)) + 1
-    blocks, percents = track.block[first:stop], sight.percents[first:stop]
+    blocks, percents = track.block[first:stop], window.percents[first:stop]
     is_last = (np.diff(blocks, append=-1) != 0) | (np.diff(percents, append=-1) != 0)
     for last in (first + np.flatnonzero(is_last)).tolist():
         block, until_s = track.blocks[track.block[last]], float(track.until_s[last])
         pieces, first = slice(first, last + 1), last + 1
         if until_s <= at_s:
             continue
-        allowed = sight.lowest_percent(track, [pieces])
+        allowed = window.lowest_percent(track, [pieces])
         if not allowed or in_s >= _LONGEST_S or len(steps) == _MOST_STEPS:
             break
         percent = _feed_percent(block, allowed, spindle_percent)
         ends_s = min(in_s + (until_s - at_s) * 100 / percent, _LONGEST_S)
-        _, power_kw = sight.foreseen_kw(track, [pieces])
+        _, power_kw = window.foreseen_kw(track, [pieces])
         steps.append(
             {
                 "from_s": round(in_s, 3),

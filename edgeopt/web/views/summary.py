@@ -6,45 +6,7 @@ from edgeopt.plan.blocks import ToolTotal
 from edgeopt.plan.optimise import Outcome
 from edgeopt.plan.setup import Setup
 from edgeopt.web.views.units import Units
-from edgeopt.web.views.wording import minutes, word_for
-
-BINDINGS = {
-    "rapid": "rapid moves",
-    "unknown": "blocks that cannot be followed",
-    "synchronized": "tapping, threading or probing",
-    "unknown_tool": "a tool of unknown size",
-    "work_offset": "a set-up whose stock is not known",
-    "compensation": "cutter compensation",
-    "spindle_off": "no spindle speed",
-    "no_stock": "a tool that does not meet the stock",
-    "fenced": "blocks under EDGEOPT OFF",
-    "odd_feed": "an F that may be scaled",
-    "odd_speed": "an S that may be no speed",
-    "plunge": "plunges and drilling",
-    "empty_pass": "passes that meet nothing",
-    "outside": "moves beside the stock, where anything may stand",
-    "air": "links, at the machine's top feed",
-    "near_stock": "moves that may graze the stock",
-    "finish": "finishing passes",
-    "ramp": "ramps and helices",
-    "fixed_feed": "an F that cannot be rewritten",
-    "out_of_range": "cuts that the model does not cover",
-    "original_force": "the operation's own peak force",
-    "max_chip_percent": "the most that a chip may grow",
-    "fragile": "a thin wall or floor, a tab or a slender shaft",
-    "set_lower": "a feed that was set lower",
-    "spin_up": "the spindle's time to start",
-    "rewritten": "a program that is rewritten already",
-    "stock_in_doubt": "doubt about the stock",
-    "neighbour": "a slower cut close by",
-    "objective": "the objective: faster would cost more",
-    "f_mm_min": "the machine's top feed",
-    "n_rpm": "the machine's range of speeds",
-    "avoid_rpm": "chatter",
-    "chatter": "chatter",
-    "spindle_curve": "the spindle's power",
-    "coverage": "the edge of the model's experiments",
-}
+from edgeopt.web.views.wording import BINDINGS, minutes, word_for
 
 
 def binding_words(key: str) -> str:

@@ -4,12 +4,12 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from edgeopt.control.ahead.allowance import MEAN_CHIP, THICK_MM
 from edgeopt.control.ahead.place import Place, Span
-from edgeopt.control.ahead.sight import Sight
-from edgeopt.control.ahead.spindle_load import USUAL_LAG_S, feed_share_for, load_share
+from edgeopt.control.ahead.window import Window
 from edgeopt.control.material_bias import faint_kw
 from edgeopt.cutting.shop import Machine
+from edgeopt.cutting.spindle_load import USUAL_LAG_S, feed_share_for, load_share
+from edgeopt.plan.feed_table import MEAN_CHIP, THICK_MM
 
 _FEWEST_READINGS, _USUAL_READINGS, _MOST_READINGS = 4, 8, 60
 _MISSING = 0.4  # so light a load is air or a dead sensor, and no soft batch
@@ -34,7 +34,7 @@ class _Reading(NamedTuple):
     thick_kj: float  # the foreseen work, times the logarithm of a thick chip over `THICK_MM`
 
 
-class Scale:
+class Estimate:
     """`weights` collects what it finds, and `chip_mm` is the chip that they were found in.
 
     In one cut, stock that is smaller than its job file says passes for a soft material. So it
@@ -56,7 +56,13 @@ class Scale:
         self._last, self.shown_kw = None, math.nan
 
     def see(
-        self, machine: Machine, place: Place, sight: Sight, pace: float, load_kw: float, at_s: float
+        self,
+        machine: Machine,
+        place: Place,
+        window: Window,
+        pace: float,
+        load_kw: float,
+        at_s: float,
     ) -> None:
         """`pace` is the share of the programmed load that the present speed and feed give."""
         if len(place.spans) != 1 or (self._last and not 0 < at_s - self._last[1] < _LONGEST_GAP_S):
@@ -65,10 +71,10 @@ class Scale:
         if last is None:
             return None
         way = Span(span.visit, last[0].first, last[0].low_s, span.high_s)
-        filled_kw, chip_mm = _mean_kw(place, sight, way)
+        filled_kw, chip_mm = _mean_kw(place, window, way)
         gap_s, mean_pace = at_s - last[1], (pace + last[2]) / 2
-        if place.is_located and sight.feed_share:  # a corner may have slowed it between readings
-            ahead = (span.high_s - last[0].high_s) / gap_s / sight.feed_share
+        if place.is_located and window.feed_share:  # a corner may have slowed it between readings
+            ahead = (span.high_s - last[0].high_s) / gap_s / window.feed_share
             mean_pace = pace * load_share(1, ahead) if _DIP < ahead < 1 / _DIP else mean_pace
         if math.isnan(foreseen_kw := filled_kw * mean_pace):
             return self.interrupt()
@@ -115,17 +121,17 @@ class Scale:
         self.has_two_cuts |= max(first_kw, heaviest_kw) > _OTHER_CUT * min(first_kw, heaviest_kw)
 
 
-def _mean_kw(place: Place, sight: Sight, way: Span) -> tuple[float, float]:
+def _mean_kw(place: Place, window: Window, way: Span) -> tuple[float, float]:
     """As programmed, and the chip in mm.
 
     NaN where it is not known which of several different cuts the tool was in.
     """
     pieces, way_s = place.pieces(way), way.high_s - way.low_s
-    if way_s <= 0 or not sight.lowest_percent(place.track, [pieces]):
+    if way_s <= 0 or not window.lowest_percent(place.track, [pieces]):
         return math.nan, 0.0
-    powers_kw, work_kj, at_s = sight.mean_kw[pieces], 0.0, way.low_s
+    powers_kw, work_kj, at_s = window.mean_kw[pieces], 0.0, way.low_s
     for power_kw, until_s in zip(powers_kw, place.until_s[pieces], strict=True):
         from_s, at_s = at_s, min(max(until_s, at_s), way.high_s)
         work_kj += power_kw * (at_s - from_s)
     is_sure = way_s < _SURE_PLACE_S or min(powers_kw) >= _EVEN * max(powers_kw)
-    return work_kj / way_s if is_sure else math.nan, max(sight.chips_mm[pieces])
+    return work_kj / way_s if is_sure else math.nan, max(window.chips_mm[pieces])

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from edgeopt.control.overload import NUMBER
+from edgeopt.cutting.measured import NUMBER
 from edgeopt.cutting.problem import Motion
 from edgeopt.cutting.shop import Machine, Recipe
 
@@ -52,7 +52,7 @@ class Pace:
 
     def __init__(self) -> None:
         self._recent: deque[tuple[float, float]] = deque(maxlen=64)
-        self.now = self.highest = 0.0
+        self.now = self.lowest = self.highest = 0.0
         self.feed_share = 0.0  # of the last reading
         self.is_steady = False
 
@@ -66,5 +66,5 @@ class Pace:
         while len(recent) > 1 and recent[1][0] <= now_s - LAG_S:
             recent.popleft()
         shares = [share for _, share in recent]
-        self.highest = max(shares)
-        self.is_steady = min(shares) > _STEADY_SHARE * self.highest
+        self.lowest, self.highest = min(shares), max(shares)
+        self.is_steady = self.lowest > _STEADY_SHARE * self.highest

@@ -12,12 +12,13 @@ from edgeopt.cutting.objective import POWER
 from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.shop import Prediction, Recipe
-from edgeopt.plan.track import Block, Kind
+from edgeopt.plan.track import Block, Kind, Track
 
 Cut = tuple[tuple[str, float], ...]
 Corrections = Mapping[str, Prediction]
 
 _SHARES = np.geomspace(0.004, 1, 24)
+_HARDNESS_RANGE = 0.7, 1.5
 _UNCORRECTED = Prediction(1.0, 1.0, 1.0)
 
 
@@ -78,8 +79,21 @@ class Inference:
         self.base, self.predict = base, predict
         self.heaviest = heaviest_cut(base.recipe, written)
         self._is_depth_known = "ap_mm" in written
+        self._is_heaviest_known = all(name in written for name, _ in self.heaviest)
         self.hardness = 1.0  # of the material against the model's, where a taught part shows it
+        self.is_weighed = False
         self._ladders: dict[tuple[str, float, float], Numbers] = {}
+
+    def weigh_by(self, track: Track, tool: str) -> None:
+        """Where the heaviest cut is written down, a taught part's heaviest load is taken for it."""
+        blocks = [b for b in track.blocks if b.kind == Kind.CUT and b.load_kw and b.tool == tool]
+        if blocks and self._is_heaviest_known:
+            powers_kw = self.powers_kw([self.heaviest] * len(blocks), blocks)
+            share = float(np.max(np.array([block.load_kw for block in blocks]) / powers_kw))
+            low, high = _HARDNESS_RANGE
+            # The lighter the load, the likelier that the cut was overstated.
+            if share > low**2:
+                self.hardness, self.is_weighed = min(max(share, low**2 / share), high), True
 
     def powers_kw(self, cuts: Sequence[Cut], blocks: Sequence[Block]) -> Numbers:
         """The model's own means, as programmed. NaN where it cannot tell."""

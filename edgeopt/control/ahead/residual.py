@@ -7,7 +7,7 @@ _NOISE_OF_ONE, _NOISE_OF_THREE, _WORTH_TELLING = 1.07, 1.035, 1.015
 _SURPRISING, _LARGE, _CLIMBING, _MOST_LEAD = 1.2, 1.4, 1.04, 0.35
 
 
-class Surprise:
+class Residual:
     """`is_news` says that a load has passed what the last answer allowed for.
 
     While it `is_large`, the track may be wrong about what comes next too.

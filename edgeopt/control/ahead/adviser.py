@@ -1,0 +1,341 @@
+"""Looks a machine's answer up in its plan, with no search.
+
+    locate ─ operation ─ its speed ─ lowest feed in reach ─ step limit ─ advice
+
+In `advise` mode, the operation's one setting takes the place of the last three.
+"""
+
+import math
+from typing import NamedTuple
+
+from edgeopt.control.ahead.delay import LONGEST_TRIP_S
+from edgeopt.control.ahead.operation import setting_of
+from edgeopt.control.ahead.place import Place
+from edgeopt.control.ahead.planned import planned_problem, problem_for
+from edgeopt.control.ahead.plans import Held, Planning, plan_for
+from edgeopt.control.ahead.spindle import SAME_PERCENT, is_feed_locked, on_the_way
+from edgeopt.control.ahead.window import FeedLimit, View
+from edgeopt.control.machine_state import MachineState
+from edgeopt.cutting.heard_chatter import heard_bands, stable_percent
+from edgeopt.cutting.overrides import Overrides
+from edgeopt.cutting.problem import (
+    Ahead,
+    Hold,
+    Motion,
+    Outlook,
+    Problem,
+    ProtectiveOverride,
+    Setting,
+)
+from edgeopt.cutting.recommendation import Planned
+from edgeopt.cutting.shop import Machine
+from edgeopt.plan.job_plan import on_ticks
+
+Posed = Problem | Planned | ProtectiveOverride | Hold
+
+_PROBE_PERCENT = 3.0  # enough to be timed, and too little to harm a corner
+_UNTIMED_LANDING_S = 0.5  # a speed that lands late only thins the chip
+
+
+class Reach(NamedTuple):
+    """What suits all that the tool may meet. `limits` begin with the one that binds."""
+
+    target: Overrides
+    limits: list[FeedLimit]
+    lasts_s: float
+    reason: str | None = None  # if it lies out of view
+
+
+def look_ahead(
+    state: MachineState, posed: Posed, planning: Planning, now_s: float, *, leads: bool = False
+) -> Posed:
+    """`leads` answers for where a climbing load will be, or each answer would be overtaken."""
+    ahead, machine, tool = state.lookahead, state.machine, state.tool or ""
+    if not ahead.source:
+        return _with_remark(state, posed, planning)
+    # Between cuts, the point to fall back to must suit the cut that comes.
+    if not (isinstance(posed, Problem) or getattr(posed, "reason", None) == "not_cutting"):
+        return posed
+    held = plan_for(state, tool, planning, leads=leads)
+    place = ahead.place if ahead.source != "load" else None
+    if place:
+        _announce(state, place, held, planning)
+    if isinstance(held, Hold):
+        return held if isinstance(posed, Problem) else posed
+    motion = posed.motion if isinstance(posed, Problem) else None
+    here = _knobs(state, motion)
+    if place is None:
+        reach = _by_load(state, held, motion)
+    elif machine.applies:
+        reach = _in_window(state, held, place, here, motion, now_s)
+    else:
+        reach = _for_operation(state, held, place, now_s)
+    ahead.window.answered_at_s = now_s
+    spindle, feed = reach.target
+    if ahead.is_teaching or ahead.check.mismatches.suspected:
+        feed = min(feed, 100.0)
+    if motion and ahead.check.is_overloaded:
+        feed = min(feed, here.feed_percent, ahead.delay.lowest_percent)
+    if isinstance(posed, Problem) and posed.ceiling:
+        spindle, feed = map(min, (spindle, feed), posed.ceiling)
+    per_rev = any(each.block.per_rev for each in reach.limits)
+    slow = min(spindle, 100.0) if machine.spindle != "manual" else 100.0
+    rest = Overrides(slow, min(feed, 100.0 if per_rev else slow))
+    if motion is None and (motion := _travelling(state, reach, here)):
+        feed = min(feed, max(here.feed_percent, 100.0))
+    if motion is None:
+        return posed._replace(fall_back=rest) if isinstance(posed, Hold) else posed
+    if machine.spindle == "manual":
+        spindle = here.spindle_percent
+        feed *= 1.0 if motion.per_rev else min(spindle / 100, 1.0)
+    reach = reach._replace(target=Overrides(spindle, feed))
+    return _advice(state, held, posed, motion, reach, rest, now_s)
+
+
+def _announce(state: MachineState, place: Place, held: Held | Hold, planning: Planning) -> None:
+    """The operation that the tool is in or on its way to, and the plan for the one after it."""
+    ahead, track = state.lookahead, place.track
+    at = place.operation
+    is_new, ahead.operation_at = at != ahead.operation_at, at
+    if not 0 <= at < len(track.operations):
+        ahead.operation = None
+        return
+    tools = [each.block.tool or state.tool or "" for each in track.operations[at : at + 2]]
+    if is_new and tools[-1] != tools[0]:
+        plan_for(state, tools[-1], planning, leads=False)
+    if not track.operations[at].block.is_of(state.tool or ""):
+        held = plan_for(state, tools[0], planning, leads=False)
+    if isinstance(held, Hold):
+        ahead.operation = None
+    else:
+        has_begun = place.spans[0].high_s > track.from_s[track.operations[at].pieces.start]
+        terms = held.plan, held.hardness, at, ahead.operation
+        ahead.operation = setting_of(*terms, has_begun=bool(has_begun))
+
+
+def _by_load(state: MachineState, held: Held, motion: Motion | None) -> Reach:
+    ahead, spindle = state.lookahead, _clear_of_chatter(state, held, motion, 100.0)
+    block, window = ahead.held.block, ahead.window
+    limits = [window.show_load(held.plan, held.hardness, spindle, block)] if block else []
+    window.answered = view = View(limits[0].percent if limits else 100.0)
+    return Reach(Overrides(spindle, view.feed_percent), limits, view.lasts_s)
+
+
+def _for_operation(state: MachineState, held: Held, place: Place, now_s: float) -> Reach:
+    ahead, track = state.lookahead, place.track
+    setting = ahead.operation
+    if setting and setting.plan is not held.plan:  # it is the next tool's
+        setting = None
+    spindle = setting.overrides.spindle_percent if setting else 100.0
+    ahead.window.show(held.plan, held.hardness, spindle, place, ahead.delay.reach_s)
+    view = ahead.window.view(place, ahead.delay, now_s - ahead.measured_at_s) or View(100)
+    ahead.window.answered = view
+    limits = sorted(ahead.window.limits_in(track, view.pieces), key=_heaviest_first)
+    if setting is None or len(place.operations) > 1:
+        slow = min(spindle, 100.0)
+        return Reach(Overrides(slow, min(view.feed_percent, slow)), limits, math.inf)
+    return Reach(setting.overrides, limits, math.inf, setting.reason)
+
+
+def _in_window(
+    state: MachineState,
+    held: Held,
+    place: Place,
+    here: Overrides,
+    motion: Motion | None,
+    now_s: float,
+) -> Reach:
+    ahead, machine, track = state.lookahead, state.machine, place.track
+    window, delay, age_s = ahead.window, ahead.delay, max(now_s - ahead.measured_at_s, 0.0)
+    spindle, lasts_s = _spindle_percent(state, held, place, here, now_s)
+    at_speed = spindle if spindle <= 100 or ahead.spindle.is_up else 100.0
+    reach_s = delay.reach_s if delay.is_timed else LONGEST_TRIP_S
+    window.show(held.plan, held.hardness, at_speed, place, reach_s)
+    window.answered = view = window.view(place, delay, age_s, machine.stale_after_s) or View(100)
+    feed = view.feed_percent
+    if feed > 100 and not delay.is_timed:
+        far = max(window.lowest_percent(track, place.reach(0.0, LONGEST_TRIP_S * feed / 100)), 100)
+        if abs(far - here.feed_percent) < _PROBE_PERCENT:  # a move is needed to time the link
+            tick = machine.override_step_percent
+            far = here.feed_percent + (_PROBE_PERCENT if tick <= SAME_PERCENT else -tick)
+        feed = min(feed, far)
+    if any(block.is_surface_speed for block in place.here):
+        spindle = _clear_of_chatter(state, held, motion, 100.0)
+    limits = sorted(window.limits_in(track, view.pieces), key=_heaviest_first)
+    window.answered = view._replace(lasts_s=min(view.lasts_s, lasts_s))
+    return Reach(Overrides(spindle, feed), limits, window.answered.lasts_s)
+
+
+def _spindle_percent(
+    state: MachineState, held: Held, place: Place, here: Overrides, now_s: float
+) -> tuple[float, float]:
+    """And how long it may stand before the tool could reach an operation that needs less."""
+    ahead, plan, track, reading = state.lookahead, held.plan, place.track, state.reading
+    spindle, delay, at = ahead.spindle, ahead.delay, place.operation
+    assert reading
+    speeds = [*plan.spindle_percents, 100.0]
+    planned = min([speeds[each] for each in place.operations], default=100.0)
+    is_watched = reading.readback.spindle and reading.readback.feed and not ahead.is_teaching
+    if not (is_watched or held.base.heard) or state.reactions.pair.stuck is not None:
+        planned = min(planned, 100.0)
+    landing_s = delay.landing_s(delay.age_s) if delay.is_timed else _UNTIMED_LANDING_S
+    most, lasts_s = math.inf if at == ahead.spindle_set_in else max(planned, 100.0), math.inf
+    if spindle.percent not in plan.tables:
+        most = 100.0
+    if ahead.check.mismatches.suspected:
+        planned = min(planned, max(spindle.percent, 100.0))
+    if 0 <= at < len(track.operations) and speeds[at + 1] < spindle.percent > 100:
+        stop = track.operations[at].pieces.stop
+        lasts_s = (track.until_s[stop - 1] - place.spans[-1].high_s) * 100 / delay.highest_percent
+        if at + 1 == len(track.operations) or not track.operations[at + 1].block.is_of(
+            state.tool or ""
+        ):
+            lasts_s = math.inf  # a controller gives the overrides back with the tool
+        elif (lasts_s := lasts_s + track.clear_from(stop) - landing_s) < 0:
+            most = planned = max(speeds[at + 1], 100.0)
+    n_rpm = track.operations[at].block.n_rpm if 0 <= at < len(track.operations) else 0.0
+    spindle.aim(planned, n_rpm, here.spindle_percent, landing_s)
+    spindle.move(here.spindle_percent, place.clear_s, most, landing_s, now_s)
+    if held.base.heard:  # a cut that chatters cannot wait
+        spindle.take_planned(now_s)
+    ahead.spindle_set_in = at
+    # A feed that is late under a faster spindle only leaves a thin chip.
+    link_s = delay.round_trip_s if delay.is_timed else LONGEST_TRIP_S
+    state.reactions.pair.link_s = link_s if spindle.percent > 100 else 0.0
+    ahead.see_spindle(reading)
+    return spindle.percent, max(lasts_s, 2 * delay.period_s)
+
+
+def _clear_of_chatter(
+    state: MachineState, held: Held, motion: Motion | None, percent: float
+) -> float:
+    if not (held.base.heard and motion) or state.machine.spindle == "manual":
+        return percent
+    stable = stable_percent(held.base.heard, motion.programmed_n_rpm, percent)
+    return on_ticks(state.machine, stable, up=stable > percent)
+
+
+def _knobs(state: MachineState, motion: Motion | None) -> Overrides:
+    if motion:
+        return Overrides(*(round(each, 6) for each in motion.override_percents()))
+    spindle, feed = state.reading.readback[:2] if state.reading else (None, None)
+    return Overrides(round(100 * (spindle or 1), 6), round(100 * (feed or 1), 6))
+
+
+def _travelling(state: MachineState, reach: Reach, here: Overrides) -> Motion | None:
+    """A faster spindle is advised between cuts too, or the controller would give it back."""
+    ahead, reading = state.lookahead, state.reading
+    is_moving = reading and reading.state in ("rapid", "cutting")
+    if not (is_moving and state.machine.applies and reach.target.spindle_percent > 100):
+        return None
+    if state.alarms.standing or not ahead.place or not ahead.operation:
+        return None
+    return ahead.place.track.operations[ahead.operation.place].block.motion_at(*here)
+
+
+def _advice(
+    state: MachineState,
+    held: Held,
+    posed: Posed,
+    motion: Motion,
+    reach: Reach,
+    rest: Overrides,
+    now_s: float,
+) -> Posed:
+    ahead, machine, (spindle, feed) = state.lookahead, state.machine, reach.target
+    here = _knobs(state, motion)
+    sizes = dict(next((each.cut[0] for each in reach.limits if each.cut[0]), ()))
+    sized = sizes.get("ap_mm"), sizes.get("ae_mm")
+    outlook = Outlook(ahead.source or "given", *sized, rest, reach.lasts_s, ahead.remark)
+    # The overrides are for all blocks in view. The predictions are for one at today's feed.
+    f_mm_min = motion.overridden(100, 100)[1]
+    alike = [e for e in reach.limits if math.isclose(e.block.f_mm_min, f_mm_min, rel_tol=0.03)]
+    shown = next((each for each in alike if each.cut[0]), alike[0] if alike else None)
+    if shown and shown.cut[0] and not shown.is_sound and feed < 100:
+        return _retreat(machine, motion, here, rest, shown)
+    if machine.applies and not motion.per_rev and is_feed_locked(here, feed):
+        return _without_feed_override(machine, motion, rest)
+    now = target = Overrides(spindle, _on_lattice(machine, feed))
+    if machine.applies:
+        way = on_the_way(here, target, rest.feed_percent, motion.per_rev)
+        now = Overrides(way.spindle_percent, _on_lattice(machine, way.feed_percent))
+    if isinstance(
+        problem := problem_for(
+            held, posed if isinstance(posed, Problem) else None, motion, shown, outlook
+        ),
+        Hold,
+    ):
+        return problem._replace(fall_back=rest)
+    problem.ahead = Ahead(min(now[0], spindle), max(now[0], spindle), target.feed_percent)
+    step = machine.max_step_percent if ahead.source == "load" else machine.planned_step_percent
+    is_stepping = (machine.applies or ahead.source == "load") and now == target
+    if is_stepping := is_stepping and now.feed_percent > here.feed_percent * (1 + step / 100):
+        now = Overrides(spindle, _on_lattice(machine, here.feed_percent * (1 + step / 100)))
+    else:
+        problem.aim = motion.overridden(*now)
+    if _needs_a_search(problem, motion, now, shown):
+        return problem
+    is_ahead = bool(ahead.place and reach.limits and reach.limits[0].block not in ahead.place.here)
+    binding = [each.reason for each in reach.limits[:1] if each.percent <= feed + SAME_PERCENT]
+    binding += ["look_ahead"] * (not binding or is_ahead)
+    binding = [reach.reason] if reach.reason else binding
+    if now != target:
+        binding = ["max_step_percent" if is_stepping else "passage"]
+    return planned_problem(problem, held, shown, now, target, binding)
+
+
+def _needs_a_search(
+    problem: Problem, motion: Motion, now: Overrides, shown: FeedLimit | None
+) -> bool:
+    """The plan has no answer that keeps every limit. The search says why, or finds one."""
+    n_rpm = motion.overridden(*now)[0]
+    bands = heard_bands(problem.heard, problem.given.get("ap_mm")) if problem.heard else ()
+    is_clamped = problem.clamp_rpm and n_rpm > problem.clamp_rpm * (1 + 1e-9)
+    is_open = problem.machine.can_run(*motion.overridden(*now)) and not is_clamped
+    is_sound = shown is None or shown.is_sound
+    return not (is_open and is_sound) or any(low <= n_rpm <= high for low, high in bands)
+
+
+def _on_lattice(machine: Machine, feed_percent: float) -> float:
+    tick, (low, high) = machine.override_step_percent, machine.feed_override_percent
+    least = math.ceil(max(low, tick) / tick - 1e-9)
+    return round(max(math.floor(min(feed_percent, high) / tick + 1e-6), least) * tick, 6)
+
+
+def _heaviest_first(limit: FeedLimit) -> tuple[float, float]:
+    sizes = dict(limit.cut[0])
+    return limit.percent, -sizes.get("ap_mm", 1) * sizes.get("ae_mm", 1) * bool(sizes)
+
+
+def _retreat(
+    machine: Machine, motion: Motion, here: Overrides, rest: Overrides, limit: FeedLimit
+) -> ProtectiveOverride:
+    """No feed keeps the limits, but this one comes nearest. The spindle stays where it is."""
+    spindle = here.spindle_percent
+    n_rpm, f_mm_min = motion.overridden(spindle, rest.feed_percent)
+    feed = rest.feed_percent * max(machine.f_mm_min[0] / f_mm_min, 1)
+    sizes = ", ".join(f"{n} is {size:.3g}" for n, size in limit.cut[0] if n in ("ap_mm", "ae_mm"))
+    detail = f"A cut in view ({sizes}) breaks a limit at every feed. Make it lighter."
+    setting = Setting(n_rpm, motion.overridden(spindle, feed)[1], spindle, feed)
+    rest = Overrides(min(spindle, 100), feed)
+    return ProtectiveOverride(setting, "look_ahead", detail, rest, "cut")
+
+
+def _without_feed_override(machine: Machine, motion: Motion, rest: Overrides) -> ProtectiveOverride:
+    pair = Overrides(100.0, _on_lattice(machine, rest.feed_percent))
+    detail = f"The feed goes down first, so that the spindle can go to {rest[0]:.3g} %."
+    setting = Setting(*motion.overridden(*pair), *pair)
+    return ProtectiveOverride(setting, "look_ahead", detail, pair, "cut")
+
+
+def _with_remark(state: MachineState, posed: Posed, planning: Planning) -> Posed:
+    """The given values stand, and the answer says why."""
+    ahead = state.lookahead
+    if isinstance(posed, Problem):
+        planning.learner.adjust(posed, state.tool or "")
+        posed.outlook = Outlook("given", detail=ahead.remark)
+        if ahead.is_teaching:
+            posed.ahead = Ahead(0.0, 100.0, 100.0)
+    elif isinstance(posed, Hold) and posed.reason == "missing_input":
+        return posed._replace(detail=f"{posed.detail} {ahead.remark}")
+    return posed

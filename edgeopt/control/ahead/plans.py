@@ -1,0 +1,74 @@
+"""The plans that one machine holds for its tools, and when it asks for new ones."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from edgeopt.control.ahead.level import at_its_level
+from edgeopt.control.ahead.lookahead import Lookahead
+from edgeopt.control.learner import Learner
+from edgeopt.control.machine_state import MachineState
+from edgeopt.cutting.problem import Hold, Problem, pose, with_reported
+from edgeopt.plan.feed_table import Hardness
+from edgeopt.plan.job_plan import Conditions, Plan, make_plan
+from edgeopt.plan.speeds import Search
+
+
+class Planning(NamedTuple):
+    """`fetch` gives the plan under a key, or None while it is being made for this machine."""
+
+    fetch: Callable[[Hashable, Callable[[], Plan], str], Plan | None]
+    search: Search
+    learner: Learner
+
+
+class Held(NamedTuple):
+    """`base` is the tool's problem as it is now, with no motion."""
+
+    plan: Plan
+    base: Problem
+    hardness: Hardness
+
+
+def plan_for(state: MachineState, tool: str, planning: Planning, *, leads: bool) -> Held | Hold:
+    """The last plan stands while a new one is made for more wear or a harder material."""
+    ahead, machine, learner = state.lookahead, state.machine, planning.learner
+    if isinstance(base := pose(machine, "cutting", tool, state.known_values(tool), None), Hold):
+        return base
+    if tool == state.tool:
+        learner.weigh(base, tool, ahead.check.estimate.weights)
+        ahead.check.estimate.weights = []
+    learner.adjust(base, tool, is_cut_known=ahead.source == "program")
+    track = ahead.place.track if ahead.place and ahead.source != "load" else None
+    plan, last = ahead.plans.get(tool, (None, {}))
+    if plan and (plan.track is not track or plan.inference.base.recipe is not base.recipe):
+        plan = None
+    is_weighed = bool(plan and plan.inference.is_weighed)
+    base = at_its_level(base, ahead, last, is_weighed=is_weighed, leads=leads)
+    base.heard = state.orders.heard.get(state.chatter_key(tool), ()) if state.orders.heard else ()
+    written = with_reported(base.recipe, state.written_values(tool))
+    conditions = _conditions(ahead, tool, base, written)
+    if plan and plan.conditions.written != conditions.written:
+        plan = None
+    if not (plan and plan.conditions == conditions):
+        predict = learner.models[base.recipe.model].predict
+        make = partial(make_plan, track, conditions, base, predict, planning.search, plan)
+        key = track, machine.likeness, base.recipe, conditions
+        plan = (planning.fetch(key, make, machine.name) if track else make()) or plan
+    if plan is None:
+        return Hold("missing_input", f'The plan for "{ahead.wanted}" is being made.')
+    ahead.plans[tool] = plan, base.corrections
+    if plan.inference.is_weighed != is_weighed:
+        return plan_for(state, tool, planning, leads=leads)
+    chip_mm = ahead.check.estimate.chip_mm if ahead.source == "program" else None
+    return Held(plan, base, Hardness(base.corrections, chip_mm))
+
+
+def _conditions(
+    ahead: Lookahead, tool: str, base: Problem, written: Mapping[str, Any]
+) -> Conditions:
+    conditions = Conditions.of(tool, base, written)
+    if ahead.source != "program":
+        return conditions._replace(hardness=1.0)
+    # A program tells each block's own diameter.
+    return conditions._replace(given=tuple(p for p in conditions.given if p[0] != "diameter_mm"))

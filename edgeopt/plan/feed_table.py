@@ -1,0 +1,274 @@
+"""The top feed of each block at one speed, however hard the material turns out to be.
+
+The guard judges a block once, at a ladder of feeds. Its loads are kept for each rung, so a new
+measurement of the material, or a piece that is lighter than its block, needs no model.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgeopt.cutting.batch import Cuts, Mask, Numbers
+from edgeopt.cutting.guard import judge
+from edgeopt.cutting.measured import FORCE_BOUND, LOADS
+from edgeopt.cutting.objective import POWER, TOOL_LIFE
+from edgeopt.cutting.problem import Ahead, Problem
+from edgeopt.cutting.transition import excess, excess_keys
+from edgeopt.plan.inference import Corrections, Cut, Inference, heavier_by, is_judged, within_ranges
+from edgeopt.plan.track import Block, Kind, Pieces
+
+_RUNGS, _FINE = 12, 24
+# In a thick chip the edge's own ploughing hardly counts, so the force may rise faster than by
+# Kienzle's law. A measured load vouches only for chips up to the one that it was measured in.
+THICK_MM, _DOUBT_EXPONENT = 0.1, 0.17
+_THIN_EXPONENT = 0.08  # in a thinned chip it counts for more, so the force may fall more slowly
+MEAN_CHIP = 0.88  # the work that is measured is done in thinner chips than the peak force is
+_UNLIMITED = -99.0  # as the logarithm of a load over its limit
+_CHEAPER = 1e-4
+AS_PROGRAMMED, TOP_OF_RANGE = "as_programmed", "feed_override_percent"
+
+
+class Hardness(NamedTuple):
+    """Factors on the model's loads, and the chip in which they were measured.
+
+    With no chip, each block's load was measured in that block, as programmed.
+    """
+
+    corrections: Corrections
+    chip_mm: float | None = math.inf
+
+
+class TopFeeds(NamedTuple):
+    """By piece. `side` says which of a block's two cuts binds, and `reason` by what."""
+
+    percent: Numbers
+    side: Any
+    is_sound: Mask  # whether every limit is kept at that feed
+    reason: Any
+
+
+def as_programmed(spindle_percent: float, block: Block) -> float:
+    """The feed override that keeps a block's chip. What is not known gets no faster."""
+    if block.per_rev:
+        return 100.0
+    return spindle_percent if block.kind <= Kind.KEEP else min(spindle_percent, 100.0)
+
+
+def share_of(name: str, peak: Any, mean: Any) -> Any:
+    """What bends the tool depends on the force's height too, so it is never taken as less."""
+    return mean if name in LOADS else peak if name == "peak_force_n" else np.maximum(peak, 1.0)
+
+
+class FeedTable:
+    """For one tool, wear and spindle override. Nothing changes once it is made.
+
+    Arrays are by block, and then by the first and the last of the cuts that the block may be.
+    `chips_mm` and `powers_kw` are as programmed, and the power is the model's own.
+    """
+
+    def __init__(
+        self,
+        inference: Inference,
+        tool: str,
+        blocks: Sequence[Block],
+        spindle_percent: float,
+        proven: Mapping[str, Numbers] = {},
+    ) -> None:
+        base, count = inference.base, len(blocks)
+        self.spindle_percent, self.inference = spindle_percent, inference
+        low, high = base.machine.feed_override_percent
+        self._rungs = np.geomspace(max(low, 1.0), max(high, 1.0), _RUNGS)
+        outputs = base.recipe.model.outputs
+        self._limited = [n for n in outputs if n in FORCE_BOUND and n in base.recipe.limited]
+        self._loads = [*self._limited, POWER]  # the last is held to the spindle's curve
+        self._load_keys = np.array([*map("limits.{}.max".format, self._limited), "spindle_curve"])
+        own = [spindle_percent if b.is_of(tool) else min(spindle_percent, 100) for b in blocks]
+        self._kept = np.array([*map(as_programmed, own, blocks)])
+        self._least, self._most = np.zeros((count, 2)), np.repeat(self._kept[:, None], 2, axis=1)
+        self._most[[block.kind == Kind.RAPID for block in blocks]] = self._rungs[-1]
+        self._reason = np.full((count, 2), AS_PROGRAMMED, object)
+        self._usage = np.full((count, 2, len(self._loads), _RUNGS), _UNLIMITED, np.float32)
+        self._chips_mm, self._rows = np.zeros((count, 2)), np.full((count, 2), -1)
+        self.cuts = [inference.cuts_of(b) if _is_to_judge(b, tool) else [] for b in blocks]
+        self._judge(blocks, proven)
+        self.chips_mm, self.powers_kw = self._chips_mm[:, 0], np.full(count, np.nan)
+        known = [at for at, block in enumerate(blocks) if block.cut and self.cuts[at]]
+        with_cuts = [blocks[at] for at in known]
+        self.powers_kw[known] = inference.powers_kw([b.cut for b in with_cuts], with_cuts)
+
+    def cap(self, number: int, percent: float, reason: str) -> None:
+        """Only while the table is being made."""
+        is_lower = (percent := max(percent, self._rungs[0])) < self._most[number]
+        self._most[number, is_lower], self._reason[number, is_lower] = percent, reason
+
+    @np.errstate(all="ignore")
+    def top_feeds(self, pieces: Pieces, hardness: Hardness) -> TopFeeds:
+        """With `room`, a piece's last cut is the one in the largest stock."""
+        (numbers, shares, room), corrections = pieces, hardness.corrections
+        shares = np.ones((len(numbers), 2), np.float32) if shares is None else shares
+        peak, mean = np.stack([shares.T, (room.shares if room else shares).T], axis=1)
+        least = np.outer([0, 1], room.may_seem_soft) if room else 0
+        uppers = [corrections[name].upper if name in corrections else 1 for name in self._loads]
+        factors = [
+            share_of(name, peak, mean) * np.maximum(upper, least)
+            for name, upper in zip(self._loads, uppers, strict=True)
+        ]
+        by_load = self._usage[numbers] + np.log(factors).T[..., None]
+        usage, chips_mm = by_load.max(axis=2), self._chips_mm[numbers, :, None]
+        vouched_mm = hardness.chip_mm or np.maximum(MEAN_CHIP * chips_mm, THICK_MM)
+        thicker = chips_mm * self._rungs / self.spindle_percent / vouched_mm
+        usage += _DOUBT_EXPONENT * np.log(thicker.clip(1))
+        if hardness.chip_mm != math.inf:
+            usage += _THIN_EXPONENT * np.log(self.spindle_percent / self._rungs).clip(0)
+        # Between two rungs, a load is taken to follow a power law.
+        climbs = np.nan_to_num(usage[..., :-1] / (usage[..., :-1] - usage[..., 1:])).clip(0, 1)
+        climbed = np.where(usage[..., 1:] <= 0, 1, np.where(usage[..., :-1] < 0, climbs, 0))
+        low, high = self._rungs[[0, -1]]
+        bearable = low * (high / low) ** (climbed.sum(axis=2) / (_RUNGS - 1))
+        by_loads, most = np.maximum(np.floor(bearable + 1e-6), low), self._most[numbers]
+        both = np.minimum(by_loads, most)
+        is_sound = (usage[..., 0] <= 0) & (bearable * 1.0001 >= self._least[numbers])
+        # A feed rises only if it suits every cut that it could be, and falls only if it must.
+        kept, lower = self._kept[numbers], both.min(axis=1)
+        percents = np.clip(kept, lower, both.max(axis=1))
+        binds = np.arange(len(kept)), ((both[:, 1] < both[:, 0]) == (lower >= kept)).astype(int)
+        heaviest = self._load_keys[by_load[..., -1][binds].argmax(axis=1)]
+        reason = np.where((by_loads < most)[binds], heaviest, self._reason[numbers][binds])
+        if room:
+            ceiling = np.maximum(np.floor(kept * room.chip + 1e-3), low)
+            reason = np.where(ceiling <= percents, room.reason, reason)
+            percents = np.minimum(percents, ceiling)
+        return TopFeeds(percents, binds[1], is_sound[binds], reason)
+
+    def forecast(self, number: int, side: int, percent: float) -> list[float]:
+        """A row as `Cuts` has it, but for the material's hardness, and then the cost. Or empty."""
+        if (row := self._rows[number, side]) < 0:
+            return []
+        rungs = self._rungs
+        at = min(max(int(rungs.searchsorted(percent)), 1), _RUNGS - 1)
+        share = (percent - rungs[at - 1]) / ((rungs[at] - rungs[at - 1]) or 1)
+        values: list[float] = ((1 - share, share) @ self._forecasts[row, at - 1 : at + 1]).tolist()
+        values[-1] /= percent
+        return values
+
+    def _judge(self, blocks: Sequence[Block], proven: Mapping[str, Numbers]) -> None:
+        base, problems = self.inference.base, list[Problem]()
+        others = {name: own for name, own in base.corrections.items() if name not in FORCE_BOUND}
+        base = replace(base, corrections=others)
+        for number, (block, cuts) in enumerate(zip(blocks, self.cuts, strict=True)):
+            own = [_problem(base, block, *each, self.spindle_percent) for each in cuts]
+            if own and all(own):
+                self._rows[number] = len(problems), len(problems) + len(own) - 1
+                problems += filter(None, own)
+            else:
+                cuts.clear()
+        if not problems:
+            return
+        rows = self._rows[judged := np.flatnonzero(self._rows[:, 0] >= 0)]
+        table = Cuts.of(problems, self.inference.predict)
+        for name in (proven.keys() & table.columns.limited) - base.recipe.limits.keys():
+            is_life = name == TOOL_LIFE
+            limits = table["limits"][:, table.columns.limited.index(name), int(not is_life)]
+            (np.fmin if is_life else np.fmax).at(limits, rows[:, 0], proven[name][judged])
+        columns = self._least, self._most, self._reason, self._usage
+        for column, found in zip(columns, self._ladders(table), strict=True):
+            column[judged] = found[rows]
+        self._chips_mm[judged] = np.array([*map(_chip_mm, problems)])[rows]
+        for number in judged.tolist():
+            if blocks[number].kind == Kind.KEEP:
+                self.cap(number, self._kept[number], AS_PROGRAMMED)
+
+    @np.errstate(all="ignore")
+    def _ladders(self, cuts: Cuts) -> tuple[Numbers, Numbers, Any, Numbers]:
+        """The least and the most feed that the other limits allow, why, and each load's usage.
+
+        The least is infinite if no feed keeps the others.
+        """
+        count = len(cuts)
+        rungs, ratio = np.tile(self._rungs[:, None], count), self._rungs[1] / self._rungs[0]
+        tiled, settings, forecasts = tried = self._tried(cuts, rungs)
+        places = [cuts.columns.limited.index(name) for name in self._limited]
+        loads = tiled.limited(settings, forecasts)[1][:, places] / tiled["limits"][:, places, 1]
+        loads = np.column_stack([loads, tiled.curve_share(settings, forecasts)])
+        usage = np.nan_to_num(np.log(loads.clip(0)), nan=-_UNLIMITED).clip(_UNLIMITED, -_UNLIMITED)
+        usage = np.maximum.accumulate(usage.reshape(_RUNGS, count, -1)).transpose(1, 2, 0)
+        costs = tiled.cost(settings, forecasts)
+        # Times the feed, the cost of a millimetre is straight between two rungs.
+        kept = np.column_stack([forecasts, costs * rungs.ravel()]).astype(np.float32)
+        self._forecasts = kept.reshape(_RUNGS, count, -1).swapaxes(0, 1).copy()
+
+        broken = self._first_broken(*tried).reshape(rungs.shape)
+        allowed = np.where(broken == "", rungs, np.nan)
+        least, most = np.fmin.reduce(allowed), np.fmax.reduce(allowed)
+        above = self._rungs.searchsorted(most, "right").clip(None, _RUNGS - 1)
+        reason = np.where(most == self._rungs[-1], TOP_OF_RANGE, broken[above, np.arange(count)])
+        if len(rows := np.flatnonzero(most < self._rungs[-1])):
+            gaps = ratio ** (np.arange(1, _FINE)[:, None] / _FINE)
+            finer = np.ceil(most[rows] * gaps).clip(None, self._rungs[-1])
+            is_kept = self._first_broken(*self._tried(cuts.take(rows), finer)) == ""
+            most[rows] = np.where(is_kept.reshape(finer.shape), finer, most[rows]).max(axis=0)
+        even = np.where(cuts.per_rev, 100.0, self.spindle_percent)
+        costs = np.where(np.isnan(allowed), np.inf, costs.reshape(rungs.shape))
+        cheapest = np.maximum(self._rungs[costs.argmin(axis=0)], even)
+        at_top = costs[(above - (most < self._rungs[-1])).clip(0), np.arange(count)]
+        is_dearer = (costs.min(axis=0) < at_top - _CHEAPER * abs(at_top)) & (cheapest < most)
+        most[is_dearer], reason[is_dearer] = cheapest[is_dearer], "objective"
+        if len(rows := np.flatnonzero(np.isnan(most))):
+            least[rows], most[rows] = math.inf, self._least_bad(cuts.take(rows))
+        return least / ratio, most, reason, usage  # the least may lie just above the rung before
+
+    def _tried(self, cuts: Cuts, percents: Numbers) -> tuple[Cuts, Numbers, Numbers]:
+        """`percents` has a column for each cut."""
+        tiled = cuts.take(np.tile(np.arange(len(cuts)), len(percents)))
+        pairs = np.column_stack([np.full(percents.size, self.spindle_percent), percents.ravel()])
+        settings = tiled.overridden(pairs)
+        return tiled, settings, tiled.forecast(settings)
+
+    def _first_broken(self, cuts: Cuts, settings: Numbers, forecasts: Numbers) -> Any:
+        """The key that each setting breaks, other than by a load. Empty if there is none."""
+        keys, broken = judge(cuts, settings, forecasts, step_applies=False)
+        counts = [not self._is_load(key) for key in keys]
+        names = np.array([*map(_as_binding, keys), ""], object)[[*counts, True]]
+        return names[np.column_stack([broken[:, counts], np.ones(len(cuts), bool)]).argmax(axis=1)]
+
+    def _is_load(self, key: str) -> bool:
+        return key == "spindle_curve" or key.split(".")[-2:][0] in self._limited
+
+    def _least_bad(self, cuts: Cuts) -> Numbers:
+        """The lowest feed if that eases what is broken, or else the programmed chip."""
+        ends = np.tile([[self._rungs[0]], [100.0]], len(cuts))
+        slow, programmed = excess(*self._tried(cuts, ends)).reshape(2, len(cuts), -1)
+        counts = [TOOL_LIFE not in key and not self._is_load(key) for key in excess_keys(cuts)]
+        kept = np.where(cuts.per_rev, 100.0, min(self.spindle_percent, 100.0))
+        return np.where((slow < programmed * 0.99)[:, counts].any(axis=1), self._rungs[0], kept)
+
+
+def _is_to_judge(block: Block, tool: str) -> bool:
+    return bool(block.is_of(tool) and block.kind <= Kind.KEEP and block.n_rpm and block.f_mm_min)
+
+
+def _as_binding(key: str) -> str:
+    return f"{key}.max" if key in ("n_rpm", "f_mm_min") or key.startswith("ranges.") else key
+
+
+def _chip_mm(problem: Problem) -> float:
+    """0 for a shop's own model or a learned net, which have their own bounds."""
+    cutter, motion = problem.recipe.cutter, problem.motion
+    if not (cutter and motion and problem.recipe.is_tool) or cutter.fit_for(problem.given):
+        return 0.0
+    return cutter.cut(problem.given).loads.chip_mm * motion.programmed_f_mm_rev
+
+
+def _problem(
+    base: Problem, block: Block, cut: Cut, factor: float, spindle_percent: float
+) -> Problem | None:
+    given = within_ranges(base.recipe, {**base.given, **dict(cut)})
+    if not is_judged(base.recipe, given):
+        return None
+    problem = Problem(base.machine, base.recipe, given, block.motion_at(spindle_percent, 100))
+    problem.corrections = heavier_by(base.corrections, dict.fromkeys(FORCE_BOUND, factor))
+    problem.ahead = Ahead(spindle_percent, spindle_percent, math.inf)
+    return problem

@@ -1,0 +1,59 @@
+"""Further limits on a block of which only the load is known."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from edgeopt.cutting.cutter import STRESS
+from edgeopt.cutting.measured import FORCE_BOUND
+from edgeopt.cutting.mechanics import strength_mpa
+from edgeopt.cutting.spindle_load import feed_share_for, signal_kw
+from edgeopt.plan.feed_table import FeedTable, Hardness
+from edgeopt.plan.inference import Inference, is_judged, within_ranges
+from edgeopt.plan.track import Block, Pieces
+
+ALONE = Pieces(np.zeros(1, np.int32))
+_CORNER_PERCENT = 150.0  # of a limit that is only the handbook's
+
+
+def cap_by_load(table: FeedTable, blocks: Sequence[Block]) -> FeedTable:
+    """Keeps each under the recipe's target."""
+    machine, recipe = table.inference.base.machine, table.inference.base.recipe
+    if (rules := recipe.adaptive) and rules.target:
+        for number, block in enumerate(blocks):
+            if block.load_kw and table.cuts[number]:
+                target_kw = signal_kw(machine, recipe, rules.signal, rules.target, block.n_rpm)
+                percent = 100 * feed_share_for(max(target_kw, 1e-6) / block.load_kw)
+                table.cap(number, percent, "adaptive.target")
+    return table
+
+
+@lru_cache(maxsize=4096)
+def unwarned_table(inference: Inference, block: Block, spindle_percent: float) -> FeedTable:
+    """With nothing foreseen, a raised feed must suit the heaviest cut too."""
+    table = cap_by_load(FeedTable(inference, block.tool, [block], spindle_percent), [block])
+    corner = block._replace(cut=inference.heaviest, load_kw=None)
+    most = max(_corner_percent(inference, corner, spindle_percent), 100.0)
+    table.cap(0, most, "adaptive.corner_percent")
+    return table
+
+
+@lru_cache(maxsize=1024)
+def _corner_percent(inference: Inference, corner: Block, spindle_percent: float) -> float:
+    """A load tells nothing of the material, so the handbook's whole margin stays."""
+    base, table = inference.base, FeedTable(inference, corner.tool, [corner], spindle_percent)
+    recipe, heaviest = base.recipe, table.top_feeds(ALONE, Hardness({}))
+    if not heaviest.is_sound[0]:
+        return 100.0
+    stated = recipe.adaptive.corner_percent if recipe.adaptive else None
+    has_limit = any(recipe.limits.get(name, (0, math.inf))[1] < math.inf for name in FORCE_BOUND)
+    allowed_percent = stated or (100.0 if has_limit else _CORNER_PERCENT)
+    most = float(heaviest.percent[0]) * feed_share_for(allowed_percent / 100)
+    given = within_ranges(recipe, {**base.given, **dict(inference.heaviest)})
+    if (cutter := recipe.cutter) and is_judged(recipe, given):
+        strength = strength_mpa(cutter.tool)
+        f_mm_rev = cutter.cut(given).feed_for(STRESS, strength, given.get("wear_mm", 0.0))
+        most = min(most, 100 * f_mm_rev * corner.n_rpm / corner.f_mm_min)
+    return most
