@@ -3,7 +3,7 @@
  * Defined before this file, from the net's shape:
  *   WEIGHTS, VALUES, FIRST_OUTPUT  sizes, and where the outputs end up among the values
  *   NET_FOLDS                      what is worked into the weights once a job, in order
- *   NET_STEPS                      INPUT, DENSE and CHAIN steps, in order
+ *   NET_STEPS                      INPUT, CHAIN, AFTER_CHAIN and DENSE steps, in order
  * and from the layout: TILE, the sums kept in registers at once, and UNROLL_NET.
  *
  * A matrix is stored one source value a row. Rows of three or more are padded to four floats. */
@@ -52,11 +52,13 @@
     if (width % TILE) \
         DENSE_TILE(source, rows, target, width, matrix, bias, formula, width / TILE * TILE, width % TILE)
 
-/* A first layer of tanh units, and the one layer that reads it. tensor_cores.cl may have its own. */
+/* Two first layers of tanh units, and a later one's product with the second. tensor_cores.cl may
+ * have its own. */
 #ifndef CHAIN
-#define CHAIN(inputs, source, units, in_matrix, in_bias, target, width, matrix, bias, formula) \
+#define CHAIN(inputs, source, units, in_matrix, in_bias, target, width, matrix, bias) \
     DENSE(0, inputs, source, units, in_matrix, in_bias, bare_tanh(z)) \
-    DENSE(source, units, target, width, matrix, bias, formula)
+    DENSE(source, units, target, width, matrix, bias, bare_tanh(z))
+#define AFTER_CHAIN DENSE
 #endif
 
 #define INPUT(target, column, basis) values[target] = job->factors[column] * setting.basis;

@@ -106,10 +106,12 @@ def pack(layers: Sequence[Layer], bases: Sequence[Basis]) -> PackedNet:
         values += width
 
     steps = [_call("INPUT", i, column, bases[column].value) for i, column in enumerate(varying)]
+    chained = None
     if varying and _starts_with_chain(layers):
         first, second, *products = products
-        steps.append(_call("CHAIN", *first[1:6], *second[2:]))
-    steps += [_call("DENSE", *product) for product in products]
+        steps.append(_call("CHAIN", *first[1:6], *second[2:6]))
+        chained = second.target
+    steps += [_call("AFTER_CHAIN" if it.source == chained else "DENSE", *it) for it in products]
     weights = np.concatenate(chunks).astype(np.float32)
     outputs = len(layers[-1].sums.bias)
     shape = NetShape(len(bases), outputs, len(weights), values, tuple(folds), tuple(steps))
@@ -117,11 +119,11 @@ def pack(layers: Sequence[Layer], bases: Sequence[Basis]) -> PackedNet:
 
 
 def _starts_with_chain(layers: Sequence[Layer]) -> bool:
-    """Whether the second layer alone reads the first, and both fill whole tensor-core tiles."""
+    """Whether two hidden tanh layers fill whole tiles, and the second alone reads the first."""
     sources = [set(layer.sums.matrices) for layer in layers]
     widths = [len(layer.sums.bias) for layer in layers[:2]]
     return (
-        layers[0].formula == TANH
+        [layer.formula for layer in layers[:-1][:2]] == [TANH, TANH]
         and sources[:2] == [{MODEL_INPUT}, {0}]
         and not any(0 in later for later in sources[2:])
         and all(width % 8 == 0 and width <= _MAX_CHAIN_UNITS for width in widths)

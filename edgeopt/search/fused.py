@@ -1,5 +1,6 @@
 """Launches the fused kernel for all jobs whose nets have one shape."""
 
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -73,6 +74,10 @@ class FusedRunner:
         self._width = row_width(shape.inputs, shape.outputs)
         self.batch_jobs = device.jobs_that_fit(4 * self._width)
         self._stages = [_Stage(device, q, self.batch_jobs, self._width) for q in device.queues]
+        self._for_few_stage: _Stage | None = None
+        if few := layout.scalar_up_to_jobs:
+            # A queue that times its commands would make so short a search a tenth longer.
+            self._for_few_stage = _Stage(device, cl.CommandQueue(device.context), few, self._width)
         self._weights = np.empty(0, np.float32)
         self._no_trace = cl.Buffer(device.context, cl.mem_flags.WRITE_ONLY, 4)
         self._last_launch: tuple[object, ...] = ()
@@ -86,8 +91,17 @@ class FusedRunner:
         return at
 
     def solve(self, parts: Sequence[Part], options: GaOptions) -> tuple[Floats, float]:
-        """The answers of all parts, in order, and the seconds that the kernel ran."""
-        answers = np.empty((sum(len(part.rows) for part in parts), 4))
+        """The answers of all parts, in order, and the seconds that the kernel ran.
+
+        For a few jobs on a GPU, those include the launch and the copies.
+        """
+        count = sum(len(part.rows) for part in parts)
+        if self._for_few_stage and 0 < count <= self._layout.scalar_up_to_jobs:
+            began_s = time.perf_counter()
+            only = self._launch(self._for_few_stage, parts, options, None)
+            only.events[-1].wait()
+            return only.answers.astype(float), time.perf_counter() - began_s
+        answers = np.empty((count, 4))
         running: deque[_Launch] = deque()
         done, kernels = 0, []
 
