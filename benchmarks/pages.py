@@ -2,6 +2,8 @@
 
 One service runs throughout, and the pages are opened and closed in turns. They are played without
 a browser, whose drawing belongs on the tablets: each asks what its script asks, as often.
+
+With `--routes`, it times each route that a viewer can ask for, with few machines and many.
 """
 
 import argparse
@@ -15,7 +17,7 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from load import answer_waits_ms, subscribe
@@ -27,6 +29,13 @@ FLEET_PAGES, MACHINE_PAGES = 2, 8
 CHANGES_PER_S, MOST_SLOWER = 30, 1.1
 _OVERLOADED_MS = 1000
 _FLEET_S, _MACHINE_S, _WINDOW_S, _TRENDS_S = 2, 1, 3, 5  # as in static/fleet.js and its siblings
+_FEW_MACHINES = 5
+ROUTES = (
+    *("/", "/healthz", "/metrics", "/api/machines", "/machines/{name}"),
+    *(f"/api/machines/{{name}}{end}" for end in ("", "/window", "/trends?span=10min")),
+    *(f"/api/recommendations/{{id}}{end}" for end in ("", "/window")),
+    *(f"/recommendations/{{id}}{end}" for end in ("", "/window.svg", "/trends.svg")),
+)
 
 
 def play_pages(port: int, token: str, are_open, counts) -> None:
@@ -76,9 +85,10 @@ class Cuts:
         return changes
 
 
-def measure(folder: Path, machines: int, hz: float, turns: int, seconds: float) -> dict:
-    plant, heard = Plant(folder), []
-    are_open, counts = multiprocessing.Event(), multiprocessing.Array("i", 2)
+@contextmanager
+def serving(folder: Path, machines: int):
+    """A service with its broker, its machines' publisher, its page's port and a viewer's token."""
+    plant = Plant(folder)
     with (
         plant.broker() as broker,
         plant.service(broker, machines, more='[web]\nlisten = "127.0.0.1:0"\n') as service,
@@ -88,6 +98,43 @@ def measure(folder: Path, machines: int, hz: float, turns: int, seconds: float) 
             known["tablet"] = users.new_account("viewer", None)
             token = users.new_token(known["tablet"])
         port = int(re.search(r"Serving http://127.0.0.1:(\d+)", service.log())[1])
+        yield service, broker, publisher, port, token
+
+
+def time_routes(folder: Path, machines: int) -> dict[str, list[float]]:
+    """In ms. Each turn asks about another machine, and the first also loads the route's code."""
+    times_ms = defaultdict(list)
+    with serving(folder, machines) as (service, _, publisher, port, token):
+        cuts = Cuts(publisher, machines, hz=1)
+        link = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+        for name in (f"m{turn}" for turn in range(_FEW_MACHINES)):
+            cuts.run(_FLEET_S + 1)  # what the pages share has gone stale
+            advice = f"machine = '{name}' AND status = 'recommend'"
+            [(id_,)] = service.sql(f"SELECT max(id) FROM recommendations WHERE {advice}")
+            for route in ROUTES:
+                began_s, address = time.perf_counter(), route.format(name=name, id=id_)
+                link.request("GET", address, headers={"Authorization": f"Bearer {token}"})
+                body = (response := link.getresponse()).read()
+                times_ms[route].append(1e3 * (time.perf_counter() - began_s))
+                assert response.status == 200, (address, response.status, body[:200])
+        link.close()
+    return times_ms
+
+
+def print_routes(machines: int) -> None:
+    columns = []
+    for count in (_FEW_MACHINES, machines):
+        with tempfile.TemporaryDirectory() as folder:
+            columns.append(time_routes(Path(folder), count))
+    print(f"In ms, at first and then as a median, for {_FEW_MACHINES} and {machines} machines")
+    for route in ROUTES:
+        cells = (f"{it[route][0]:9.0f}{statistics.median(it[route][1:]):7.0f}" for it in columns)
+        print(f"{route:40}{''.join(cells)}")
+
+
+def measure(folder: Path, machines: int, hz: float, turns: int, seconds: float) -> dict:
+    are_open, counts, heard = multiprocessing.Event(), multiprocessing.Array("i", 2), []
+    with serving(folder, machines) as (service, broker, publisher, port, token):
         pages = multiprocessing.Process(target=play_pages, args=(port, token, are_open, counts))
         pages.daemon = True
         pages.start()
@@ -139,7 +186,11 @@ def main() -> None:
     parser.add_argument("--hz", type=float, default=10, help="of each machine's telemetry")
     parser.add_argument("--turns", type=int, default=8, help="with pages, and as many without")
     parser.add_argument("--seconds", type=float, default=4, help="of a turn")
+    parser.add_argument("--routes", action="store_true", help="time each route instead")
     options = parser.parse_args()
+    if options.routes:
+        print_routes(options.machines)
+        return
     with tempfile.TemporaryDirectory() as folder:
         result = measure(Path(folder), options.machines, options.hz, options.turns, options.seconds)
     for label, figures in result.items():

@@ -3,6 +3,8 @@
 import argparse
 import json
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -31,6 +33,22 @@ f_mm_min = [50, 500]
 tools = {{ "1" = "rough" }}
 """
 CUT = "--machine lathe1 --tool 1 --set n_rpm=1000 --set f_mm_min=170 --set wear_mm=0.1"
+# Each has next to nothing to do, so its time is that of its start.
+QUICK_COMMANDS = (
+    "--help",
+    "check",
+    "materials 4140",
+    "tools list",
+    "users list",
+    "schema config",
+    "init -c new/edgeopt.toml",
+    "design -o new/sheet.csv",
+    "predict {model} --set n_rpm=1000 --set f_mm_rev=0.2 --set ap_mm=1.5 --set wear_mm=0.1",
+    "program --read-only part.nc",
+    "sql 'SELECT count(*) FROM recommendations'",
+    "report -o new/report.html",
+    "backup new/copy.db",
+)
 
 
 class Box:
@@ -47,7 +65,9 @@ class Box:
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONPYCACHEPREFIX": str(folder.parent / "bytecode"),
         }
-        self.config.write_text(CONFIG.format(port=port, model=shop / "demo-lathe1.onnx"))
+        self.model = shop / "demo-lathe1.onnx"
+        self.config.write_text(CONFIG.format(port=port, model=self.model))
+        (folder / "part.nc").write_text("G21 G90\nS1000 M3\nG0 X0 Y0 Z0\nG1 X10. F100.\nM30\n")
 
     def command(self, *arguments: str) -> tuple[float, str]:
         started_s = time.monotonic()
@@ -59,7 +79,6 @@ class Box:
         return time.monotonic() - started_s, printed.decode()
 
     def measure(self) -> dict[str, float]:
-        help_s, _ = self.command("--help")
         optimize_s, printed = self.command("optimize", "--json", *CUT.split())
         answer = json.loads(printed)
         assert (answer["status"], answer["engine"]) == ("recommend", "fused"), answer
@@ -72,8 +91,9 @@ class Box:
                 resident_mb = memory_mb(service)
             finally:
                 service.stop()
-        return {
-            "--help, s": help_s,
+        shutil.rmtree(self.folder / "new", ignore_errors=True)
+        lines = (shlex.split(each.format(model=self.model)) for each in QUICK_COMMANDS)
+        return {f"{words[0]}, s": self.command(*words)[0] for words in lines} | {
             "optimize, s": optimize_s,
             "run to online, s": run_s,
             "service and child, MB": resident_mb,
@@ -81,7 +101,7 @@ class Box:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Times --help, optimize, and run to online.")
+    parser = argparse.ArgumentParser(description="Times the commands that should be quick.")
     parser.add_argument("--released", type=Path, metavar="DIR", help="a checkout to compare with")
     parser.add_argument("--repeats", type=int, default=3, help="the best of these is taken")
     options = parser.parse_args()

@@ -1,7 +1,9 @@
 """The `edgeopt` command, and its exit statuses."""
 
+import gc
 import io
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -78,6 +80,9 @@ def _options(version: Annotated[bool, typer.Option("--version")] = False) -> Non
 
 
 def main() -> None:
+    # Our matrices are small, and idle threads of BLAS spin on the cores that kernels need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # imports make many objects, and next to no garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may not fit the locale
     logging.basicConfig(format="%(levelname)s %(message)s", level=logging.WARNING)

@@ -1,6 +1,5 @@
 """`program`: an NC program again, with the best speeds and feeds."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -100,8 +99,7 @@ def program(
             raise InputError(f"--read-only writes nothing, so it cannot write {outputs[0]}.")
         _only_read(file, as_json, block_skip=block_skip, units=units, harmless=harmless_codes or ())
         return
-    # Its idle threads would spin on the cores that the children need.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
     from edgeopt.plan.children import StockAndSearch
     from edgeopt.search.head_start import head_start
 
