@@ -66,7 +66,8 @@ class FeedTable:
     """For one tool, wear and spindle override. Nothing changes once it is made.
 
     Arrays are by block, and then by the first and the last of the cuts that the block may be.
-    `chips_mm` and `powers_kw` are as programmed, and the power is the model's own.
+    `loads` has four rows by block, as programmed. Three are the model's own powers: the most, which
+    is infinite if unknown; the least that is sure; and the mean, or NaN. The last is the chip.
     """
 
     def __init__(
@@ -94,10 +95,7 @@ class FeedTable:
         self._chips_mm, self._rows = np.zeros((count, 2)), np.full((count, 2), -1)
         self.cuts = [inference.cuts_of(b) if _is_to_judge(b, tool) else [] for b in blocks]
         self._judge(blocks, proven)
-        self.chips_mm, self.powers_kw = self._chips_mm[:, 0], np.full(count, np.nan)
-        known = [at for at, block in enumerate(blocks) if block.cut and self.cuts[at]]
-        with_cuts = [blocks[at] for at in known]
-        self.powers_kw[known] = inference.powers_kw([b.cut for b in with_cuts], with_cuts)
+        self.loads = self._programmed_loads(blocks)
 
     def cap(self, number: int, percent: float, reason: str) -> None:
         """Only while the table is being made."""
@@ -153,6 +151,18 @@ class FeedTable:
         values: list[float] = ((1 - share, share) @ self._forecasts[row, at - 1 : at + 1]).tolist()
         values[-1] /= percent
         return values
+
+    def _programmed_loads(self, blocks: Sequence[Block]) -> Numbers:
+        powers_kw = np.array([block.load_kw or math.nan for block in blocks])
+        known = [at for at, block in enumerate(blocks) if block.cut and self.cuts[at]]
+        with_cuts = [blocks[at] for at in known]
+        powers_kw[known] = self.inference.powers_kw([b.cut for b in with_cuts], with_cuts)
+        kinds, is_sure = np.array([(block.kind, block.is_sure) for block in blocks]).T
+        is_known = (kinds == Kind.CUT) & ~np.isnan(powers_kw)
+        ends_kw = np.where(is_known, [powers_kw, powers_kw * is_sure], [[np.inf], [0.0]])
+        loads: Numbers = np.array([*ends_kw, powers_kw, self._chips_mm[:, 0]])
+        loads[:, (kinds == Kind.AIR) | (kinds == Kind.RAPID)] = 0.0
+        return loads
 
     def _judge(self, blocks: Sequence[Block], proven: Mapping[str, Numbers]) -> None:
         base, problems = self.inference.base, list[Problem]()

@@ -30,7 +30,7 @@ def cap_by_load(table: FeedTable, blocks: Sequence[Block]) -> FeedTable:
     return table
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2048)
 def unwarned_table(inference: Inference, block: Block, spindle_percent: float) -> FeedTable:
     """With nothing foreseen, a raised feed must suit the heaviest cut too."""
     table = cap_by_load(FeedTable(inference, block.tool, [block], spindle_percent), [block])

@@ -2,66 +2,71 @@
 
 import queue
 import threading
-from collections import OrderedDict
+from collections import deque
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
 
 T = TypeVar("T")
 
-_MOST_KEPT = 256
-
 
 class AtOnce(Generic[T]):
-    """For a replay, whose clock can wait."""
+    """For a replay, whose clock can wait. It keeps what is in use, and the last few besides."""
 
-    def __init__(self) -> None:
-        self._made = OrderedDict[Hashable, T | Exception]()
-        self._lock = threading.Lock()
+    def __init__(self, spare: int = 16) -> None:
+        self._made = WeakValueDictionary[Hashable, T]()
+        self._newest = deque[T](maxlen=spare)
 
     def fetch(self, key: Hashable, make: Callable[[], T], machine: str) -> T | None:
-        """None while it is being made. It raises what `make` has raised."""
-        with self._lock:
-            if (made := self._made.get(key)) is not None:
-                self._made.move_to_end(key)
-        if made is None:
-            made = self._order(key, make, machine)
-        if isinstance(made, Exception):
-            raise RuntimeError(f"{made!r}") from made
-        return made
+        return self._made.get(key) or self._keep(key, make())
 
-    def _order(self, key: Hashable, make: Callable[[], T], machine: str) -> T | Exception | None:
-        try:
-            made: T | Exception = make()
-        except Exception as error:
-            made = error
-        with self._lock:
-            self._made[key] = made
-            if len(self._made) > _MOST_KEPT:
-                self._made.popitem(last=False)
+    def _keep(self, key: Hashable, made: T) -> T:
+        self._made[key] = made
+        self._newest.append(made)
         return made
 
 
 class Background(AtOnce[T]):
-    def __init__(self, name: str, on_ready: Callable[[str], None]) -> None:
+    def __init__(self, name: str, on_ready: Callable[[str], None], spare: int = 16) -> None:
         """`on_ready` is given each machine that waited, from another thread."""
-        super().__init__()
-        self._on_ready, self._waiting = on_ready, dict[Hashable, set[str]]()
+        super().__init__(spare)
+        self._on_ready, self._lock = on_ready, threading.Lock()
+        self._waiting: dict[Hashable, set[str]] = {}
+        self._failures: dict[str, Exception] = {}  # by machine
         self._orders = queue.SimpleQueue[tuple[Hashable, Callable[[], T]] | None]()
         threading.Thread(target=self._work, name=name, daemon=True).start()
 
     def close(self) -> None:
         self._orders.put(None)
 
-    def _order(self, key: Hashable, make: Callable[[], T], machine: str) -> None:
+    def fetch(self, key: Hashable, make: Callable[[], T], machine: str) -> T | None:
+        """None while it is being made. A failure is raised once, and then it is tried again."""
         with self._lock:
-            if key not in self._waiting:
-                self._orders.put((key, make))
-            self._waiting.setdefault(key, set()).add(machine)
+            if failure := self._failures.pop(machine, None):
+                raise failure
+            if (made := self._made.get(key)) is None:
+                if key not in self._waiting:
+                    self._orders.put((key, make))
+                self._waiting.setdefault(key, set()).add(machine)
+        return made
 
     def _work(self) -> None:
-        while order := self._orders.get():
-            super()._order(*order, "")
+        while self._fill(self._orders.get()):
+            pass
+
+    def _fill(self, order: tuple[Hashable, Callable[[], T]] | None) -> bool:
+        if order is None:
+            return False
+        key, make = order
+        try:
+            made = make()
+        except Exception as error:
             with self._lock:
-                machines = self._waiting.pop(order[0])
-            for machine in machines:
-                self._on_ready(machine)
+                self._failures |= dict.fromkeys(self._waiting.pop(key), error)
+            return True
+        with self._lock:
+            self._keep(key, made)
+            machines = self._waiting.pop(key)
+        for machine in machines:
+            self._on_ready(machine)
+        return True

@@ -25,7 +25,7 @@ from edgeopt.service.background import AtOnce, Background
 from edgeopt.service.cases import inputs_of
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.isolation import contained, failed, isolated
-from edgeopt.service.lobes import awaiting_lobes
+from edgeopt.service.lobes import Diagrams, awaiting_lobes
 from edgeopt.service.profiles import profile_rows
 from edgeopt.service.run_rows import rows_of_runs
 
@@ -50,7 +50,7 @@ class Cycle:
         interval_s: float,
         warm_start: bool,
         setups: Mapping[tuple[str, str], str] | None = None,
-        lobes: Background[bool] | None = None,
+        lobes: Background[Diagrams] | None = None,
         plans: AtOnce[Plan] | None = None,
     ) -> None:
         """`setups` are given where there is a history, and the others where no answer may wait."""

@@ -19,8 +19,12 @@ _IMMERSIONS = np.geomspace(1, 0.01, 24).tolist()
 _SOFTEST_N_MM2 = 300.0  # the softest material needs every table that a harder one does
 
 
+class Diagrams:
+    """Stands for one tool's lobes in one material, which `safe_lobes` has in its cache."""
+
+
 def awaiting_lobes(
-    lobes: Background[bool], machine: Machine, recipe: Recipe, given: Mapping[str, Any]
+    lobes: Background[Diagrams], machine: Machine, recipe: Recipe, given: Mapping[str, Any]
 ) -> Hold | None:
     """A hold, until the lobes of this tool in this material are there."""
     material = given.get(MATERIAL) or recipe.given.get(MATERIAL)
@@ -33,7 +37,7 @@ def awaiting_lobes(
     return None
 
 
-def _work_out(tool: Tool, radial_ratio: float, n_rpm: Range) -> bool:
+def _work_out(tool: Tool, radial_ratio: float, n_rpm: Range) -> Diagrams:
     for share in _IMMERSIONS:
         safe_lobes(tool, _SOFTEST_N_MM2, radial_ratio, share * tool.diameter_mm, n_rpm)
-    return True
+    return Diagrams()

@@ -39,7 +39,7 @@ from edgeopt.service.gate import Gate
 from edgeopt.service.ingest.decoder import Decoder
 from edgeopt.service.ingest.receiver import Receiver, now, read_receipts
 from edgeopt.service.isolation import contained
-from edgeopt.service.lobes import awaiting_lobes
+from edgeopt.service.lobes import Diagrams, awaiting_lobes
 from edgeopt.service.outlet import Outlet
 from edgeopt.service.profiles import load_wanted
 from edgeopt.service.reloader import Reloaded, Reloader
@@ -98,7 +98,7 @@ class Service:
         self._device = DeviceWatchdog(planner, self._fleet.wake)
         self._reloader, self._supervisor = Reloader(config), Supervisor()
         self._library: Library | None = None
-        self._lobes = Background[bool]("lobes", self._hurry)
+        self._lobes = Background[Diagrams]("lobes", self._hurry, spare=4096)
         self._plans = Background[Plan]("plans", self._hurry)
         held.callback(self._lobes.close)
         held.callback(self._plans.close)

@@ -323,7 +323,7 @@ def _retreat(
 
 def _without_feed_override(machine: Machine, motion: Motion, rest: Overrides) -> ProtectiveOverride:
     pair = Overrides(100.0, _on_lattice(machine, rest.feed_percent))
-    detail = f"The feed goes down first, so that the spindle can go to {rest[0]:.3g} %."
+    detail = "The feed override is still at 100 %, so the spindle returns there until it follows."
     setting = Setting(*motion.overridden(*pair), *pair)
     return ProtectiveOverride(setting, "look_ahead", detail, pair, "cut")
 

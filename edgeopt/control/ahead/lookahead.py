@@ -108,7 +108,7 @@ class Lookahead:
 
     def adopt(self) -> None:
         """What was worked out for the old configuration's tools may not hold for the new."""
-        self._taught, self.present_cut = None, ()
+        self._taught, self.present_cut, self.plans = None, (), {}
         self.held.let_go()
         self._lose_place()
 
@@ -141,6 +141,7 @@ class Lookahead:
         if program != self.wanted:
             self.wanted, self._file, self._taught = program, None, None
             self.why_no_file = self.distrust = None
+            self.plans = {}
         elif self._is_distrust_for_run:
             self.distrust = None
         self.lesson = [] if is_at_start and not (self._file or program in self.profiles) else None
@@ -258,7 +259,7 @@ class Lookahead:
 
     def _lose_place(self) -> None:
         self.place = self.source = self.window.answered = self.operation = None
-        self.plans, self.spindle, self.operation_at = {}, SpindleOverride(), -1
+        self.spindle, self.operation_at = SpindleOverride(), -1
         self.check.start_anew()
 
     def _progress(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from edgeopt.plan.feed_table import FeedTable, Hardness, TopFeeds
 from edgeopt.plan.inference import Cut
 from edgeopt.plan.job_plan import Plan
 from edgeopt.plan.load_limits import ALONE, unwarned_table
-from edgeopt.plan.track import Block, Kind, Track
+from edgeopt.plan.track import Block, Track
 
 _BRAKING_S = 0.02  # for the axes to slow down
 _FILLED_S = 1.5  # as far as the next answer; when more is needed, three times that is filled
@@ -58,8 +57,7 @@ def limit_at(feeds: TopFeeds, at: int) -> tuple[float, int, bool, str]:
 class Window:
     """It reads the plan as pieces come into view.
 
-    Each piece has its feed override, which is 0 until then, and these powers as programmed: the
-    most, which is infinite if unknown; the least that is sure; and the mean, which may be NaN.
+    Each piece has its feed override, which is 0 until then, and the loads that `FeedTable` names.
     """
 
     def __init__(self) -> None:
@@ -180,7 +178,7 @@ class Window:
 
     def _fill(self, track: Track, part: slice, table: FeedTable, hardness: Hardness) -> None:
         feeds = table.top_feeds(pieces := track.pieces(part), hardness)
-        self.percents[part], loads = feeds.percent, _loads_of(track, table)[:, pieces.block]
+        self.percents[part], loads = feeds.percent, table.loads[:, pieces.block]
         if pieces.shares is not None and track.fill is not None:
             fill = track.fill[part]
             loads[:3] *= pieces.shares[:, 1], np.fmax(fill, 0), fill
@@ -207,19 +205,6 @@ def _by_speed(
         parts.append((slice(first, stop), percent))
         first = stop
     return parts
-
-
-@lru_cache(maxsize=256)
-def _loads_of(track: Track, table: FeedTable) -> np.ndarray:
-    """By block, as `Window` has them."""
-    blocks = track.blocks
-    kinds, is_sure = np.array([b.kind for b in blocks]), np.array([b.is_sure for b in blocks])
-    powers_kw = np.array([b.load_kw or kw for b, kw in zip(blocks, table.powers_kw, strict=True)])
-    is_known = (kinds == Kind.CUT) & ~np.isnan(powers_kw)
-    most_kw, least_kw = np.where(is_known, [powers_kw, powers_kw * is_sure], [[np.inf], [0.0]])
-    loads = np.array([most_kw, least_kw, powers_kw, table.chips_mm])
-    loads[:, np.isin(kinds, (Kind.AIR, Kind.RAPID))] = 0.0
-    return loads
 
 
 def _landing_s(delay: Delay, age_s: float) -> float:
