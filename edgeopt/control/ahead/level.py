@@ -15,7 +15,7 @@ _SAME_LOAD, _ONE_CUT_DOUBT = 0.005, 1.13
 _SURPRISE_DOUBT = 1.08  # a load that leaves this much of the margin is no surprise
 # A load that was measured in this very cut leaves less doubt than the handbook's factor of 1.25,
 # and less still once the material is known too.
-_UNWARNED, _MEASURED, _WEIGHED = (Prediction(1.0, 1.0, share) for share in (0.93, 0.89, 0.86))
+_UNWARNED, _MEASURED, _WEIGHED = (Prediction(1.0, 1.0, share) for share in (0.93, 0.89, 0.87))
 
 
 def at_its_level(

@@ -15,7 +15,7 @@ from edgeopt.plan.proof import is_set_lower
 from edgeopt.plan.segments import distinct, starts_of, stretches
 
 _AIR_SHARE, _LIGHT_SHARE = 0.03, 0.25  # of the tool's highest load
-_ONLY_FINISHES, _OF_ROUGHING = 0.9, 0.5  # shares of its readings, and of the load
+_ONLY_FINISHES, _OF_ROUGHING = 0.9, 1 / 3  # shares of its readings, and of the load
 _CELL_DIAMETERS, _LATER_PASSES, _LEVEL_MM = 0.7, 3, 0.05
 _TURNING_MM = 3.0  # stands in for a mill's diameter
 
