@@ -21,8 +21,8 @@ from edgeopt.connect.follower import Follower
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
 from edgeopt.control.clocks import Moment
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Hold
 from edgeopt.models.builder import GraphBuilder
 from edgeopt.models.loading import Description, describe_model
 from edgeopt.search.planner import Planner

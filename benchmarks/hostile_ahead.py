@@ -17,7 +17,7 @@ from hostile_machine import TOLERANCE, Line
 from lookahead_parts import Part, program, toolpath
 from lookahead_shop import INTERVAL_S, POSITION, UNSENT, Cell, Shop, configured, section, tracks_of
 
-from edgeopt.cutting.problem import Hold
+from edgeopt.cutting.hold import Hold
 from edgeopt.search.planner import Planner
 from edgeopt.sim.mill import Mill
 from edgeopt.sim.workpiece import EndMill

@@ -20,7 +20,7 @@ from support.shop import CUTTING
 
 from edgeopt.cli.app import app
 from edgeopt.connect.sources.section import FieldSection, SourceSection
-from edgeopt.cutting.problem import HoldReason
+from edgeopt.cutting.hold import HoldReason
 from edgeopt.service.config.schema import ConfigFile
 from edgeopt.service.schemas import SCHEMAS, json_schema
 

@@ -34,10 +34,6 @@ ORDER = [
     "bridge",
     "__main__",
 ]
-# The circles that are left. None may grow.
-CIRCLES = [
-    {f"cutting/{name}.py" for name in ("chatter", "cutter", "heard_chatter", "problem", "shop")},
-]
 
 
 def imported_by(text):
@@ -90,7 +86,7 @@ def test_no_files_import_each_other_in_a_circle():
         return path.relative_to(SOURCE).as_posix()
 
     graph = {name(path): set(map(name, modules_imported_by(path))) for path in SOURCE.rglob("*.py")}
-    assert [group for group in circles(graph) if not any(set(group) <= c for c in CIRCLES)] == []
+    assert circles(graph) == []
     assert circles({1: {2}, 2: {3}, 3: {1, 4}, 4: set()}) == [[1, 2, 3]]
 
 

@@ -27,7 +27,8 @@ from edgeopt.web.views.units import METRIC, Units, units_named
 
 if TYPE_CHECKING:
     from edgeopt.control.machine_state import MachineState
-    from edgeopt.cutting.problem import Hold, Problem, ProtectiveOverride
+    from edgeopt.cutting.hold import Hold
+    from edgeopt.cutting.problem import Problem, ProtectiveOverride
     from edgeopt.cutting.shop import Machine
     from edgeopt.service.config.loader import Config
 
@@ -48,7 +49,8 @@ def optimize(
     start_device_early(context)
 
     from edgeopt.control.loads import weigh
-    from edgeopt.cutting.problem import Hold, Problem, ProtectiveOverride
+    from edgeopt.cutting.hold import Hold
+    from edgeopt.cutting.problem import Problem, ProtectiveOverride
     from edgeopt.cutting.recommendation import Answer, recommendation, timestamp
     from edgeopt.search.planner import Planner
     from edgeopt.search.sweep import sweep

@@ -25,8 +25,10 @@ from pydantic import (
 from pydantic_core import from_json, to_json
 
 from edgeopt.control.reading import Readback, Reading
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import FORCE_BOUND
-from edgeopt.cutting.problem import Hold, Motion, State
+from edgeopt.cutting.motion import Motion
+from edgeopt.cutting.problem import State
 from edgeopt.cutting.shop import RESULTS, Machine
 from edgeopt.errors import InputError
 

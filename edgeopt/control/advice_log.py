@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 
 from edgeopt.control.overload import gentle_feed_percent
+from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Motion, Setting
 
 SPINDLE, FEED = range(2)
 

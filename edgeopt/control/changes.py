@@ -3,7 +3,8 @@
 import math
 
 from edgeopt.control.settling import NOISE
-from edgeopt.cutting.problem import Hold, Motion
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion
 
 _CHANGED_CUT = 0.01  # a smaller relative change waits for the next interval
 _CHANGED_WEAR_MM = 0.02

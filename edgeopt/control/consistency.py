@@ -4,7 +4,8 @@ import math
 
 from edgeopt.control.reading import Readback
 from edgeopt.control.settling import NOISE
-from edgeopt.cutting.problem import Hold, Motion
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion
 
 _SLIP = 0.06  # a belt or an induction motor under load
 _CLAMP_STEP_RPM, _RISES_BEFORE_CLAMP = 50, 3

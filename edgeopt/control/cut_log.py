@@ -11,8 +11,9 @@ from edgeopt.control.given import GivenValues
 from edgeopt.control.pace import Dip, dip_of
 from edgeopt.control.reading import Reading
 from edgeopt.control.runs import Run, RunWatch
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import NUMBER
-from edgeopt.cutting.problem import Hold, Motion, Setting
+from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.shop import Machine
 
 _SAME_CUT = 0.01

@@ -34,9 +34,10 @@ from edgeopt.control.tool_memory import ToolMemory
 from edgeopt.control.wear import WearFilter
 from edgeopt.cutting.load_fit import FILL
 from edgeopt.cutting.measured import FORCE_BOUND
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.predictions import MadeCut
-from edgeopt.cutting.problem import Motion, Problem, with_reported
+from edgeopt.cutting.problem import Problem, with_reported
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.cutting.shop import ModelFacts, Prediction, Recipe
 from edgeopt.models.runtime import Model

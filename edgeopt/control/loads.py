@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from edgeopt.control.complaints import complain_of
 from edgeopt.control.material_bias import above_idle, is_faint
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import FORCE_BOUND, Measured
 from edgeopt.cutting.predictions import MadeCut, inputs_of
-from edgeopt.cutting.problem import Hold, Problem
+from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.shop import ModelFacts, Prediction
 from edgeopt.errors import ModelError
 from edgeopt.models.runtime import Model

@@ -17,17 +17,9 @@ from edgeopt.control.orders import Orders
 from edgeopt.control.reactions import Reactions
 from edgeopt.control.reading import Readback, Reading
 from edgeopt.control.settling import Settler
-from edgeopt.cutting.problem import (
-    Ahead,
-    Hold,
-    Motion,
-    Outlook,
-    Problem,
-    ProtectiveOverride,
-    Setting,
-    State,
-    pose,
-)
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion, Setting
+from edgeopt.cutting.problem import Ahead, Outlook, Problem, ProtectiveOverride, State, pose
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError

@@ -5,8 +5,10 @@ import math
 from typing import Any
 
 from edgeopt.cutting.heard_chatter import Heard
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Hold, Motion, ProtectiveOverride, Setting
+from edgeopt.cutting.problem import ProtectiveOverride
 from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from edgeopt.control.reading import Reading
 from edgeopt.control.settling import NOISE
-from edgeopt.cutting.problem import Motion, Setting
+from edgeopt.cutting.motion import Motion, Setting
 
 _SAME_PERCENT = 1.0
 

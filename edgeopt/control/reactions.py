@@ -10,9 +10,11 @@ from edgeopt.control.overload import Overload
 from edgeopt.control.peak_load import PeakLoad
 from edgeopt.control.reading import Readback
 from edgeopt.control.settling import NOISE
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import LOADS, NUMBER
+from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Hold, Motion, ProtectiveOverride, Setting
+from edgeopt.cutting.problem import ProtectiveOverride
 from edgeopt.cutting.shop import Machine, Recipe
 from edgeopt.cutting.space import tidy
 

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from edgeopt.cutting.problem import Hold, Motion, State
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion
+from edgeopt.cutting.problem import State
 
 
 class Readback(NamedTuple):

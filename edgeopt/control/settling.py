@@ -9,7 +9,8 @@ from collections import deque
 from typing import NamedTuple
 
 from edgeopt.control.reading import Readback
-from edgeopt.cutting.problem import Hold, Motion
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion
 
 NOISE = 0.02
 _EXACT_REPEATS = 3

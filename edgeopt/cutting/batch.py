@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from edgeopt.cutting.objective import NO_COLUMN, POWER, CostKind
 from edgeopt.cutting.problem import Problem
-from edgeopt.cutting.quantities import CHIP, Basis, Process, basis_of, needed_for, quantities
-from edgeopt.cutting.shop import MAX_BANDS, MAX_CURVE_POINTS, Machine, ModelFacts, Range, Recipe
+from edgeopt.cutting.quantities import CHIP, Basis, Process, Range, basis_of, needed_for, quantities
+from edgeopt.cutting.rules import rules_of
+from edgeopt.cutting.shop import MAX_BANDS, MAX_CURVE_POINTS, Machine, ModelFacts, Recipe
 
 Numbers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -132,7 +133,7 @@ def _add_tools_rules(table: Any, problems: Sequence[Problem], limited: Sequence[
     limits, bands, counts = table["limits"], table["bands"], table["band_count"]
     for row, problem in enumerate(problems):
         if problem.recipe.cutter or problem.heard:
-            rules = problem.rules
+            rules = rules_of(problem)
             if limited:
                 limits[row] = [rules.limits.get(name, OPEN) for name in limited]
             if rules.unstable_rpm:

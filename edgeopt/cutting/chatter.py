@@ -9,7 +9,7 @@ import numpy as np
 from edgeopt.cutting.laws import ToolCut
 from edgeopt.cutting.lobes import Lobes, safe_lobes, unstable_bands
 from edgeopt.cutting.mechanics import cutting_stiffness_n_mm2
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import Range
 from edgeopt.cutting.tools import Tool
 
 _MEAN_CHIP = 0.4  # of a mill's largest: the slope there is its mean over the arc

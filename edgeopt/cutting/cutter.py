@@ -1,4 +1,4 @@
-"""A tool's part in a recipe: its net's inputs, and the limits that nobody had to write."""
+"""A tool's part in a recipe: its net's inputs, and the cuts that it can judge."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,25 +10,17 @@ import numpy as np
 
 from edgeopt.cutting import chatter, laws
 from edgeopt.cutting.flutes import Engagement
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.laws import ToolCut, tool_cut
 from edgeopt.cutting.load_fit import AXES, LoadFit, axes_of, mechanics_mark, switch_names
 from edgeopt.cutting.materials import Materials
-from edgeopt.cutting.mechanics import peak_share, strength_mpa
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.objective import TOOL_LIFE
-from edgeopt.cutting.problem import Hold, Motion, Problem, Rules
-from edgeopt.cutting.quantities import CHIP, MATERIAL
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import CHIP, MATERIAL, Range
 from edgeopt.cutting.tools import Tool
 from edgeopt.errors import InputError
 
 STRESS = "stress_mpa"
-THINNEST_SHARE = 0.5  # of the usual feed, for a tool with modes
-_OPEN = -math.inf, math.inf
-_FEEDS = ("chip_mm", "fz_mm", "f_mm_rev")
-_FORCES = ("force_n", "torque_nm", "peak_force_n", "deflection_mm", STRESS)
-_LONG_TOOL_DEFLECTION = 0.02, 0.05  # of the diameter: the second only where less would rub
-_TAPER_WIDTHS, _LEAST_TAPER = 5, 0.25  # a parting feed falls from this many blade widths
-_A_HAIR = 1.001
 _MOST_WEAR_MM, _GRAZING_SHARE = 2.0, 0.005
 
 Given = Mapping[str, Any]
@@ -78,12 +70,12 @@ class Cutter:
 
     @cached_property
     def limited(self) -> tuple[str, ...]:
-        """All that `rules` may limit."""
+        """All that `rules.py` may limit."""
         if not self.is_model:
             return ("f_mm_rev",)
         bends = ("deflection_mm",) if laws.may_chatter_unseen(self.tool) else ()
         tapers = (CHIP,) if self.tool.type == "parting" else ()
-        return STRESS, TOOL_LIFE, "vc_m_min", self._feed_name, *bends, *tapers
+        return STRESS, TOOL_LIFE, "vc_m_min", self.feed_name, *bends, *tapers
 
     def objection(self, given: Given) -> Hold | None:
         """Why this cut cannot be judged."""
@@ -145,51 +137,6 @@ class Cutter:
             sizes |= zip(names, (*axes_of(self.tool, cut), *switches), strict=True)
         return cut.terms._asdict() | sizes
 
-    def rules(self, problem: Problem) -> Rules:
-        """What the user wrote stands in place of ours, but the strength can only be lowered."""
-        tool, cut, written = self.tool, self.cut(problem.given), problem.recipe.limits
-        most = {name: written.get(name, _OPEN)[1] for name in _FORCES}
-        most[STRESS] = min(most[STRESS], strength_mpa(tool))
-        wear_mm = problem.given.get("wear_mm", 0.0)
-        least, highest = self._feeds(problem, cut)
-        if "deflection_mm" in self.limited and most["deflection_mm"] == math.inf:
-            size_mm = tool.shank_mm or tool.diameter_mm
-            aim_mm, last_mm = (share * size_mm for share in _LONG_TOOL_DEFLECTION)
-            cutting_mm = cut.upper("deflection_mm", 1.5 * least, wear_mm)
-            most["deflection_mm"] = min(max(aim_mm, cutting_mm), last_mm)
-        if problem.motion and self._is_proven(problem):
-            self._believe(problem, cut, most)
-        bearable = {name: cut.feed_for(name, most[name], wear_mm) for name in _FORCES}
-        if cut.loads.runout_mm_rev:  # the tooth that stands out still cuts where the others rub
-            least = min(least, max(min(bearable.values()) / 2, least / cut.loads.sharing_teeth))
-        unstable: Sequence[Range] = ()
-        if tool.modes:  # a thinner chip chatters sooner, so the lobes hold only above some feed
-            usual = problem.motion.programmed_f_mm_rev if problem.motion else math.inf
-            usual *= min(problem.ahead.most_feed_percent / 50, 1) if problem.ahead else 1
-            least = max(
-                least, THINNEST_SHARE * min(highest, cut.f_mm_rev, usual, *bearable.values())
-            )
-            unstable = chatter.unstable_speeds(tool, cut, least, problem.machine.n_rpm)
-        if self.is_model:
-            limits = self._limits(problem, cut, (least, highest), unstable, most)
-        else:
-            low, high = written.get("f_mm_rev", _OPEN)
-            low = max(low, least) if tool.modes else low
-            limits = {**written, "f_mm_rev": (low, min(high, bearable[STRESS]))}
-        if tool.modes and problem.motion:
-            now = problem.motion.n_rpm, max(problem.motion.f_mm_min / problem.motion.n_rpm, least)
-            unstable = chatter.within_reach(unstable, tool, cut, *now, problem.machine.n_rpm)
-        return Rules(limits, unstable)
-
-    def stress_doubt(self, problem: Problem) -> float:
-        """By how much the programmed stress's upper bound may pass what the stated facts give."""
-        assert problem.motion
-        cut, f_mm_rev = self.cut(problem.given), problem.motion.programmed_f_mm_rev
-        guessed = cut.loads.runout_mm_rev * ("runout_mm" in self.tool.assumed)
-        mc, teeth = cut.material.mc, cut.loads.sharing_teeth
-        shares = [peak_share(f_mm_rev, runout, mc, teeth) for runout in (guessed, 0)]
-        return float(laws.FORCE_DOUBT * shares[0] / shares[1])
-
     def stable_ap_mm(self, given: Given, n_rpm: float, f_mm_rev: float, speeds: Range) -> float:
         lobes = chatter.lobes_at(self.tool, self.cut(given), f_mm_rev, speeds)
         return chatter.depth_at(lobes, n_rpm)
@@ -208,84 +155,8 @@ class Cutter:
         return remarks
 
     @property
-    def _feed_name(self) -> str:
+    def feed_name(self) -> str:
         return "fz_mm" if self.tool.is_mill else "f_mm_rev"
-
-    def _feeds(self, problem: Problem, cut: ToolCut) -> Range:
-        """Per revolution. Rubbing never refuses a cut that is light, slow or programmed so."""
-        machine, motion, written = problem.machine, problem.motion, problem.recipe.limits
-        per_unit = dict(zip(_FEEDS, (1 / cut.loads.chip_mm, self.tool.teeth, 1), strict=True))
-        highest = min(written.get(name, _OPEN)[1] * per_unit[name] for name in _FEEDS)
-        if highest == math.inf:
-            highest = cut.f_mm_rev * (1.0 if motion else self._taper(cut))
-            if motion and self._is_proven(problem):
-                highest = max(highest, motion.programmed_f_mm_rev * _A_HAIR)
-        reachable = [highest / 2, machine.f_mm_min[1] / max(machine.n_rpm[0], 1) / 2]
-        if motion:
-            left = min(problem.ceiling.feed_percent / 200, 1) if problem.ceiling else 1
-            left = min(left, problem.ahead.most_feed_percent / 105) if problem.ahead else left
-            reachable.append(motion.programmed_f_mm_rev * 0.999 * left * self._taper(cut) ** 2)
-        return min(cut.least_f_mm_rev, *reachable), highest
-
-    def _is_proven(self, problem: Problem) -> bool:
-        """A program that we follow is believed over the handbook, but not over a maker."""
-        return bool(problem.ahead and problem.ahead.least_spindle_percent and not self.tool.maker)
-
-    def _believe(self, problem: Problem, cut: ToolCut, most: dict[str, float]) -> None:
-        """A load limit that rests on a guess slows no program that we follow."""
-        assert problem.motion
-        f_mm_rev, wear_mm = problem.motion.programmed_f_mm_rev, problem.given.get("wear_mm", 0.0)
-        for name in {STRESS, "deflection_mm"}.difference(problem.recipe.limits):
-            borne = cut.upper(name, f_mm_rev, wear_mm) * _A_HAIR
-            if name == STRESS and self.tool.has_known_strength:
-                borne = min(borne, most[name] * self.stress_doubt(problem))
-            most[name] = max(most[name], borne)
-
-    def _taper(self, cut: ToolCut) -> float:
-        """Near the centre the speed is gone, and the part breaks off under a full feed."""
-        if self.tool.type != "parting":
-            return 1.0
-        share = cut.loads.diameter_mm / (_TAPER_WIDTHS * self.tool.width_mm)
-        return min(max(share, _LEAST_TAPER), 1.0)
-
-    def _limits(
-        self,
-        problem: Problem,
-        cut: ToolCut,
-        feeds: Range,
-        unstable: Sequence[Range],
-        most: Mapping[str, float],
-    ) -> dict[str, Range]:
-        machine, motion, written = problem.machine, problem.motion, problem.recipe.limits
-        life_min, most_rpm = cut.life_min / laws.LIFE_DOUBT, cut.most_rpm
-        if lobe_rpm := chatter.lobe_above(unstable, cut, machine.n_rpm[1]):
-            life_min *= (cut.n_rpm / lobe_rpm) ** cut.terms.life_exponent
-            most_rpm = max(most_rpm, lobe_rpm)
-        if motion and self._is_proven(problem):
-            n_rpm, f_mm_rev = (
-                motion.programmed_n_rpm * _A_HAIR,
-                motion.programmed_f_mm_rev * _A_HAIR,
-            )
-            most_rpm = max(most_rpm, n_rpm)
-            life_min = min(life_min, cut.life_at(n_rpm, f_mm_rev) / laws.LIFE_DOUBT)
-        if motion and laws.may_chatter_unseen(self.tool):
-            most_rpm = min(most_rpm, motion.programmed_n_rpm)
-        teeth = self.tool.teeth if self.tool.is_mill else 1
-        ours = {
-            TOOL_LIFE: (life_min * 0.999, math.inf),
-            "vc_m_min": (-math.inf, math.pi * cut.loads.diameter_mm * most_rpm / 1000),
-            self._feed_name: (feeds[0] / teeth, feeds[1] / teeth),
-            **{name: (-math.inf, most[name]) for name in _FORCES if name in self.limited},
-        }
-        if CHIP in self.limited:
-            lowest = machine.feed_override_percent[0] + machine.override_step_percent
-            ours[CHIP] = -math.inf, min(max(100 * self._taper(cut), lowest), 100)
-        limits = dict(written)
-        for name, (low, high) in ours.items():
-            said_low, said_high = written.get(name, _OPEN)
-            low = low if said_low == -math.inf else said_low
-            limits[name] = low, high if said_high == math.inf or name in most else said_high
-        return limits
 
 
 _terms = lru_cache(maxsize=4096)(Cutter._terms)

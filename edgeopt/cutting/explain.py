@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Mask, Numbers, on_bases, words_for
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Hold, Problem
+from edgeopt.cutting.problem import Problem
+from edgeopt.cutting.rules import limits_of, rules_of
 from edgeopt.cutting.shop import Forecast
 from edgeopt.cutting.space import FIXED, ONE_SPEED, Bounds, Box, space_of
 
@@ -84,7 +86,7 @@ def why_empty(cuts: Cuts, bounds: Bounds) -> list[Hold]:
         if problem.machine.avoid_rpm:
             needs.append("avoid_rpm leaves out its bands")
         detail = f"No setting fits all of these: {'; '.join(needs)}.{_of_tool(problem)}"
-        if problem.rules.unstable_rpm and conflict[row].sum() == 2:  # the machine's own ranges
+        if rules_of(problem).unstable_rpm and conflict[row].sum() == 2:  # the machine's own ranges
             detail = f"A cut this deep may chatter at every speed in reach.{_of_tool(problem)}"
         is_uncovered = is_model_short[row] and not problem.heard
         holds.append(Hold("out_of_range" if is_uncovered else "infeasible", detail))
@@ -106,7 +108,7 @@ def why_infeasible(problem: Problem, broken: Sequence[str], forecast: Forecast) 
     for key in broken:
         name, _, side = key.removeprefix("limits.").rpartition(".")
         if name in predicted:
-            low, high = problem.limits[name]
+            low, high = limits_of(problem)[name]
             limit, value = (
                 (high, predicted[name].upper) if side == "max" else (low, predicted[name].lower)
             )
@@ -121,12 +123,12 @@ def why_infeasible(problem: Problem, broken: Sequence[str], forecast: Forecast) 
 
 
 def _of_tool(problem: Problem, broken: Sequence[str] = ()) -> str:
-    if problem.heard and problem.rules.unstable_rpm:
+    if problem.heard and rules_of(problem).unstable_rpm:
         return " Reports of chatter leave out some speeds. The command undo_chatter takes one back."
     if not (cutter := problem.recipe.cutter):
         return ""
     sentences = [_LIGHTER_CUT] * any(key in _TOO_HEAVY for key in broken)
-    if problem.rules.unstable_rpm:
+    if rules_of(problem).unstable_rpm:
         also = ", and those that lie beyond them" if problem.motion else ""
         sentences.append(f"Speeds that may chatter are left out{also}: see `edgeopt lobes`.")
     return "".join(f" {sentence}" for sentence in (*sentences, *cutter.remarks(problem.given)))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import Range
 
 # How far each report moves the speed. They differ, so as not to land on the same side of each lobe.
 _STEPS = (0.05, 0.04, 0.06, 0.1)

@@ -4,48 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from edgeopt.cutting.heard_chatter import Heard, heard_bands
+from edgeopt.cutting.heard_chatter import Heard
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import Measured
+from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.quantities import CHIP, DERIVED, MATERIAL, quantities
-from edgeopt.cutting.shop import Machine, Prediction, Range, Recipe
+from edgeopt.cutting.shop import Machine, Prediction, Recipe
 
 State = Literal["cutting", "rapid", "idle", "tapping", "threading", "alarm"]
 Phase = Literal["cut", "air", "entry", "overload"]
 EngagementSource = Literal["program", "taught", "load", "given"]
 AlarmKind = Literal["overload", "load_drop", "not_following"]
-HoldReason = Literal[
-    "stale",
-    "not_cutting",
-    "synchronized",
-    "unknown_tool",
-    "missing_input",
-    "out_of_range",
-    "infeasible",
-    "device_error",
-    "model_error",
-    "inconsistent",
-    "not_following",
-    "internal_error",
-    "paused",
-]
-
-
-class Hold(NamedTuple):
-    """With no `fall_back`, that of the last advice stands."""
-
-    reason: HoldReason
-    detail: str
-    fall_back: Overrides | None = None
-
-
-class Setting(NamedTuple):
-    """A point as it is published. Overrides are None when nothing is programmed."""
-
-    n_rpm: float
-    f_mm_min: float
-    spindle_override_percent: float | None = None
-    feed_override_percent: float | None = None
 
 
 class ProtectiveOverride(NamedTuple):
@@ -56,34 +26,6 @@ class ProtectiveOverride(NamedTuple):
     detail: str
     fall_back: Overrides
     phase: Phase
-
-
-class Motion(NamedTuple):
-    """The current and programmed values. With `per_rev`, the programmed feed is in mm/rev."""
-
-    n_rpm: float
-    f_mm_min: float
-    programmed_n_rpm: float
-    programmed_feed: float
-    per_rev: bool
-
-    def overridden(self, spindle_percent: float, feed_percent: float) -> tuple[float, float]:
-        """The n and f that the controller runs with these overrides."""
-        n_rpm = self.programmed_n_rpm * spindle_percent / 100
-        feed = self.programmed_feed * feed_percent / 100
-        return n_rpm, feed * n_rpm if self.per_rev else feed
-
-    def override_percents(self) -> tuple[float, float]:
-        feed = self.f_mm_min / self.n_rpm if self.per_rev else self.f_mm_min
-        return self.n_rpm / self.programmed_n_rpm * 100, feed / self.programmed_feed * 100
-
-    @property
-    def programmed_f_mm_rev(self) -> float:
-        return self.programmed_feed / (1 if self.per_rev else self.programmed_n_rpm)
-
-    def setting(self) -> Setting:
-        """The point that the machine runs now."""
-        return Setting(self.n_rpm, self.f_mm_min, *self.override_percents())
 
 
 class Ahead(NamedTuple):
@@ -105,13 +47,6 @@ class Outlook(NamedTuple):
     detail: str | None = None
 
 
-class Rules(NamedTuple):
-    """A recipe's limits with its tool's own, and the speeds at which this cut may chatter."""
-
-    limits: Mapping[str, Range]
-    unstable_rpm: Sequence[Range] = ()
-
-
 @dataclass(slots=True)
 class Problem:
     machine: Machine
@@ -131,22 +66,6 @@ class Problem:
     ahead: Ahead | None = None
     outlook: Outlook | None = None
     heard: Sequence[Heard] = ()
-
-    @property
-    def rules(self) -> Rules:
-        cutter = self.recipe.cutter
-        limits, unstable = cutter.rules(self) if cutter else (self.recipe.limits, ())
-        if self.heard:
-            unstable = [*unstable, *heard_bands(self.heard, self.given.get("ap_mm"))]
-        return Rules(limits, unstable)
-
-    @property
-    def limits(self) -> Mapping[str, Range]:
-        """With nothing programmed, there is no chip to compare with."""
-        limits = self.rules.limits
-        if self.motion or CHIP not in limits:
-            return limits
-        return {name: limit for name, limit in limits.items() if name != CHIP}
 
     def quantities(self, n_rpm: float, f_mm_min: float) -> dict[str, float]:
         values = quantities(self.recipe.process, self.recipe.inputs(self.given), n_rpm, f_mm_min)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any, Literal
 
+Range = tuple[float, float]
 Process = Literal["turning", "milling"]
 
 

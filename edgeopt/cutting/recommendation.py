@@ -10,17 +10,10 @@ from typing import Any, Literal, NamedTuple
 
 from typing_extensions import TypedDict  # the only one that pydantic makes a schema from
 
+from edgeopt.cutting.hold import Hold, HoldReason
+from edgeopt.cutting.motion import Setting
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import (
-    AlarmKind,
-    EngagementSource,
-    Hold,
-    HoldReason,
-    Phase,
-    Problem,
-    ProtectiveOverride,
-    Setting,
-)
+from edgeopt.cutting.problem import AlarmKind, EngagementSource, Phase, Problem, ProtectiveOverride
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.shop import Forecast, Machine, ModelFacts, Recipe
 

@@ -4,17 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from edgeopt.cutting.cutter import Cutter
 from edgeopt.cutting.objective import TOOL_LIFE, Objective
 from edgeopt.cutting.overrides import is_same_tool
-from edgeopt.cutting.quantities import CUT_VALUES, MATERIAL, Process, needed_for
+from edgeopt.cutting.quantities import CUT_VALUES, MATERIAL, Process, Range, needed_for
 from edgeopt.errors import InputError
 
-if TYPE_CHECKING:
-    from edgeopt.cutting.cutter import Cutter
-
-Range = tuple[float, float]
 Spindle = Literal["controlled", "manual"]
 
 MAX_BANDS = 16  # of `avoid_rpm`
@@ -162,7 +159,7 @@ class Recipe:
     corrects_bias: bool = True
     rates: Rates = Rates()  # noqa: RUF009 - immutable
     adaptive: Adaptive | None = None
-    cutter: "Cutter | None" = None
+    cutter: Cutter | None = None
 
     @cached_property
     def is_tool(self) -> bool:

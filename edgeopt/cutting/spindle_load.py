@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from edgeopt.cutting.measured import NUMBER
-from edgeopt.cutting.problem import Motion
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.shop import Machine, Recipe
 
 LAG_S = 0.4  # a drive's load follows the cut by no more than this

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic_core import from_json  # several times quicker than json on so many floats
 from sqlalchemy import Connection, select, text
 
-from edgeopt.cutting.problem import Motion
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import minute_of

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from edgeopt.cutting.shop import ModelFacts, Range
+from edgeopt.cutting.quantities import Range
+from edgeopt.cutting.shop import ModelFacts
 from edgeopt.errors import InputError, ModelError, suggest
 from edgeopt.models.cache import Entry
 from edgeopt.models.metadata import EXTRAPOLATION_TENSOR, KEY, Metadata, parse_metadata

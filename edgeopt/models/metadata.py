@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import Range
 from edgeopt.errors import InputError
 
 if TYPE_CHECKING:

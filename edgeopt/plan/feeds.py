@@ -7,8 +7,9 @@ import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Mask, Numbers, Rows
 from edgeopt.cutting.guard import Verdict, judge
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.objective import TOOL_LIFE
-from edgeopt.cutting.problem import Motion, Problem
+from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.shop import Machine
 from edgeopt.plan.facts import LOAD_KEYS
 

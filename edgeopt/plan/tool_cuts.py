@@ -10,6 +10,7 @@ import numpy as np
 from edgeopt import stock as stocks
 from edgeopt.cutting.batch import Mask, Numbers, Rows
 from edgeopt.cutting.flutes import Engagement
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.materials import Material
 from edgeopt.cutting.mechanics import (
     UnitLoads,
@@ -18,8 +19,10 @@ from edgeopt.cutting.mechanics import (
     peak_share,
     unit_loads,
 )
-from edgeopt.cutting.problem import Hold, Motion, Problem, pose
-from edgeopt.cutting.shop import Machine, Range
+from edgeopt.cutting.motion import Motion
+from edgeopt.cutting.problem import Problem, pose
+from edgeopt.cutting.quantities import Range
+from edgeopt.cutting.shop import Machine
 from edgeopt.cutting.tools import Tool
 from edgeopt.gcode.moves import Mark
 from edgeopt.plan.engagements import Engagements

@@ -8,8 +8,10 @@ import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Numbers, Rows
 from edgeopt.cutting.cutter import STRESS
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.objective import TOOL_LIFE
-from edgeopt.cutting.problem import Hold, Problem
+from edgeopt.cutting.problem import Problem
+from edgeopt.cutting.rules import stress_doubt
 from edgeopt.gcode.moves import Mark, Notice
 from edgeopt.plan.cautions import by_line, limit_words, objection
 from edgeopt.plan.doubts import Trust
@@ -191,7 +193,7 @@ class ToolWork:
                 np.minimum.at(shared, each.cut, proven * (name != "vc_m_min"))
                 each.relaxed[name] = (np.maximum(its[name], shared) * _A_HAIR).clip(1)
         if recipe.cutter and STRESS not in recipe.limits:
-            doubts = np.array([*map(recipe.cutter.stress_doubt, sets[0].problems)])
+            doubts = np.array([stress_doubt(recipe.cutter, each) for each in sets[0].problems])
             sets[0].relaxed[STRESS] = doubts
         return list(sets)
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.overrides import is_same_tool
-from edgeopt.cutting.problem import Motion
 from edgeopt.plan.workload import SpeedCuts
 
 

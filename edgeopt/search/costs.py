@@ -7,8 +7,8 @@ import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Numbers
 from edgeopt.cutting.objective import NO_COLUMN, POWER, CostKind
-from edgeopt.cutting.quantities import quantities
-from edgeopt.cutting.shop import Machine, Range, Recipe
+from edgeopt.cutting.quantities import Range, quantities
+from edgeopt.cutting.shop import Machine, Recipe
 from edgeopt.models.runtime import Floats
 from edgeopt.search.job import as_rows, new_jobs
 from edgeopt.search.requests import Search

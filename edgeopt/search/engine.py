@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import Range
 from edgeopt.errors import ModelError
 from edgeopt.models.lowered import lowered
 from edgeopt.models.net import PackedNet

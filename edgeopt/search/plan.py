@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from edgeopt.cutting import explain
 from edgeopt.cutting.batch import Cuts, Numbers, Rows, words_for
 from edgeopt.cutting.guard import is_within_step, judge
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Setting
 from edgeopt.cutting.objective import NO_COLUMN
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Hold, Setting
 from edgeopt.cutting.recommendation import HOST, HOST_ENGINE, Advice, Answer, Approved
 from edgeopt.cutting.space import SPEED, Bounds, Box, Space, bounds_of, space_of, step_box
 from edgeopt.cutting.transition import excess_keys

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Predictor, grouped
-from edgeopt.cutting.problem import Hold, Problem
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.recommendation import Answer
 from edgeopt.cutting.shop import Machine, ModelFacts, Recipe
 from edgeopt.errors import DeviceError, ModelError

@@ -12,7 +12,7 @@ import numpy as np
 from edgeopt.cutting import explain
 from edgeopt.cutting.batch import Cuts, Mask, Numbers, Rows, words_for
 from edgeopt.cutting.guard import judge
-from edgeopt.cutting.problem import Hold
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.space import Space
 from edgeopt.search.job import ALLOWED, FEED, SPEED
 from edgeopt.search.line import cheapest

@@ -8,8 +8,10 @@ import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Numbers
 from edgeopt.cutting.explain import gains_percent
-from edgeopt.cutting.problem import Hold, Problem
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.recommendation import Advice, Answer
+from edgeopt.cutting.rules import limits_of
 from edgeopt.search.planner import Planner
 
 CHANGES_PERCENT = (-20, -10, -5, 5, 10, 20)
@@ -19,7 +21,7 @@ CHANGES_PERCENT = (-20, -10, -5, 5, 10, 20)
 def sweep(planner: Planner, problem: Problem, unchanged: Answer) -> list[dict[str, Any]]:
     """Targets with one limit moved at a time. `gain_percent` is over the unchanged target."""
     rows, variants = [], []
-    for name, limit in problem.limits.items():
+    for name, limit in limits_of(problem).items():
         for side, edge in enumerate(limit):
             for change in CHANGES_PERCENT if math.isfinite(edge) else ():
                 moved = float(f"{edge + abs(edge) * change / 100:.9g}")

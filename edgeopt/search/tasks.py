@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from edgeopt.compute.catalog import DeviceInfo
 from edgeopt.compute.worker import DeviceWorker
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import Range
 from edgeopt.errors import DeviceError, ModelError
 from edgeopt.models.net import PackedNet
 from edgeopt.models.runtime import Floats, Model

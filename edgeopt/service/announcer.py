@@ -9,8 +9,9 @@ from edgeopt.connect.messages import to_text
 from edgeopt.control.ahead.operation import OperationSetting
 from edgeopt.control.clocks import Moment
 from edgeopt.control.machine_state import MachineState
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.overrides import overrides_of
-from edgeopt.cutting.problem import Hold, Outlook, ProtectiveOverride
+from edgeopt.cutting.problem import Outlook, ProtectiveOverride
 from edgeopt.cutting.recommendation import (
     Advice,
     Answer,

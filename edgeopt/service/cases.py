@@ -10,8 +10,10 @@ from sqlalchemy import Connection, select
 from edgeopt.control.load_watch import in_phase
 from edgeopt.control.machine_state import MachineState
 from edgeopt.control.orders import reports_of
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Ahead, Hold, Motion, Problem, ProtectiveOverride, Setting
+from edgeopt.cutting.problem import Ahead, Problem, ProtectiveOverride
 from edgeopt.cutting.shop import Prediction
 from edgeopt.cutting.tool_section import ModeSection, ToolSection
 from edgeopt.cutting.tools import Tool

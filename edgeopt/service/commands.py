@@ -12,9 +12,11 @@ from edgeopt.control.clocks import Moment
 from edgeopt.control.learner import Learner
 from edgeopt.control.machine_state import MachineState, Update
 from edgeopt.cutting.heard_chatter import Heard, stable_percent
-from edgeopt.cutting.problem import Motion, with_reported
+from edgeopt.cutting.motion import Motion
+from edgeopt.cutting.problem import with_reported
+from edgeopt.cutting.quantities import Range
 from edgeopt.cutting.recommendation import timestamp
-from edgeopt.cutting.shop import Machine, Range, Recipe
+from edgeopt.cutting.shop import Machine, Recipe
 from edgeopt.errors import InputError
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Change, Row, Withdrawn

@@ -14,7 +14,8 @@ from edgeopt.control.ledger import book
 from edgeopt.control.loads import weigh
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.batch import Cuts, grouped
-from edgeopt.cutting.problem import Hold, Outlook, Problem, ProtectiveOverride
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.problem import Outlook, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import Advice, Answer, Planned, timestamp
 from edgeopt.history.store.rows import Change, Row
 from edgeopt.plan.job_plan import Plan

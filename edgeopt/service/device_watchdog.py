@@ -5,7 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from edgeopt.cutting.problem import Hold, Problem
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.recommendation import Answer
 from edgeopt.errors import DeviceError
 from edgeopt.search.planner import Planner

@@ -6,8 +6,9 @@ overrides leave from here without a model, a device or the disk, and are stored 
 
 from edgeopt.control.clocks import Moment
 from edgeopt.control.machine_state import MachineState
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.overrides import overrides_of
-from edgeopt.cutting.problem import Hold, Problem, ProtectiveOverride
+from edgeopt.cutting.problem import Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.store.rows import Applied, Change
 from edgeopt.service import records

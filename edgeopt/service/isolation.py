@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from edgeopt.cutting.problem import Hold
+from edgeopt.cutting.hold import Hold
 
 log = logging.getLogger(__name__)
 

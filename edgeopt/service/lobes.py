@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.lobes import safe_lobes
-from edgeopt.cutting.problem import Hold
-from edgeopt.cutting.quantities import MATERIAL
-from edgeopt.cutting.shop import Machine, Range, Recipe
+from edgeopt.cutting.quantities import MATERIAL, Range
+from edgeopt.cutting.shop import Machine, Recipe
 from edgeopt.cutting.tools import Tool
 from edgeopt.errors import InputError
 from edgeopt.service.background import Background

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from edgeopt.cutting.problem import Setting
+from edgeopt.cutting.motion import Setting
 from edgeopt.cutting.recommendation import HOST, recommendation
 from edgeopt.errors import NoSuchDevice
 from edgeopt.search.planner import Planner

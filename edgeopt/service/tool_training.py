@@ -13,6 +13,7 @@ import tomlkit
 from edgeopt.cutting.cutter import Cutter
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.quantities import CUT_VALUES, DERIVED, MATERIAL
+from edgeopt.cutting.rules import rules_of
 from edgeopt.cutting.section import AimSection
 from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError, suggest
@@ -100,7 +101,7 @@ def _limits(config: Config, prior: Prior, cut: Mapping[str, float]) -> dict[str,
     recipe = config.recipe_for(tool.name, prior.material)
     any_machine = Machine("", (1, 100_000), (0, 1e6), {})
     problem = Problem(any_machine, recipe, {**recipe.given, **cut}, None)
-    limits, loads = dict(problem.rules.limits), prior.cutter.cut(problem.given).loads
+    limits, loads = dict(rules_of(problem).limits), prior.cutter.cut(problem.given).loads
     feed = "fz_mm" if tool.is_mill else "f_mm_rev"
     if feed not in recipe.limits:  # a chip's thickness holds at other widths of cut too
         most_mm = limits.pop(feed)[1] * (tool.teeth if tool.is_mill else 1) * loads.chip_mm

@@ -9,12 +9,13 @@ from sqlalchemy import Connection
 from werkzeug import Response as AnyResponse
 
 from edgeopt.cutting.recommendation import timestamp
+from edgeopt.cutting.rules import limits_of
 from edgeopt.errors import InputError, ModelError
 from edgeopt.history import answers
 from edgeopt.history.answers import Stored, epoch_s
 from edgeopt.web.api import Api
 from edgeopt.web.asking import SPANS_S, answer_of, asked_span, asked_time_s, present_of
-from edgeopt.web.documents.charts import limits_of
+from edgeopt.web.documents.charts import reasons_of
 from edgeopt.web.drawing.pictures import Picture
 from edgeopt.web.site import Site
 from edgeopt.web.views.trends import in_units, read_trends
@@ -119,7 +120,9 @@ class Pages:
             posed = self._site.setups.posed(connection, answer)
             return {
                 "posed": posed,
-                "limits": posed and limits_of(posed, answer, self._site.units()),
+                "limits": posed and reasons_of(posed, answer, self._site.units()),
+                "bounds": limits_of(posed.problem) if posed else {},
             }
         except (InputError, ModelError) as error:  # the answer itself is still worth showing
-            return {"posed": None, "limits": {"reason": f"The stored model cannot be run: {error}"}}
+            reason = f"The stored model cannot be run: {error}"
+            return {"posed": None, "limits": {"reason": reason}, "bounds": {}}

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from support.shop import edgeopt, edgeopt_json
 
-from edgeopt.cutting.problem import Motion, Problem
+from edgeopt.cutting.motion import Motion
+from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.recommendation import recommendation
 from edgeopt.search.planner import Planner
 from edgeopt.service.config.loader import load_config

@@ -10,7 +10,7 @@ from support.shop import CUTTING, LATHE
 
 from edgeopt.connect.messages import Ack, Context, Measurement, Telemetry, decode
 from edgeopt.control.machine_state import MachineState
-from edgeopt.cutting.problem import Motion
+from edgeopt.cutting.motion import Motion
 from edgeopt.errors import InputError
 
 

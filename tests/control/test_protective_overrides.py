@@ -5,7 +5,7 @@ from support.lathe import Lathe
 from support.offline import overrides
 from support.shop import truth
 
-from edgeopt.cutting.problem import Hold
+from edgeopt.cutting.hold import Hold
 from edgeopt.service.gate import Gate
 
 POWER_LIMIT = "limits.force_n.max = 250", "limits.power_kw.max = 1.5"

@@ -8,8 +8,8 @@ from support.shop import OUTPUTS, motion, problem
 
 from edgeopt.cutting.batch import Cuts, words_for
 from edgeopt.cutting.guard import judge
+from edgeopt.cutting.motion import Setting
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Setting
 from edgeopt.cutting.shop import Forecast, Prediction
 
 FINE = dict.fromkeys(OUTPUTS, Prediction(0.5, 0.4, 0.6))

@@ -10,7 +10,8 @@ from support.shop import CUTTING, LATHE, MODEL
 
 from edgeopt.connect.messages import Telemetry, validate
 from edgeopt.control.clocks import Moment
-from edgeopt.cutting.problem import Hold, Setting
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Setting
 from edgeopt.history.query import querying
 from edgeopt.history.store import tables
 from edgeopt.history.store.database import reading

@@ -12,9 +12,10 @@ from support import shop
 
 from edgeopt.cutting.batch import Cuts
 from edgeopt.cutting.guard import judge
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.objective import Extreme, PerMillimetre
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Hold, Motion, Setting
 from edgeopt.cutting.shop import Prediction
 
 SLACK = 2e-5  # the net works in 32 bits

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from support.vibrating_cut import CHATTER, Trial, regeneration
 
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.lobes import safe_lobes
-from edgeopt.cutting.problem import Hold, Motion, Problem
+from edgeopt.cutting.motion import Motion
+from edgeopt.cutting.problem import Problem
 from edgeopt.search.planner import Planner
 from edgeopt.service.config.loader import load_config
 

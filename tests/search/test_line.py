@@ -10,7 +10,8 @@ from test_batch import random_problem
 
 from edgeopt.cutting.batch import Cuts
 from edgeopt.cutting.guard import judge
-from edgeopt.cutting.problem import Ahead, Hold
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.problem import Ahead
 from edgeopt.search.line import HOST
 
 

@@ -8,8 +8,9 @@ from support import problems, shop
 from support.lathe_rules import allowed, changes
 from support.shop import motion, problem, truth
 
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.objective import Extreme, PerMillimetre
-from edgeopt.cutting.problem import Hold, Motion
 from edgeopt.cutting.recommendation import Advice
 from edgeopt.search.planner import Planner
 from edgeopt.search.pool import Found

@@ -11,7 +11,9 @@ from support.tools import SHOP, advise, brute_force, means
 
 from edgeopt.cutting.batch import Cuts, fewest_bands
 from edgeopt.cutting.guard import judge
-from edgeopt.cutting.problem import Hold, Motion, pose
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion
+from edgeopt.cutting.problem import pose
 from edgeopt.search.planner import Planner
 from edgeopt.service.config.loader import load_config
 

@@ -9,8 +9,8 @@ from support.shop import motion, problem, truth
 from test_planner import INF, cases
 
 from edgeopt.connect.follower import Follower
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Hold
 
 
 @given(cases())

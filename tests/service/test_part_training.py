@@ -14,9 +14,11 @@ from support.stores import transaction
 from typer.testing import CliRunner
 
 from edgeopt.cli.app import app
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.predictions import MadeCut, inputs_of
-from edgeopt.cutting.problem import Motion, Problem
+from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.recommendation import timestamp
+from edgeopt.cutting.rules import rules_of
 from edgeopt.errors import InputError
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Row, apply
@@ -149,7 +151,7 @@ def test_only_the_loads_change_and_only_in_that_material(shop):
     for name, its in predicted(config, *cut, "4140").items():
         assert its == pytest.approx(predicted(shop.plain, *cut, "4140")[name], rel=1e-5)
     rules = [
-        Problem(machine, machine.tools["1"], {**cut[0], "material": "steel"}, None).rules
+        rules_of(Problem(machine, machine.tools["1"], {**cut[0], "material": "steel"}, None))
         for machine in (config.machines["vmc"], shop.plain.machines["vmc"])
     ]
     assert rules[0] == rules[1]

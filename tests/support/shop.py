@@ -14,8 +14,9 @@ import onnx
 import pytest
 
 from edgeopt.cli.app import main
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.objective import PerMillimetre
-from edgeopt.cutting.problem import Motion, Problem
+from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.shop import Machine, Recipe
 from edgeopt.models.builder import GraphBuilder
 from edgeopt.models.loading import Description, describe_model

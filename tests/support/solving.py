@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgeopt.cutting.batch import Cuts
-from edgeopt.cutting.problem import Setting
+from edgeopt.cutting.motion import Setting
 from edgeopt.cutting.space import bounds_of, space_of
 from edgeopt.search.costs import job_rows, objective_costs, probe_ranges
 from edgeopt.search.job import ALLOWED, job_dtype

@@ -5,8 +5,9 @@ from functools import reduce
 import numpy as np
 
 from edgeopt.cutting.cutter import Cutter
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.materials import Materials, MaterialSection
-from edgeopt.cutting.problem import Hold, pose
+from edgeopt.cutting.problem import pose
 from edgeopt.cutting.recommendation import recommendation
 from edgeopt.cutting.tool_section import ToolSection, build_tool
 from edgeopt.models.tool_nets import tool_model

@@ -18,7 +18,8 @@ from support.history import END_S, HEALTHY, ODD_MACHINE, SCRIPT, START_S, write
 from support.plans import unindexed_reads
 
 from edgeopt.control.load_watch import AlarmKind
-from edgeopt.cutting.problem import HoldReason, Phase
+from edgeopt.cutting.hold import HoldReason
+from edgeopt.cutting.problem import Phase
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history import answers
 from edgeopt.history.store import tables

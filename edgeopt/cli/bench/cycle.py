@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from edgeopt.control.reading import Reading
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.objective import Extreme
-from edgeopt.cutting.problem import Motion
 from edgeopt.cutting.shop import Machine, Recipe
 from edgeopt.search import yardstick
 from edgeopt.search.options import GaOptions

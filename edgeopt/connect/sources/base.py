@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from edgeopt.cutting.problem import Hold
+from edgeopt.cutting.hold import Hold
 
 MAX_SOURCE_BYTES = 2**20
 

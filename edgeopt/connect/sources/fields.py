@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple, get_args
 
 from edgeopt.connect.sources.section import FieldSection, SourceSection
-from edgeopt.cutting.problem import Hold, State
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.problem import State
 from edgeopt.cutting.shop import label_of
 from edgeopt.cutting.space import tidy
 from edgeopt.units import unit_factor

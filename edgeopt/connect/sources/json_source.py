@@ -13,7 +13,7 @@ from edgeopt.connect.sources.json_paths import ABSENT, Path, look_up, parse_path
 from edgeopt.connect.sources.json_quality import BAD_QUALITY, is_bad_metric, node_of
 from edgeopt.connect.sources.opcua_writers import Order, Writers, is_keep_alive, writer_of
 from edgeopt.connect.sources.section import FieldSection, SourceSection
-from edgeopt.cutting.problem import Hold
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.quantities import CUT_VALUES
 from edgeopt.errors import InputError
 

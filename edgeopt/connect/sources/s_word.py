@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from edgeopt.control.settling import NOISE
-from edgeopt.cutting.problem import Hold
+from edgeopt.cutting.hold import Hold
 
 _VC_TOLERANCE, _VC_STEP_M_MIN = 0.03, 1.0  # an Okuma reports whole m/min
 _SLIP = 0.1  # how far below its programmed speed a loaded spindle may run

@@ -17,16 +17,10 @@ from edgeopt.control.ahead.spindle import SAME_PERCENT, is_feed_locked, on_the_w
 from edgeopt.control.ahead.window import FeedLimit, View
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.heard_chatter import heard_bands, stable_percent
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import (
-    Ahead,
-    Hold,
-    Motion,
-    Outlook,
-    Problem,
-    ProtectiveOverride,
-    Setting,
-)
+from edgeopt.cutting.problem import Ahead, Outlook, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import Planned
 from edgeopt.cutting.shop import Machine
 from edgeopt.plan.job_plan import on_ticks

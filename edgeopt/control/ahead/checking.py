@@ -10,7 +10,7 @@ from edgeopt.control.ahead.residual import Residual
 from edgeopt.control.ahead.window import Window
 from edgeopt.control.material_bias import faint_kw
 from edgeopt.control.reading import Readback
-from edgeopt.cutting.problem import Motion
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.shop import Machine
 from edgeopt.cutting.spindle_load import LAG_S, Pace
 

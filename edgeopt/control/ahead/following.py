@@ -8,7 +8,7 @@ from edgeopt.control.cut_log import Met
 from edgeopt.control.reactions import knobs_of
 from edgeopt.control.reading import Reading
 from edgeopt.cutting.load_fit import FILL
-from edgeopt.cutting.problem import Motion
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.shop import Machine
 

@@ -2,7 +2,7 @@
 
 import math
 
-from edgeopt.cutting.problem import Motion
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.spindle_load import Pace
 from edgeopt.plan.track import Block, Kind
 

@@ -19,9 +19,11 @@ from edgeopt.control.ahead.spindle import SpindleOverride
 from edgeopt.control.ahead.window import Window
 from edgeopt.control.load_watch import Alarms
 from edgeopt.control.reading import Reading
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import NUMBER
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import EngagementSource, Hold, Motion
+from edgeopt.cutting.problem import EngagementSource
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.shop import Machine
 from edgeopt.cutting.spindle_load import Pace, measured_kw

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from edgeopt.control.reading import Readback
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.overrides import is_same_tool
-from edgeopt.cutting.problem import Motion
 from edgeopt.plan.track import Block, Kind
 
 _FEED_SLACK, _SPEED_SLACK = 0.025, 0.07

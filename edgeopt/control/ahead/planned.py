@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from edgeopt.control.ahead.plans import Held
 from edgeopt.control.ahead.window import FeedLimit
+from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import FORCE_BOUND
+from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Hold, Motion, Outlook, Problem, Setting
+from edgeopt.cutting.problem import Outlook, Problem
 from edgeopt.cutting.recommendation import Advice, Approved, Planned
 from edgeopt.cutting.space import tidy
 from edgeopt.plan.feed_table import share_of

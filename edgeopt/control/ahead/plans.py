@@ -8,7 +8,8 @@ from edgeopt.control.ahead.level import at_its_level
 from edgeopt.control.ahead.lookahead import Lookahead
 from edgeopt.control.learner import Learner
 from edgeopt.control.machine_state import MachineState
-from edgeopt.cutting.problem import Hold, Problem, pose, with_reported
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.problem import Problem, pose, with_reported
 from edgeopt.plan.feed_table import Hardness
 from edgeopt.plan.job_plan import Conditions, Plan, make_plan
 from edgeopt.plan.speeds import Search

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from edgeopt.control.reading import Readback
 from edgeopt.control.settling import NOISE
-from edgeopt.cutting.problem import Hold, Motion
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.motion import Motion
 from edgeopt.plan.track import Block, Kind
 
 _RAPID = Hold("not_cutting", "By its program, the machine is in a rapid move.")

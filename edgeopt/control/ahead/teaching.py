@@ -13,7 +13,7 @@ from edgeopt.control.ahead.taught_finishing import Passes, may_finish
 from edgeopt.control.ahead.taught_loads import Course, as_cut
 from edgeopt.control.reading import Reading
 from edgeopt.cutting.batch import Numbers
-from edgeopt.cutting.problem import Motion
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.shop import Recipe
 from edgeopt.cutting.spindle_load import CHIP_EXPONENT
 from edgeopt.plan.inference import diameter_mm_of

@@ -7,7 +7,7 @@ import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import Range
 from edgeopt.errors import InputError
 from edgeopt.files import replacing
 

@@ -10,8 +10,7 @@ import onnx
 from edgeopt.cutting import laws
 from edgeopt.cutting.cutter import Cutter
 from edgeopt.cutting.materials import Materials
-from edgeopt.cutting.quantities import MATERIAL, Process
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import MATERIAL, Process, Range
 from edgeopt.cutting.speeds import reference
 from edgeopt.cutting.tool_section import ToolSection, build_tool
 from edgeopt.cutting.tools import Tool

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from edgeopt.cutting.objective import TOOL_LIFE
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import Range
 from edgeopt.errors import InputError
 from edgeopt.models.builder import GraphBuilder
 from edgeopt.models.metadata import Metadata, write_metadata

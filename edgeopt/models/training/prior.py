@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from edgeopt.cutting.cutter import Cutter
-from edgeopt.cutting.quantities import MATERIAL, Process, quantities
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import MATERIAL, Process, Range, quantities
 from edgeopt.cutting.tools import Tool
 from edgeopt.errors import InputError, suggest
 from edgeopt.models.runtime import Floats

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import Range
 from edgeopt.models.runtime import Floats
 from edgeopt.models.training.axes import Axes
 from edgeopt.models.training.prior import Cuts, Prior

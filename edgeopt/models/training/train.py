@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from edgeopt.cutting.quantities import DERIVED
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import DERIVED, Range
 from edgeopt.errors import InputError
 from edgeopt.models.metadata import Metadata, write_metadata
 from edgeopt.models.runtime import Floats

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from edgeopt.cutting.objective import POWER, TOOL_LIFE, Extreme, Objective, PerMillimetre
-from edgeopt.cutting.quantities import CHIP, CUT_VALUES, DERIVED, MATERIAL
+from edgeopt.cutting.quantities import CHIP, CUT_VALUES, DERIVED, MATERIAL, Range
 from edgeopt.cutting.section import AdaptiveSection, AimSection, LimitSection, RecipeSection
-from edgeopt.cutting.shop import RESULTS, Adaptive, ModelFacts, Range, Rates, Recipe, label_of
+from edgeopt.cutting.shop import RESULTS, Adaptive, ModelFacts, Rates, Recipe, label_of
 from edgeopt.errors import InputError, suggest
 from edgeopt.inches import forms_of, in_metric
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from edgeopt.cutting.problem import Ahead
 from edgeopt.cutting.recommendation import timestamp
+from edgeopt.cutting.rules import limits_of
 from edgeopt.errors import InputError
 from edgeopt.history.answers import Stored
 from edgeopt.history.shop_time import ShopTime
@@ -32,7 +33,7 @@ def shown_as(name: str, units: Units) -> dict[str, Any]:
     return {"label": label, "unit": unit, "factor": units.value(name, 1.0)}
 
 
-def limits_of(posed: Posed, answer: Stored, units: Units) -> dict[str, Any]:
+def reasons_of(posed: Posed, answer: Stored, units: Units) -> dict[str, Any]:
     """What limits the cut, and what easing that would gain."""
     problem, message = posed.problem, answer.message
     if not (target := message["target"]):
@@ -66,8 +67,8 @@ def window_of(posed: Posed, answer: Stored, units: Units) -> dict[str, Any]:
         "id": answer.message["id"],
         "ts": answer.message["ts"],
         "cut": cut_in_words(answer.message, units),
-        "predictions": predictions_of(answer.message, problem.limits, units),
-        **limits_of(posed, answer, units),
+        "predictions": predictions_of(answer.message, limits_of(problem), units),
+        **reasons_of(posed, answer, units),
         "shown": {name: shown_as(name, units) for name in ("n_rpm", "f_mm_min", "ap_mm")},
         "n_rpm": listed(window.n_rpm[[0, -1]]),
         "f_mm_min": listed(window.f_mm_min[[0, -1]]),

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypedDict
 
-from edgeopt.cutting.problem import Motion
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.motion import Motion
+from edgeopt.cutting.quantities import Range
 from edgeopt.history.answers import Present, epoch_s
 from edgeopt.web.figures import duration, number, percent, span
 from edgeopt.web.views import wording

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeopt.cutting import chatter
-from edgeopt.cutting.cutter import THINNEST_SHARE
 from edgeopt.cutting.lobes import DEPTH_MARGIN, FREQUENCY_MARGIN, Lobes, lobes
-from edgeopt.cutting.shop import Range, Recipe
+from edgeopt.cutting.quantities import Range
+from edgeopt.cutting.rules import THINNEST_SHARE
+from edgeopt.cutting.shop import Recipe
 from edgeopt.cutting.tools import Tool
 from edgeopt.errors import InputError
 from edgeopt.web.drawing.pictures import LobeDiagram, Values

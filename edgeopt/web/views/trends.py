@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
+from edgeopt.cutting.rules import limits_of
 from edgeopt.cutting.shop import corrected
 from edgeopt.history.answers import epoch_s
 from edgeopt.history.telemetry import TelemetryRow, read_curves, sample_answers, sample_telemetry
@@ -56,7 +57,7 @@ def read_trends(
             _series("programmed", "programmed", said_s, programmed),
         ]
     mean, lower, upper = (_series("predicted", "predicted", said_s, v) for v in _at(load, posed))
-    limits = [p and p.problem.limits.get(load, (None, None))[1] for p in posed]
+    limits = [p and limits_of(p.problem).get(load, (None, None))[1] for p in posed]
     panels[load] = [
         measured(load),
         mean._replace(band=(lower.values, upper.values)),

@@ -11,7 +11,8 @@ from edgeopt.cutting.explain import binding
 from edgeopt.cutting.guard import judge
 from edgeopt.cutting.objective import Extreme
 from edgeopt.cutting.problem import Problem
-from edgeopt.cutting.shop import Range
+from edgeopt.cutting.quantities import Range
+from edgeopt.cutting.rules import rules_of
 from edgeopt.cutting.space import Bounds, Box, bounds_of
 from edgeopt.models.runtime import Model
 from edgeopt.web.drawing.pictures import Edge, PointKind, Values, Window
@@ -67,12 +68,12 @@ def _unstable_speeds(
     """Those that chatter at the advised feed, and those that advice keeps out of."""
     cutter = problem.recipe.cutter
     if not (cutter and cutter.tool.modes):
-        return (), problem.rules.unstable_rpm
+        return (), rules_of(problem).unstable_rpm
     cut = cutter.cut(problem.given)
     n_rpm, f_mm_min = points.get("recommended") or points.get("current") or (1, cut.f_mm_rev)
     speeds = problem.machine.n_rpm
     unstable = chatter.unstable_speeds(cutter.tool, cut, f_mm_min / n_rpm, speeds, False)
-    return unstable, problem.rules.unstable_rpm
+    return unstable, rules_of(problem).unstable_rpm
 
 
 def _points(problem: Problem, message: Message) -> dict[PointKind, Range]:

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from edgeopt.cutting.hold import HoldReason
 from edgeopt.cutting.objective import Extreme
-from edgeopt.cutting.problem import HoldReason, Phase, Problem
+from edgeopt.cutting.problem import Phase, Problem
+from edgeopt.cutting.rules import limits_of
 from edgeopt.cutting.shop import label_of
 from edgeopt.web.views.units import METRIC, Units
 
@@ -219,8 +221,8 @@ def _cause(problem: Problem, key: str, units: Units) -> str:
     group, _, name = path.partition(".")
     index, extreme = (1, "highest") if side == "max" else (0, "lowest")
     label = label_for(name or group, units)
-    if group == "limits" and name in problem.limits:
-        value = problem.limits[name][index]
+    if group == "limits" and name in limits_of(problem):
+        value = limits_of(problem)[name][index]
         if value != problem.recipe.limits.get(name, (None, None))[index]:
             return _tool_limit(name, side, units.text(name, value, 3))
         limit = with_unit(name, value, units)
