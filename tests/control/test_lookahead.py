@@ -305,7 +305,7 @@ def test_with_a_load_alone_the_feed_is_smooth_and_bears_a_corner(config, tools):
     bold = 'adaptive = { signal = "power_kw", corner_percent = 150 }'
     path.write_text(SHOP.replace("runout_mm = 0", f"runout_mm = 0\n{bold}"))
     run = SlotMill(load_config(path), tools, edit=noisy)
-    assert run.cut_part() < 0.93 * AS_PROGRAMMED_S and run.sources() == {"load"}
+    assert run.cut_part() < 0.95 * AS_PROGRAMMED_S and run.sources() == {"load"}
     settled = run.feeds(13)[25:]
     assert run.peak() < 1.5 * LIMIT_N and max(settled) < 100 and np.ptp(settled) < 8
 

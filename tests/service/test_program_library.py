@@ -200,7 +200,8 @@ def test_the_real_service_follows_a_program(tmp_path, pinned, port, watcher):
             lambda a: (a["engagement"] or {}).get("ae_mm") == 12,
         )
         assert side["engagement"]["ae_mm"] == pytest.approx(SIDE_MM, rel=0.1)
-        assert slot["feed_override_percent"] < side["feed_override_percent"]
+        assert slot["operation"] == side["operation"] and side["operation"]["first_line"] == 5
+        assert slot["feed_override_percent"] == side["operation"]["feed_override_percent"] < 100
         part.unlink()
         assert ask(9, 25, "folder of programs")["status"] == "hold"
     finally:

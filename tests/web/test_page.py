@@ -23,7 +23,7 @@ from edgeopt.cutting.problem import Phase
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history import answers
 from edgeopt.history.store import tables
-from edgeopt.history.store.database import reading
+from edgeopt.history.store.database import reading, reading_as_stored
 from edgeopt.history.store.rows import Row
 from edgeopt.history.telemetry import sample_telemetry
 from edgeopt.service import records
@@ -133,7 +133,7 @@ def test_each_page_and_picture_reads_an_index_or_a_roll_up(history):
                 response = client.get(address, follow_redirects=True)
                 assert response.status_code == 200
                 assert "default-src 'none'" in response.headers["Content-Security-Policy"]
-        with reading(history.store) as connection:
+        with reading_as_stored(history.store) as connection:
             assert answers.last_advice(connection, "mill1", timestamp(END_S + 86400))
     finally:
         event.remove(Engine, "before_cursor_execute", note)

@@ -189,13 +189,14 @@ def _spindle_percent(
             most = planned = max(speeds[at + 1], 100.0)
     n_rpm = track.operations[at].block.n_rpm if 0 <= at < len(track.operations) else 0.0
     spindle.aim(planned, n_rpm, here.spindle_percent, landing_s)
-    spindle.move(here.spindle_percent, place.clear_s, most, landing_s, now_s)
+    link_s = max(landing_s, delay.round_trip_s) if delay.is_timed else LONGEST_TRIP_S
+    spindle.move(here.spindle_percent, place.clear_s, most, link_s, now_s)
     if held.base.heard:  # a cut that chatters cannot wait
-        spindle.take_planned(now_s)
+        spindle.ask(planned, now_s)
     ahead.spindle_set_in = at
     # A feed that is late under a faster spindle only leaves a thin chip.
-    link_s = delay.round_trip_s if delay.is_timed else LONGEST_TRIP_S
-    state.reactions.pair.link_s = link_s if spindle.percent > 100 else 0.0
+    is_fast = max(spindle.percent, here.spindle_percent) > 100 + SAME_PERCENT
+    state.reactions.pair.link_s = link_s if is_fast else 0.0
     ahead.see_spindle(reading)
     return spindle.percent, max(lasts_s, 2 * delay.period_s)
 

@@ -31,22 +31,22 @@ class SpindleOverride:
         self.planned = planned
         self._lead_s = landing_s + abs(planned - shown) / 100 * programmed_rpm / _RUN_UP_RPM_S
 
-    def move(
-        self, shown: float, clear_s: float, most: float, landing_s: float, now_s: float
-    ) -> None:
-        """A speed above `most` is given up at once, and one below 100 % is taken at once."""
-        is_coming = now_s - self._asked_at_s < landing_s + _FOLLOWS_WITHIN_S
-        is_held = is_coming or abs(shown - self.percent) <= SAME_PERCENT
-        if self.percent <= 100 or not is_held:
-            self.percent = min(self.planned, 100.0)
-        if self.percent > most:
-            self.percent = min(self.planned, most)
-        if self.has_time(clear_s) or abs(shown - self.planned) <= SAME_PERCENT:
-            self.take_planned(now_s)
+    def move(self, shown: float, clear_s: float, most: float, link_s: float, now_s: float) -> None:
+        """A speed above `most` is given up at once, and one below 100 % is taken at once.
 
-    def take_planned(self, now_s: float) -> None:
-        if self.percent != self.planned:
-            self.percent, self._asked_at_s = self.planned, now_s
+        `link_s` is the longest that advice may take to show.
+        """
+        percent, is_coming = self.percent, now_s - self._asked_at_s < link_s + _FOLLOWS_WITHIN_S
+        if percent <= 100 or not (is_coming or abs(shown - percent) <= SAME_PERCENT):
+            percent = min(self.planned, 100.0)
+        if percent > most:
+            percent = min(self.planned, most)
+        is_there = not is_coming and abs(shown - self.planned) <= SAME_PERCENT
+        self.ask(self.planned if is_there or clear_s >= self._lead_s else percent, now_s)
+
+    def ask(self, percent: float, now_s: float) -> None:
+        if percent != self.percent:
+            self.percent, self._asked_at_s = percent, now_s
 
     def see(self, shown: float, actual: float | None) -> bool:
         """Both are percentages of the programmed speed. Returns whether `is_up` has changed."""

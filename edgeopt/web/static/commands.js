@@ -119,9 +119,10 @@ export class Commands {
       return false;
     }
     if (this.onTheirWay.has(key)) return false;
-    this.onTheirWay.add(key);
     const question = QUESTIONS[command]?.(words ?? body.tool);
-    const isDone = (!question || (await isWanted(question))) && (await this.send(body));
+    if (question && !(await isWanted(question))) return false;
+    this.onTheirWay.add(key);
+    const isDone = await this.send(body);
     this.onTheirWay.delete(key);
     if (isDone && isForATool) this.choice.isChosen = false;
     return isDone;
