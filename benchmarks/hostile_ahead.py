@@ -1,7 +1,8 @@
 """The hostile test for machines that look ahead: `python benchmarks/hostile_ahead.py --runs 1000`.
 
 A run is harmed as in `hostile.py`. With the right file and no surprise in the material, it is
-also harmed by any cut past a limit that its program keeps, however short.
+also harmed by any cut past a limit that its program keeps, however short. That leaves out one round
+trip after an override is switched off while the spindle is not at 100 %, which nothing foretells.
 """
 
 import argparse
@@ -83,7 +84,7 @@ class HostileCell(Cell):
         self.is_foreseen = self.source == "program" and is_right
         self.round_trip_s = 0.2 + self.up.most_s + self.down.most_s + sum(self._lags_s) + METER_S
         self.harms, self._since_s, self._deadlines_s, self._lost_until_s = {}, {}, {}, 0.0
-        self.grace_s = 0.0
+        self.grace_s, self._unforeseen_until_s = 0.0, -1.0
 
     def section(self, name: str) -> str:
         """One in five is programmed too fast for its tool, so that the spindle must come down."""
@@ -105,6 +106,9 @@ class HostileCell(Cell):
             while self._writes[knob] and self._writes[knob][0][0] <= now_s:
                 self._set(knob, self._writes[knob].popleft()[1])
             if now_s >= self._locked_at_s[knob]:
+                knobs = self.mill.spindle_percent, self.mill.feed_percent
+                if 100 not in (knobs[0], knobs[knob]) and self._unforeseen_until_s < 0:
+                    self._unforeseen_until_s = now_s + self.round_trip_s + STALL_GRACE_S
                 self._set(knob, 100.0)
 
     def advance(self, now_s: float) -> slice:
@@ -158,7 +162,7 @@ class HostileCell(Cell):
         self._deadlines_s = {n: at_s for n, at_s in self._deadlines_s.items() if n in broken}
         for name, share in broken.items():
             is_late = now_s > self._deadlines_s.get(name, math.inf)
-            if is_late or self.is_foreseen:
+            if is_late or (self.is_foreseen and now_s > self._unforeseen_until_s):
                 kind = f"{self.source}, {name}, {'lasting' if is_late else 'unforeseen'}"
                 self.harms[kind] = max(
                     self.harms.get(kind, (0, 0)), (round(share, 2), round(now_s, 2))

@@ -239,9 +239,6 @@ def _advice(
 ) -> Posed:
     ahead, machine, (spindle, feed) = state.lookahead, state.machine, reach.target
     here = _knobs(state, motion)
-    sizes = dict(next((each.cut[0] for each in reach.limits if each.cut[0]), ()))
-    sized = sizes.get("ap_mm"), sizes.get("ae_mm")
-    outlook = Outlook(ahead.source or "given", *sized, rest, reach.lasts_s, ahead.remark)
     # The overrides are for all blocks in view. The predictions are for one at today's feed.
     f_mm_min = motion.overridden(100, 100)[1]
     alike = [e for e in reach.limits if math.isclose(e.block.f_mm_min, f_mm_min, rel_tol=0.03)]
@@ -254,12 +251,15 @@ def _advice(
     if machine.applies:
         way = on_the_way(here, target, rest.feed_percent, motion.per_rev)
         now = Overrides(way.spindle_percent, _on_lattice(machine, way.feed_percent))
-    if isinstance(
-        problem := problem_for(
-            held, posed if isinstance(posed, Problem) else None, motion, shown, outlook
-        ),
-        Hold,
-    ):
+    if now.spindle_percent > spindle:  # it waits for the feed, so no hold may send it down
+        rest = rest._replace(spindle_percent=min(now.spindle_percent, 100.0))
+    sizes = dict(next((each.cut[0] for each in reach.limits if each.cut[0]), ()))
+    sized = sizes.get("ap_mm"), sizes.get("ae_mm")
+    outlook = Outlook(ahead.source or "given", *sized, rest, reach.lasts_s, ahead.remark)
+    problem = problem_for(
+        held, posed if isinstance(posed, Problem) else None, motion, shown, outlook
+    )
+    if isinstance(problem, Hold):
         return problem._replace(fall_back=rest)
     problem.ahead = Ahead(min(now[0], spindle), max(now[0], spindle), target.feed_percent)
     step = machine.max_step_percent if ahead.source == "load" else machine.planned_step_percent
