@@ -193,6 +193,13 @@ INLINE uint blocks_within_reach(Sweep s, Cutter c, const Outline *outline, float
     return blocks;
 }
 
+/* Whether a level segment takes the flat of its tool over the whole patch. */
+INLINE bool lies_under_flat(Sweep s, Cutter c, Box box) {
+    Points middle = {(floats)(0.5f * (box.x0 + box.x1)), (floats)(0.5f * (box.y0 + box.y1))};
+    float inner = 0.99f * c.flat_radius - 0.75f * (box.x1 - box.x0) - 0.01f;
+    return s.slope == 0 && inner > 0 && lane_bits(place_of(s, middle).distance_squared < inner * inner);
+}
+
 INLINE float highest(floats heights) { return as_float(largest_lane(BITS(heights, uint))); }
 
 INLINE float top_of(const Outline *outline) {
@@ -239,6 +246,15 @@ __kernel void cut_stock(MAP, __global const Sweep *sweeps, __global const Boxes 
         if (!may_cut && flags[index]) continue;
         Sweep s = sweeps[index];
         Cutter c = cutters[s.tool];
+        /* On a small tool's map, most of a large one's work is this. Every point is cut alike. */
+        if (BLOCKS > 1 && !c.is_measured && !s.is_probe && lies_under_flat(s, c, patch.box)) {
+            for (int block = 0; block < BLOCKS; block++) {
+                height[block] = cut_block(s, c, (Place){0}, height[block], cell, alarm, 0, 0);
+                outline.tops.of[block] = highest(height[block]);
+            }
+            top = top_of(&outline);
+            continue;
+        }
         uint blocks = may_cut ? blocks_within_reach(s, c, &outline, cell, 0, -THINNEST / 2) : 0;
         if (blocks) {
             Findings found = {.usual_top = outline.tops.of[FIRST_BIT(blocks) % BLOCKS] - s.z};

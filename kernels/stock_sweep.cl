@@ -85,12 +85,15 @@ INLINE float rise(Cutter c, float distance) {
 INLINE floats rises(Cutter c, floats distance_squared) {
     if (is_flat(c)) return 0.0f;
     if (is_ball(c)) return c.corner - roots(c.corner * c.corner - distance_squared);
+    /* Most of a face mill is flat, and needs no root. */
+    if (!lane_bits(distance_squared >= 0.99f * c.flat_radius * c.flat_radius)) return rise(c, 0);
     floats out = positive(roots(distance_squared) - c.flat_radius);
     return c.corner > 0 ? c.corner - roots(c.corner * c.corner - out * out) : out * c.cone_slope;
 }
 
 /* The radius of a tool with a rounded corner, at these heights above its tip. */
 INLINE floats radii_at(Cutter c, floats height) {
+    if (!lane_bits(height < c.corner)) return c.flat_radius + root(c.corner * c.corner);
     floats under = positive(c.corner - height);
     return c.flat_radius + roots(c.corner * c.corner - under * under);
 }

@@ -101,7 +101,7 @@ def _layers(
         cutters["is_measured"] = is_its = np.append(np.equal(cells_mm, finer_mm), False)
         rows = np.flatnonzero(is_its[segments.tool.clip(-1, len(tools))])
         start, end = segments.start[rows] - bounds[:3], segments.end[rows] - bounds[:3]
-        low, high, reach_mm = np.minimum(start, end), np.maximum(start, end), clearance_mm + 0.5
+        low, high, reach_mm = np.minimum(start, end), np.maximum(start, end), clearance_mm + 0.1
         is_near = (low[:, 2] - reach_mm <= bounds.z1 - bounds.z0) & np.isfinite(low + high).all(1)
         around_mm = table["radius"][segments.tool[rows], None] + reach_mm + 2 * finer_mm
         places = tiles_under(

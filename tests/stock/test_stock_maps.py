@@ -24,6 +24,8 @@ def wandering(seed):
     dice, paths = np.random.default_rng(seed), []
     for turn, tool in enumerate([2, 0, 1, 2, 3, 0, 2, 1, 2]):
         corners = dice.uniform((-33, -33, -0.5 * turn - 1), (33, 33, -0.5 * turn), (3, 3))
+        if turn < 3:
+            corners[:, 2] = corners[0, 2]
         paths.append(path(corners, 1.5, tool, is_probe=turn == 6))
     return joined(*paths)
 
