@@ -7,13 +7,12 @@
 
 FOLDER holds the public programs. Hardly any states its stock, its material or all its tools, so
 those below are our reading of each program. Times are of the whole command with warm caches, and
-are the medians of runs that take turns.
+are the best of runs that take turns.
 """
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -111,16 +110,16 @@ def run_program(program, scratch, *options, code=ROOT):
 
 
 def in_turns(contenders, repeats):
-    """Prints each one's median times, and returns them. The first turn warms the caches."""
+    """Prints each one's best times, and returns them. The first turn warms the caches."""
     _, *turns = ({name: run() for name, run in contenders.items()} for _ in range(1 + repeats))
-    medians = {}
+    best = {}
     for name in contenders:
         runs = [turn[name] for turn in turns]
         rows = [{"wall": it.wall_s, "CPU": it.cpu_s, **it.result["timing_s"]} for it in runs]
-        medians[name] = {key: statistics.median(row[key] for row in rows) for key in rows[0]}
-        times = ", ".join(f"{key} {seconds:.2f} s" for key, seconds in medians[name].items())
+        best[name] = {key: min(row[key] for row in rows) for key in rows[0]}
+        times = ", ".join(f"{key} {seconds:.2f} s" for key, seconds in best[name].items())
         print(f"  {name}: {times}, {runs[0].peak_mb:.0f} MB", flush=True)
-    return medians
+    return best
 
 
 def print_ratios(words, ours, theirs, keys):
@@ -248,7 +247,7 @@ def main():
     parser.add_argument("names", nargs="*")
     parser.add_argument("--million", action="store_true")
     parser.add_argument("--beside", type=Path, action="append", default=[], metavar="CHECKOUT")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     if options.what in ("savings", "real") and not options.folder:
         parser.error(f"{options.what} needs the FOLDER of the public programs")
