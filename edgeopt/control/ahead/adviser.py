@@ -66,7 +66,8 @@ def look_ahead(
         reach = _for_operation(state, held, place, now_s)
     ahead.window.answered_at_s = now_s
     spindle, feed = reach.target
-    if ahead.is_teaching or ahead.check.mismatches.suspected:
+    # A doubt is settled sooner than a person could act on it.
+    if ahead.is_teaching or (ahead.check.mismatches.suspected and machine.applies):
         feed = min(feed, 100.0)
     if motion and ahead.check.is_overloaded:
         feed = min(feed, here.feed_percent, ahead.delay.lowest_percent)
@@ -74,7 +75,10 @@ def look_ahead(
         spindle, feed = map(min, (spindle, feed), posed.ceiling)
     per_rev = any(each.block.per_rev for each in reach.limits)
     slow = min(spindle, 100.0) if machine.spindle != "manual" else 100.0
-    rest = Overrides(slow, min(feed, 100.0 if per_rev else slow))
+    is_fast = spindle > 100 and not per_rev and (ahead.spindle.is_up or not machine.applies)
+    resting = math.floor(100 * feed / spindle + 1e-6) if is_fast else feed  # for the same chip
+    lowest = machine.feed_override_percent[0]
+    rest = Overrides(slow, min(max(resting, lowest), feed, 100.0 if per_rev else slow))
     if motion is None and (motion := _travelling(state, reach, here)):
         feed = min(feed, max(here.feed_percent, 100.0))
     if motion is None:
