@@ -140,9 +140,10 @@ def main() -> None:
     parser.add_argument("--machines", type=int, default=100)
     parser.add_argument("--seconds", type=float, default=15)
     parser.add_argument("--warm-up", type=float, default=10, help="seconds that are not timed")
+    parser.add_argument("--sources", nargs="+", default=("given", "program"))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for source in ("given", "program"):
+        for source in options.sources:
             times_s = options.seconds, options.warm_up
             result = answer_time(Path(folder, source), source, options.machines, *times_s)
             print(source, json.dumps(result), flush=True)

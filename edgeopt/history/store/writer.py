@@ -31,6 +31,8 @@ _BUSY_CHANGES, _GATHER_S, _PAUSE_S = 250, 0.2, 0.04
 # Commits that keep up are small, so gathering is tried by the rate. Not often: with a broker that
 # sends little before it waits, each try costs a pause.
 _TRY_EVERY_S = 5.0
+# A thin stream waits for some ten messages, which is half of what any broker sends unacknowledged.
+_FEW_CHANGES = 30
 _QUEUED_AT = attrgetter("queued_at_s")
 
 
@@ -50,6 +52,7 @@ class Writer:
         self._queue: list[_Entry] = []
         self._stream: list[_Entry] = []
         self._is_busy = False
+        self._paused_at_s = self._hurry_until_s = -math.inf
         self._counted, self._counted_from_s, self._try_at_s = 0, time.monotonic(), 0.0
         self._changed = threading.Condition()
         self._giving_up = self._closing = self._is_delay_named = False
@@ -85,7 +88,10 @@ class Writer:
             self.queued += len(changes)
             self._queued_bytes += size_bytes
             self._oldest_at_s = min(self._oldest_at_s, entry.queued_at_s)
-            if not (is_stream and self._is_busy and len(self._stream) > 1):
+            if is_stream and entry.queued_at_s < self._paused_at_s + _PAUSE_S / 2:
+                self._hurry_until_s = entry.queued_at_s + _TRY_EVERY_S  # the broker was waiting
+            is_gathering = self._is_busy or not self._has_enough()
+            if not (is_stream and is_gathering and len(self._stream) > 1):
                 self._changed.notify_all()
 
     def has_room(self) -> bool:
@@ -135,6 +141,8 @@ class Writer:
                     self._queued_bytes -= sum(entry.size_bytes for entry in batch)
                     firsts = self._queue[:1] + self._stream[:1]
                     self._oldest_at_s = min((e.queued_at_s for e in firsts), default=math.inf)
+                    if batch and time.monotonic() - batch[-1].queued_at_s >= _PAUSE_S:
+                        self._paused_at_s = time.monotonic()
                 for entry in batch:
                     entry.on_commit()
                 self._keep_up()
@@ -146,8 +154,9 @@ class Writer:
         with self._changed:
             if not self._queue and (wait_s := self._stream_due_in_s()) > 0:
                 self._changed.wait(wait_s)
+            is_due = self._stream and self._stream_due_in_s() <= 0
             batch, self._queue = self._queue, []
-            if self._stream and self._stream_due_in_s() <= 0:
+            if is_due:
                 count = sum(len(entry.changes) for entry in self._stream)
                 self._is_busy = self._is_worth_a_try(count) or count >= _BUSY_CHANGES
                 batch, self._stream = sorted(self._stream + batch, key=_QUEUED_AT), []
@@ -163,8 +172,13 @@ class Writer:
         self._try_at_s = now_s + _TRY_EVERY_S
         return True
 
+    def _has_enough(self) -> bool:
+        """For a commit of a thin stream."""
+        is_hurried = time.monotonic() < self._hurry_until_s
+        return bool(self._queue) or self.queued >= _FEW_CHANGES or is_hurried
+
     def _stream_due_in_s(self) -> float:
-        if self._closing or (self._stream and not self._is_busy):
+        if self._closing or (self._stream and self._has_enough() and not self._is_busy):
             return 0.0
         if not self._stream:
             return _GATHER_S
