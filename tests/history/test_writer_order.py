@@ -48,3 +48,13 @@ def test_a_fast_stream_is_gathered_even_if_each_commit_keeps_up(tmp_path, monkey
         store.write([ROW], is_advised.set)
         assert is_advised.wait(60) and not is_stored.is_set()
     assert is_stored.is_set()
+
+
+def test_a_broker_that_sends_one_message_at_a_time_costs_one_pause(tmp_path, monkeypatch):
+    for name, seconds in {"_GATHER_S": 600, "_PAUSE_S": 1, "_TRY_EVERY_S": 600}.items():
+        monkeypatch.setattr(writer, name, seconds)
+    with closing(writer.Writer(open_database(tmp_path / "a.db"))) as store:
+        assert store.flush(60)
+        monkeypatch.setattr(writer, "_PAUSE_S", 600)
+        for _ in range(20):
+            assert store.flush(60)
