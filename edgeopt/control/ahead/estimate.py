@@ -12,6 +12,7 @@ from edgeopt.cutting.spindle_load import USUAL_LAG_S, feed_share_for, load_share
 from edgeopt.plan.feed_table import MEAN_CHIP, THICK_MM
 
 _FEWEST_READINGS, _USUAL_READINGS, _MOST_READINGS = 4, 8, 60
+_READINGS_AT_A_SPEED = 30
 _MISSING = 0.4  # so light a load is air or a dead sensor, and no soft batch
 _CHIP_RATE, _SAME_CHIP, _OTHER_CUT = 0.04, 0.03, 1.3
 _LONGEST_GAP_S, _SURE_PLACE_S, _EVEN = 1.5, 0.6, 0.9
@@ -49,7 +50,14 @@ class Estimate:
         self._level_kw, self.chip_mm = math.nan, THICK_MM
         self._thickness, self._weighed = 0.0, 0
         self.has_two_cuts = False
+        self._speed: object = None  # the tool and the speed of the last weighing
+        self._weighed_at_speed = math.inf
         self._first_cut_kw: float | None = None  # infinite once the tool has left that cut
+
+    def is_new_speed(self, place: Place) -> bool:
+        """Whether the material is known only from another tool, or at another speed."""
+        is_other = self._speed not in (None, _speed_of(place))
+        return is_other or self._weighed_at_speed < _READINGS_AT_A_SPEED
 
     def interrupt(self) -> None:
         self._readings.clear()
@@ -92,9 +100,9 @@ class Estimate:
             self._first_cut_kw = math.inf
         # Once the material is known, only a surprise is urgent.
         fewest = _FEWEST_READINGS if self._weighed < _MOST_READINGS else _USUAL_READINGS
-        return self._weigh(machine) if len(self._readings) >= fewest else None
+        return self._weigh(machine, place) if len(self._readings) >= fewest else None
 
-    def _weigh(self, machine: Machine) -> None:
+    def _weigh(self, machine: Machine, place: Place) -> None:
         """A stretch that ends at the load it began with loses nothing to the meter's lag."""
         stretch, foreseen_kj = 0, 0.0
         for count, reading in enumerate(reversed(self._readings), 1):
@@ -110,6 +118,9 @@ class Estimate:
         if share > _MISSING and mean_kw >= faint_kw(machine):
             self.weights = [*self.weights[-_MOST_READINGS:], Weight(math.log(share), stretch)]
             self._weighed += stretch
+            if self._speed not in (None, speed := _speed_of(place)):
+                self._weighed_at_speed = 0
+            self._speed, self._weighed_at_speed = speed, self._weighed_at_speed + stretch
             self._note_cut(max(reading.programmed_kw for reading in readings))
             rate = max(1 - (1 - _CHIP_RATE) ** stretch, stretch / self._weighed)
             self._thickness += (total.thick_kj / total.foreseen_kj - self._thickness) * rate
@@ -119,6 +130,11 @@ class Estimate:
     def _note_cut(self, heaviest_kw: float) -> None:
         self._first_cut_kw = first_kw = self._first_cut_kw or heaviest_kw
         self.has_two_cuts |= max(first_kw, heaviest_kw) > _OTHER_CUT * min(first_kw, heaviest_kw)
+
+
+def _speed_of(place: Place) -> object:
+    operations = place.track.operations[place.operation : place.operation + 1]
+    return [(each.block.tool, each.block.n_rpm) for each in operations]
 
 
 def _mean_kw(place: Place, window: Window, way: Span) -> tuple[float, float]:

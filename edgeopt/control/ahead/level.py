@@ -12,6 +12,7 @@ from edgeopt.plan.inference import Corrections, heavier_by
 
 _STEP, _WORTH_JUDGING, _WEAR_STEP_MM = 1.012, 1.025, 0.02
 _SAME_LOAD, _ONE_CUT_DOUBT = 0.005, 1.13
+_NEW_SPEED_DOUBT = 1.2  # the force can change with the tool and the cutting speed
 _SURPRISE_DOUBT = 1.08  # a load that leaves this much of the margin is no surprise
 # A load that was measured in this very cut leaves less doubt than the handbook's factor of 1.25,
 # and less still once the material is known too.
@@ -42,6 +43,8 @@ def _corrections(base: Problem, ahead: Lookahead, is_weighed: bool, leads: bool)
         )
         if not ahead.check.estimate.has_two_cuts and base.recipe.is_tool:
             share = max(share, _ONE_CUT_DOUBT / margin)
+        if ahead.place and base.recipe.is_tool and ahead.check.estimate.is_new_speed(ahead.place):
+            share = max(share, _NEW_SPEED_DOUBT / margin)
         share = share if base.recipe.corrects_bias else 1
         return heavier_by(base.corrections, dict.fromkeys(FORCE_BOUND, share))
     # The load itself shows the material and the wear.
