@@ -136,11 +136,11 @@ class _Speeds:
             gap_s = self._track.clear_from(following.pieces.start)
             if following.word in by_word and gap_s < _SHORTEST_GAP_S:
                 percents[at] = min(percents[at], max(percents[at + 1], 100.0))
-        if (heard := self._conditions.heard) and machine.spindle != "manual":
-            for at, each in enumerate(operations):
-                if each.word in by_word:
-                    stable = stable_percent(heard, each.block.n_rpm, percents[at])
-                    percents[at] = on_ticks(machine, stable, up=stable > percents[at])
+        blocks, heard = self._track.blocks, self._conditions.heard
+        for at, each in enumerate(operations) if heard else ():
+            kinds = {blocks[number].kind for number in each.worst.block.tolist()}
+            if each.word in by_word and Kind.SYNCHRONIZED not in kinds:
+                percents[at] = clear_of_chatter(machine, heard, each.block.n_rpm, percents[at])
         return percents
 
     def _searched(self, operations: Sequence[Operation]) -> dict[int, float]:
@@ -199,6 +199,20 @@ class _Speeds:
         paces = percents * np.where([block.per_rev for block in blocks], percent / 100, 1)
         costs = np.where(is_sound, 1, _UNMENDED_COST) / paces
         return np.concatenate([each.took_s for each in group]) @ costs, is_sound, percents.min()
+
+
+def clear_of_chatter(
+    machine: Machine, heard: Sequence[Heard], programmed_rpm: float, percent: float
+) -> float:
+    """The nearest override that the reports leave open, or this one if none is in range."""
+    if not heard or machine.spindle == "manual":
+        return percent
+    stable, (low, high) = (
+        stable_percent(heard, programmed_rpm, percent),
+        machine.spindle_override_percent,
+    )
+    stable = on_ticks(machine, stable, up=stable > percent)
+    return stable if low <= stable <= high else percent
 
 
 def on_ticks(machine: Machine, percent: float, *, up: bool = True) -> float:

@@ -11,6 +11,7 @@ from lookahead_shop import UNSENT, Cell, Shop, configured, tracks_of
 from support.running import wait_for
 
 from edgeopt.control.ahead import plans
+from edgeopt.cutting.heard_chatter import Heard
 from edgeopt.search.planner import Planner
 from edgeopt.service.background import Background
 from edgeopt.sim.mill import IDLE_KW, Mill
@@ -234,6 +235,16 @@ def test_a_taught_part_speeds_up_no_finishing_pass(cut, left_mm, unsent):
     tool = "ap_mm = 3\nlimits.peak_force_n.max = 1000\nlimits.fz_mm.max = 0.12"
     run = cut(part, 'mode = "auto"', tool, filed=False, parts=2, unsent=unsent)
     assert max(run.cutting(3, [7])) > 120 and max(run.cutting(3, [17])) <= 100
+
+
+@pytest.mark.parametrize(("heard_rpm", "speeds"), [(2400, range(50, 96)), (20, [100])])
+def test_reported_chatter_moves_the_speed_only_within_its_range(cut, heard_rpm, speeds):
+    def report(shop, _):
+        state, reach_rpm = shop.fleet.states["vmc"], (heard_rpm / 2, heard_rpm * 1.2)
+        state.orders.hear(state.chatter_key("1"), Heard(heard_rpm, None, reach_rpm), 0)
+
+    run = cut(machine='mode = "auto"', prepare=report)
+    assert set(run.cutting(2, [12])) <= set(speeds) and "internal_error" not in run.said
 
 
 def test_machines_share_a_plan_and_no_answer_waits_for_it(tmp_path, pinned, monkeypatch):

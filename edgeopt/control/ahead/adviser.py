@@ -16,14 +16,14 @@ from edgeopt.control.ahead.plans import Held, Planning, plan_for
 from edgeopt.control.ahead.spindle import SAME_PERCENT, is_feed_locked, on_the_way
 from edgeopt.control.ahead.window import FeedLimit, View
 from edgeopt.control.machine_state import MachineState
-from edgeopt.cutting.heard_chatter import heard_bands, stable_percent
+from edgeopt.cutting.heard_chatter import heard_bands
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.problem import Ahead, Outlook, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import Planned
 from edgeopt.cutting.shop import Machine
-from edgeopt.plan.job_plan import on_ticks
+from edgeopt.plan.job_plan import clear_of_chatter
 
 Posed = Problem | Planned | ProtectiveOverride | Hold
 
@@ -112,7 +112,7 @@ def _announce(state: MachineState, place: Place, held: Held | Hold, planning: Pl
 
 
 def _by_load(state: MachineState, held: Held, motion: Motion | None) -> Reach:
-    ahead, spindle = state.lookahead, _clear_of_chatter(state, held, motion, 100.0)
+    ahead, spindle = state.lookahead, _clear_of_chatter(held, motion)
     block, window = ahead.held.block, ahead.window
     limits = [window.show_load(held.plan, held.hardness, spindle, block)] if block else []
     window.answered = view = View(limits[0].percent if limits else 100.0)
@@ -158,7 +158,7 @@ def _in_window(
             far = here.feed_percent + (_PROBE_PERCENT if tick <= SAME_PERCENT else -tick)
         feed = min(feed, far)
     if any(block.is_surface_speed for block in place.here):
-        spindle = _clear_of_chatter(state, held, motion, 100.0)
+        spindle = _clear_of_chatter(held, motion)
     limits = sorted(window.limits_in(track, view.pieces), key=_heaviest_first)
     window.answered = view._replace(lasts_s=min(view.lasts_s, lasts_s))
     return Reach(Overrides(spindle, feed), limits, window.answered.lasts_s)
@@ -205,13 +205,10 @@ def _spindle_percent(
     return spindle.percent, max(lasts_s, 2 * delay.period_s)
 
 
-def _clear_of_chatter(
-    state: MachineState, held: Held, motion: Motion | None, percent: float
-) -> float:
-    if not (held.base.heard and motion) or state.machine.spindle == "manual":
-        return percent
-    stable = stable_percent(held.base.heard, motion.programmed_n_rpm, percent)
-    return on_ticks(state.machine, stable, up=stable > percent)
+def _clear_of_chatter(held: Held, motion: Motion | None) -> float:
+    """Where the plan cannot know the programmed speed."""
+    machine, heard = held.base.machine, held.base.heard
+    return clear_of_chatter(machine, heard, motion.programmed_n_rpm, 100.0) if motion else 100.0
 
 
 def _knobs(state: MachineState, motion: Motion | None) -> Overrides:
@@ -291,6 +288,8 @@ def _needs_a_search(
     bands = heard_bands(problem.heard, problem.given.get("ap_mm")) if problem.heard else ()
     is_clamped = problem.clamp_rpm and n_rpm > problem.clamp_rpm * (1 + 1e-9)
     is_open = problem.machine.can_run(*motion.overridden(*now)) and not is_clamped
+    low, high = problem.machine.spindle_override_percent
+    is_open &= low <= now.spindle_percent <= high or problem.machine.spindle == "manual"
     is_sound = shown is None or shown.is_sound
     return not (is_open and is_sound) or any(low <= n_rpm <= high for low, high in bands)
 
@@ -311,8 +310,8 @@ def _retreat(
 ) -> ProtectiveOverride:
     """No feed keeps the limits, but this one comes nearest. The spindle stays where it is."""
     spindle = here.spindle_percent
-    n_rpm, f_mm_min = motion.overridden(spindle, rest.feed_percent)
-    feed = rest.feed_percent * max(machine.f_mm_min[0] / f_mm_min, 1)
+    n_rpm, f_mm_min = motion.overridden(spindle, feed := _on_lattice(machine, rest.feed_percent))
+    feed *= max(machine.f_mm_min[0] / f_mm_min, 1)
     sizes = ", ".join(f"{n} is {size:.3g}" for n, size in limit.cut[0] if n in ("ap_mm", "ae_mm"))
     detail = f"A cut in view ({sizes}) breaks a limit at every feed. Make it lighter."
     setting = Setting(n_rpm, motion.overridden(spindle, feed)[1], spindle, feed)
