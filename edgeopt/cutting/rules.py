@@ -102,7 +102,8 @@ def _feeds(cutter: Cutter, problem: Problem, cut: ToolCut) -> Range:
     reachable = [highest / 2, machine.f_mm_min[1] / max(machine.n_rpm[0], 1) / 2]
     if motion:
         left = min(problem.ceiling.feed_percent / 200, 1) if problem.ceiling else 1
-        left = min(left, problem.ahead.most_feed_percent / 105) if problem.ahead else left
+        if ahead := problem.ahead:
+            left = min(left, ahead.most_feed_percent / max(ahead.most_spindle_percent, 100) / 1.05)
         reachable.append(motion.programmed_f_mm_rev * 0.999 * left * _taper(cutter, cut) ** 2)
     return min(cut.least_f_mm_rev, *reachable), highest
 

@@ -16,6 +16,7 @@ from edgeopt.control.ahead.place import Place, Progress
 from edgeopt.control.ahead.teaching import Taught, taught_track
 from edgeopt.plan.track import Block, Kind, Track
 from edgeopt.search.planner import Planner
+from edgeopt.service import records
 from edgeopt.service.cases import problem_of
 from edgeopt.service.config.loader import load_config
 from edgeopt.service.programs.tracks import read_track
@@ -323,12 +324,21 @@ def test_wear_and_savings_count_the_true_cut(mill):
     assert {0, 3, 12} <= cuts
 
 
-def test_an_answer_can_be_posed_again_from_its_row(config, tools, mill):
-    run = mill()
-    run.cut_part(MOVES[:3])
-    row = run.rows["recommendations"]
-    [again] = tools.answer([problem_of(config, json.loads(row["inputs"]))])
-    assert again.now.setting.f_mm_min == row["f_mm_min"]
+@pytest.mark.parametrize("mode", ["auto", "advise"])
+def test_each_answer_from_the_plan_is_what_the_guard_gives_for_its_row(
+    config, tools, track, mode, monkeypatch
+):
+    path, rows, of_answer = config.path.with_name("again.toml"), [], records.of_answer
+    path.write_text(SHOP.replace("[50, 100]", "[50, 120]").replace("auto", mode))
+    monkeypatch.setattr(records, "of_answer", lambda *row: rows.append(row) or of_answer(*row))
+    SlotMill(shop := load_config(path), tools, track).cut_part()
+    advice = [(message, inputs) for message, _, _, inputs in rows if message["engine"]]
+    assert len(advice) > 20
+    for message, inputs in advice:
+        [again] = tools.answer([problem_of(shop, json.loads(json.dumps(inputs)))])
+        assert again.now.setting[:2] == (message["n_rpm"], message["f_mm_min"])
+        upper_n = again.now.forecast.outputs["peak_force_n"].upper
+        assert message["predicted"]["peak_force_n"]["upper"] == pytest.approx(upper_n, 0.01, 1)
 
 
 def a_track(lines):

@@ -161,6 +161,24 @@ def test_a_spindle_that_does_not_follow_gets_no_feed_for_the_faster_speed(cut, o
     assert run.peak_n <= 1.001 * as_programmed(ROUGHING)[1]
 
 
+def test_a_machine_that_runs_another_speed_than_its_file_gets_no_faster(cut):
+    other = part_of(ROUGHING.text.replace("S2400", "S2520"))
+    assert set(cut(other, filed=ROUGHING).cutting(2)) == {100}
+
+
+def test_a_depth_in_every_message_needs_no_new_plan(cut, monkeypatch):
+    made, make_plan = [], plans.make_plan
+    monkeypatch.setattr(plans, "make_plan", lambda *terms: made.append(1) or make_plan(*terms))
+
+    def with_depths(_, cell):
+        message = cell.message
+        cell.message = lambda now_s: (
+            message(now_s) | {"ap_mm": 1 + now_s / 9, "ae_mm": 1 + now_s / 9}
+        )
+
+    assert set(cut(prepare=with_depths).cutting(2)) == {120} and len(made) <= 3
+
+
 def test_a_lost_link_gives_back_the_feed_and_then_the_speed(cut):
     def unplug(_, cell):
         tell = cell.tell

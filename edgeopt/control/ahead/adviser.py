@@ -13,6 +13,7 @@ from edgeopt.control.ahead.operation import setting_of
 from edgeopt.control.ahead.place import Place
 from edgeopt.control.ahead.planned import planned_problem, problem_for
 from edgeopt.control.ahead.plans import Held, Planning, plan_for
+from edgeopt.control.ahead.speed import speed_for
 from edgeopt.control.ahead.spindle import SAME_PERCENT, is_feed_locked, on_the_way
 from edgeopt.control.ahead.window import FeedLimit, View
 from edgeopt.control.machine_state import MachineState
@@ -28,7 +29,6 @@ from edgeopt.plan.job_plan import clear_of_chatter
 Posed = Problem | Planned | ProtectiveOverride | Hold
 
 _PROBE_PERCENT = 3.0  # enough to be timed, and too little to harm a corner
-_UNTIMED_LANDING_S = 0.5  # a speed that lands late only thins the chip
 
 
 class Reach(NamedTuple):
@@ -87,7 +87,7 @@ def look_ahead(
         spindle = here.spindle_percent
         feed *= 1.0 if motion.per_rev else min(spindle / 100, 1.0)
     reach = reach._replace(target=Overrides(spindle, feed))
-    return _advice(state, held, posed, motion, reach, rest, now_s)
+    return _advice(state, held, posed, motion, reach, rest)
 
 
 def _announce(state: MachineState, place: Place, held: Held | Hold, planning: Planning) -> None:
@@ -145,7 +145,7 @@ def _in_window(
 ) -> Reach:
     ahead, machine, track = state.lookahead, state.machine, place.track
     window, delay, age_s = ahead.window, ahead.delay, max(now_s - ahead.measured_at_s, 0.0)
-    spindle, lasts_s = _spindle_percent(state, held, place, here, now_s)
+    spindle, lasts_s = speed_for(state, held, place, here.spindle_percent, now_s)
     at_speed = spindle if spindle <= 100 or ahead.spindle.is_up else 100.0
     reach_s = delay.reach_s if delay.is_timed else LONGEST_TRIP_S
     window.show(held.plan, held.hardness, at_speed, place, reach_s)
@@ -162,47 +162,6 @@ def _in_window(
     limits = sorted(window.limits_in(track, view.pieces), key=_heaviest_first)
     window.answered = view._replace(lasts_s=min(view.lasts_s, lasts_s))
     return Reach(Overrides(spindle, feed), limits, window.answered.lasts_s)
-
-
-def _spindle_percent(
-    state: MachineState, held: Held, place: Place, here: Overrides, now_s: float
-) -> tuple[float, float]:
-    """And how long it may stand before the tool could reach an operation that needs less."""
-    ahead, plan, track, reading = state.lookahead, held.plan, place.track, state.reading
-    spindle, delay, at = ahead.spindle, ahead.delay, place.operation
-    assert reading
-    speeds = [*plan.spindle_percents, 100.0]
-    planned = min([speeds[each] for each in place.operations], default=100.0)
-    is_watched = reading.readback.spindle and reading.readback.feed and not ahead.is_teaching
-    if not (is_watched or held.base.heard) or state.reactions.pair.stuck is not None:
-        planned = min(planned, 100.0)
-    landing_s = delay.landing_s(delay.age_s) if delay.is_timed else _UNTIMED_LANDING_S
-    most, lasts_s = math.inf if at == ahead.spindle_set_in else max(planned, 100.0), math.inf
-    if spindle.percent not in plan.tables:
-        most = 100.0
-    if ahead.check.mismatches.suspected:
-        planned = min(planned, max(spindle.percent, 100.0))
-    if 0 <= at < len(track.operations) and speeds[at + 1] < spindle.percent > 100:
-        stop = track.operations[at].pieces.stop
-        lasts_s = (track.until_s[stop - 1] - place.spans[-1].high_s) * 100 / delay.highest_percent
-        if at + 1 == len(track.operations) or not track.operations[at + 1].block.is_of(
-            state.tool or ""
-        ):
-            lasts_s = math.inf  # a controller gives the overrides back with the tool
-        elif (lasts_s := lasts_s + track.clear_from(stop) - landing_s) < 0:
-            most = planned = max(speeds[at + 1], 100.0)
-    n_rpm = track.operations[at].block.n_rpm if 0 <= at < len(track.operations) else 0.0
-    spindle.aim(planned, n_rpm, here.spindle_percent, landing_s)
-    link_s = max(landing_s, delay.round_trip_s) if delay.is_timed else LONGEST_TRIP_S
-    spindle.move(here.spindle_percent, place.clear_s, most, link_s, now_s)
-    if held.base.heard:  # a cut that chatters cannot wait
-        spindle.ask(planned, now_s)
-    ahead.spindle_set_in = at
-    # A feed that is late under a faster spindle only leaves a thin chip.
-    is_fast = max(spindle.percent, here.spindle_percent) > 100 + SAME_PERCENT
-    state.reactions.pair.link_s = link_s if is_fast else 0.0
-    ahead.see_spindle(reading)
-    return spindle.percent, max(lasts_s, 2 * delay.period_s)
 
 
 def _clear_of_chatter(held: Held, motion: Motion | None) -> float:
@@ -236,7 +195,6 @@ def _advice(
     motion: Motion,
     reach: Reach,
     rest: Overrides,
-    now_s: float,
 ) -> Posed:
     ahead, machine, (spindle, feed) = state.lookahead, state.machine, reach.target
     here = _knobs(state, motion)

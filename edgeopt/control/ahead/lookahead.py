@@ -5,7 +5,7 @@ This runs as each message arrives. `adviser.py` turns what it finds into an answ
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from edgeopt.control.ahead import teaching
 from edgeopt.control.ahead.checking import Check, Cutting
@@ -67,6 +67,7 @@ class Lookahead:
         self.delay, self.window, self.held, self._pace = Delay(), Window(), HeldLoad(), Pace()
         self.check = Check(self.window, self._pace)
         self.plans: dict[str, tuple[Plan, Corrections]] = {}  # by tool
+        self.ordered: dict[str, tuple[tuple[object, ...], Callable[[], Plan]]] = {}
         self.operation: OperationSetting | None = None
         self.spindle = SpindleOverride()
         self.operation_at = self.spindle_set_in = -1  # at the last answer
@@ -110,7 +111,7 @@ class Lookahead:
 
     def adopt(self) -> None:
         """What was worked out for the old configuration's tools may not hold for the new."""
-        self._taught, self.present_cut, self.plans = None, (), {}
+        self._taught, self.present_cut, self.plans, self.ordered = None, (), {}, {}
         self.held.let_go()
         self._lose_place()
 
@@ -143,7 +144,7 @@ class Lookahead:
         if program != self.wanted:
             self.wanted, self._file, self._taught = program, None, None
             self.why_no_file = self.distrust = None
-            self.plans = {}
+            self.plans, self.ordered = {}, {}
         elif self._is_distrust_for_run:
             self.distrust = None
         self.lesson = [] if is_at_start and not (self._file or program in self.profiles) else None

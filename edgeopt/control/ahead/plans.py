@@ -10,9 +10,14 @@ from edgeopt.control.learner import Learner
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.problem import Problem, pose, with_reported
+from edgeopt.cutting.quantities import MATERIAL
+from edgeopt.cutting.shop import Recipe
 from edgeopt.plan.feed_table import Hardness
 from edgeopt.plan.job_plan import Conditions, Plan, make_plan
 from edgeopt.plan.speeds import Search
+from edgeopt.plan.track import Track
+
+_OF_A_BLOCK = "ap_mm", "ae_mm", "ae_offset_mm", "diameter_mm"  # which a program tells itself
 
 
 class Planning(NamedTuple):
@@ -49,13 +54,21 @@ def plan_for(state: MachineState, tool: str, planning: Planning, *, leads: bool)
     base.heard = state.orders.heard.get(state.chatter_key(tool), ()) if state.orders.heard else ()
     written = with_reported(base.recipe, state.written_values(tool))
     conditions = _conditions(ahead, tool, base, written)
-    if plan and plan.conditions.written != conditions.written:
+    predict = learner.models[base.recipe.model].predict
+    make = partial(make_plan, track, conditions, base, predict, planning.search, plan)
+    if track is None:
+        plan = plan if plan and plan.conditions == conditions else make()
+    else:
+        plan = _newest(
+            ahead,
+            planning,
+            plan,
+            (track, machine.likeness, base.recipe, conditions),
+            make,
+            machine.name,
+        )
+    if plan and dict(plan.conditions.written).get(MATERIAL) != written.get(MATERIAL):
         plan = None
-    if not (plan and plan.conditions == conditions):
-        predict = learner.models[base.recipe.model].predict
-        make = partial(make_plan, track, conditions, base, predict, planning.search, plan)
-        key = track, machine.likeness, base.recipe, conditions
-        plan = (planning.fetch(key, make, machine.name) if track else make()) or plan
     if plan is None:
         return Hold("missing_input", f'The plan for "{ahead.wanted}" is being made.')
     ahead.plans[tool] = plan, base.corrections
@@ -65,11 +78,36 @@ def plan_for(state: MachineState, tool: str, planning: Planning, *, leads: bool)
     return Held(plan, base, Hardness(base.corrections, chip_mm))
 
 
+def _newest(
+    ahead: Lookahead,
+    planning: Planning,
+    plan: Plan | None,
+    key: tuple[Track, str, Recipe, Conditions],
+    make: Callable[[], Plan],
+    machine: str,
+) -> Plan | None:
+    """One is ordered at a time, so that values which never stand still get a plan too."""
+    tool = key[-1].tool
+    if (order := ahead.ordered.pop(tool, None)) and order[0][:-1] == key[:-1]:
+        if (made := planning.fetch(*order, machine)) is None:
+            ahead.ordered[tool] = order
+            return plan
+        plan = made
+    if plan and plan.conditions == key[-1]:
+        return plan
+    if (made := planning.fetch(key, make, machine)) is None:
+        ahead.ordered[tool] = key, make
+    return made or plan
+
+
 def _conditions(
     ahead: Lookahead, tool: str, base: Problem, written: Mapping[str, Any]
 ) -> Conditions:
     conditions = Conditions.of(tool, base, written)
     if ahead.source != "program":
         return conditions._replace(hardness=1.0)
-    # A program tells each block's own diameter.
-    return conditions._replace(given=tuple(p for p in conditions.given if p[0] != "diameter_mm"))
+    written_pairs, given = (
+        tuple(pair for pair in pairs if pair[0] not in _OF_A_BLOCK)
+        for pairs in (conditions.written, conditions.given)
+    )
+    return conditions._replace(written=written_pairs, given=given)
