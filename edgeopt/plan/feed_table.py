@@ -12,10 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Mask, Numbers
+from edgeopt.cutting.flutes import Engagement
 from edgeopt.cutting.guard import judge
 from edgeopt.cutting.measured import FORCE_BOUND, LOADS
+from edgeopt.cutting.mechanics import milling_loads
 from edgeopt.cutting.objective import POWER, TOOL_LIFE
 from edgeopt.cutting.problem import Ahead, Problem
+from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.transition import excess, excess_keys
 from edgeopt.plan.inference import Corrections, Cut, Inference, heavier_by, is_judged, within_ranges
 from edgeopt.plan.track import Block, Kind, Pieces
@@ -27,6 +30,7 @@ THICK_MM, _DOUBT_EXPONENT = 0.1, 0.17
 _THIN_EXPONENT = 0.08  # in a thinned chip it counts for more, so the force may fall more slowly
 MEAN_CHIP = 0.88  # the work that is measured is done in thinner chips than the peak force is
 _UNLIMITED = -99.0  # as the logarithm of a load over its limit
+_SIZES = "ap_mm", "ae_mm", "ae_offset_mm"
 _CHEAPER = 1e-4
 AS_PROGRAMMED, TOP_OF_RANGE = "as_programmed", "feed_override_percent"
 
@@ -168,6 +172,12 @@ class FeedTable:
         base, problems = self.inference.base, list[Problem]()
         others = {name: own for name, own in base.corrections.items() if name not in FORCE_BOUND}
         base = replace(base, corrections=others)
+        if (
+            (cutter := base.recipe.cutter) and cutter.tool.is_mill and any(self.cuts)
+        ):  # all at once is far quicker
+            sizes = [{**base.given, **dict(cut)} for cuts in self.cuts for cut, _ in cuts]
+            met = [Engagement(*(each.get(key, 0.0) for key in _SIZES)) for each in sizes]
+            milling_loads(cutter.tool, cutter.materials.find(base.given[MATERIAL]), met)
         for number, (block, cuts) in enumerate(zip(blocks, self.cuts, strict=True)):
             own = [_problem(base, block, *each, self.spindle_percent) for each in cuts]
             if own and all(own):

@@ -15,7 +15,9 @@ from edgeopt.plan.inference import Inference, is_judged, within_ranges
 from edgeopt.plan.track import Block, Pieces
 
 ALONE = Pieces(np.zeros(1, np.int32))
+_FORCES = {"force_n", "peak_force_n", "torque_nm", "deflection_mm"}
 _CORNER_PERCENT = 150.0  # of a limit that is only the handbook's
+_BOLD_FEED = 1.5  # times the handbook's, which few programs pass
 
 
 def cap_by_load(table: FeedTable, blocks: Sequence[Block]) -> FeedTable:
@@ -53,7 +55,11 @@ def _corner_percent(inference: Inference, corner: Block, spindle_percent: float)
     most = float(heaviest.percent[0]) * feed_share_for(allowed_percent / 100)
     given = within_ranges(recipe, {**base.given, **dict(inference.heaviest)})
     if (cutter := recipe.cutter) and is_judged(recipe, given):
-        strength = strength_mpa(cutter.tool)
-        f_mm_rev = cutter.cut(given).feed_for(STRESS, strength, given.get("wear_mm", 0.0))
-        most = min(most, 100 * f_mm_rev * corner.n_rpm / corner.f_mm_min)
+        cut, wear_mm = cutter.cut(given), given.get("wear_mm", 0.0)
+        f_mm_rev = corner.f_mm_min / corner.n_rpm
+        most = min(most, 100 * cut.feed_for(STRESS, strength_mpa(cutter.tool), wear_mm) / f_mm_rev)
+        # After a slow way in, a block with the tool's usual feed comes unannounced too.
+        for name in () if stated else recipe.limits.keys() & _FORCES:
+            bearable = cut.feed_for(name, recipe.limits[name][1], wear_mm)
+            most = min(most, 100 * bearable / max(f_mm_rev, _BOLD_FEED * cut.f_mm_rev))
     return most

@@ -235,9 +235,11 @@ def test_a_stock_that_is_smaller_than_stated_does_not_pass_for_a_soft_material(c
     assert run.peak_n <= limit_n
 
 
+@pytest.mark.parametrize("way_in", ["F600", "F250"])
 @pytest.mark.parametrize("hardness", [0.8, 1.2])
-def test_a_load_alone_keeps_a_written_limit_in_a_corner(cut, hardness):
-    corner = part_of(program(2400, 600, [(3, [(-14, -4), (55, -4), (55, 64)])]))
+def test_a_load_alone_keeps_a_written_limit_in_a_corner(cut, hardness, way_in):
+    text = program(2400, 600, [(3, [(-14, -4), (55, -4), (55, 64)])])
+    corner = part_of(text.replace("F600.0", way_in).replace("Y64.000", "Y64.000 F600"))
     limit_n = 1.25 * as_programmed(corner)[1]
     tool = f"limits.peak_force_n.max = {limit_n}\nap_mm = 3"
     mill = Mill(toolpath(corner), "part.nc", 1, hardness)
