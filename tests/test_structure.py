@@ -7,8 +7,7 @@ import sys
 from pathlib import Path
 
 from edgeopt.connect.mqtt.section import MqttSection, SparkplugSection
-from edgeopt.cutting.materials import MaterialSection
-from edgeopt.cutting.section import AdaptiveSection, RecipeSection
+from edgeopt.cutting.section import AdaptiveSection, MaterialSection, RecipeSection
 from edgeopt.cutting.tool_section import ToolSection
 from edgeopt.history.store.section import StoreSection
 from edgeopt.search.section import OptimizerSection

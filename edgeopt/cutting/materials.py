@@ -4,37 +4,22 @@ import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from edgeopt.cutting.grade_names import built_in, grade_in, name_key
 from edgeopt.cutting.grades import GRADES, Group, Material
 from edgeopt.errors import InputError
-from edgeopt.settings import Name, Section, Share
 
-__all__ = ["Group", "Material", "MaterialSection", "Materials"]
+if TYPE_CHECKING:  # the search's child starts sooner without pydantic
+    from edgeopt.cutting.section import MaterialSection
+
+__all__ = ["Group", "Material", "Materials"]
 
 _BRINELL_BY_ROCKWELL_C = {20: 226, 25: 253, 30: 286, 35: 327, 40: 371, 45: 421, 50: 481, 55: 560,
                           60: 654, 65: 739, 70: 830}  # fmt: skip
 _HARDENED_HB = _BRINELL_BY_ROCKWELL_C[45]
-
-
-class MaterialSection(Section):
-    like: Annotated[Name, Field(coerce_numbers_to_str=True)] | None = None
-    kc11_n_mm2: Annotated[float, Field(strict=True, ge=1, le=10_000)] | None = None
-    mc: Annotated[float, Field(strict=True, ge=0, le=0.6)] | None = None
-    radial_ratio: Share | None = None
-    hardness_hb: Annotated[float, Field(strict=True, ge=15, le=830)] | None = None
-    hardness_hrc: Annotated[float, Field(strict=True, ge=20, le=70)] | None = None
-    speed_factor: Annotated[float, Field(strict=True, ge=0.05, le=4)] | None = None
-
-    @model_validator(mode="after")
-    def _one_hardness(self) -> Self:
-        if self.hardness_hb and self.hardness_hrc:
-            raise ValueError("has both hardness_hb and hardness_hrc. Keep one")
-        return self
 
 
 _MOST_SPELLINGS = 1000  # that are remembered, as messages can bring any number
@@ -43,7 +28,7 @@ _MOST_SPELLINGS = 1000  # that are remembered, as messages can bring any number
 class Materials:
     """A shop's own materials, over the built-in grades."""
 
-    def __init__(self, sections: Mapping[str, MaterialSection]) -> None:
+    def __init__(self, sections: Mapping[str, "MaterialSection"]) -> None:
         self._spellings: dict[str, str] = {}
         self._found: dict[str, Material] = {}
         for name in sections:
@@ -98,7 +83,7 @@ class Materials:
             raise InputError(f'The material "{name}" could be {" or ".join(owns)}. Name one.')
         return owns[0] if owns else None
 
-    def _own_like(self, name: str, section: MaterialSection) -> str | None:
+    def _own_like(self, name: str, section: "MaterialSection") -> str | None:
         if section.like is None:
             return None
         own = self._own_name(section.like)
@@ -115,7 +100,7 @@ def _unknown(name: str, own: Iterable[str]) -> str:
     )
 
 
-def _grade_for(name: str, section: MaterialSection) -> Material:
+def _grade_for(name: str, section: "MaterialSection") -> Material:
     if grade := built_in(section.like or name):
         return grade
     if section.like:
@@ -123,7 +108,7 @@ def _grade_for(name: str, section: MaterialSection) -> Material:
     raise InputError(f'[materials.{name}] needs the nearest grade, as in like = "4140".')
 
 
-def _changed(like: Material, name: str, section: MaterialSection) -> Material:
+def _changed(like: Material, name: str, section: "MaterialSection") -> Material:
     material = replace(like, name=name, like=like, aliases=())
     hardness_hb = section.hardness_hb
     if section.hardness_hrc:

@@ -1,4 +1,4 @@
-"""The configuration's sections [recipes.NAME]."""
+"""The configuration's sections [recipes.NAME] and [materials.NAME]."""
 
 from pathlib import Path
 from typing import Annotated, Self
@@ -19,6 +19,7 @@ from edgeopt.settings import (
     Range,
     Seconds,
     Section,
+    Share,
 )
 
 
@@ -86,3 +87,19 @@ class RecipeSection(AimSection):
     teeth: Annotated[StrictInt, Field(ge=1, le=1000)] | None = None
     given: dict[Name, Number | Name] = {}
     allow_weak_objective: StrictBool = False
+
+
+class MaterialSection(Section):
+    like: Annotated[Name, Field(coerce_numbers_to_str=True)] | None = None
+    kc11_n_mm2: Annotated[float, Field(strict=True, ge=1, le=10_000)] | None = None
+    mc: Annotated[float, Field(strict=True, ge=0, le=0.6)] | None = None
+    radial_ratio: Share | None = None
+    hardness_hb: Annotated[float, Field(strict=True, ge=15, le=830)] | None = None
+    hardness_hrc: Annotated[float, Field(strict=True, ge=20, le=70)] | None = None
+    speed_factor: Annotated[float, Field(strict=True, ge=0.05, le=4)] | None = None
+
+    @model_validator(mode="after")
+    def _one_hardness(self) -> Self:
+        if self.hardness_hb and self.hardness_hrc:
+            raise ValueError("has both hardness_hb and hardness_hrc. Keep one")
+        return self

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from edgeopt.cutting.grades import GRADES
-from edgeopt.cutting.materials import Materials, MaterialSection
+from edgeopt.cutting.materials import Materials
+from edgeopt.cutting.section import MaterialSection
 from edgeopt.errors import InputError
 
 BUILT_IN = Materials({})

@@ -6,7 +6,8 @@ from typing import get_args
 import pytest
 
 from edgeopt.cutting.grades import GRADES
-from edgeopt.cutting.materials import Materials, MaterialSection
+from edgeopt.cutting.materials import Materials
+from edgeopt.cutting.section import MaterialSection
 from edgeopt.cutting.speeds import reference
 from edgeopt.cutting.tools import MakerData, Tool, ToolType
 

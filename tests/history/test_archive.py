@@ -1,6 +1,7 @@
 """On a low disk, raw rows move to files. Each stays in a replay, once, wherever the box dies."""
 
 import errno
+import gc
 import gzip
 import json
 import shutil
@@ -47,13 +48,13 @@ def path(tmp_path, monkeypatch):
 
 
 def keep_up(path, steps=200, keep_days=None):
-    engine, watchdog = open_database(path), Upkeep(Retention(keep_days, None, path), "us", 10)
+    engine, keeping = open_database(path), Upkeep(Retention(keep_days, None, path), "us", 10)
     try:
         for _ in range(steps):
-            watchdog.step(engine)
+            keeping.step(engine)
     finally:
         engine.dispose()
-    return watchdog
+    return keeping
 
 
 def replayed(path, since=None, until=None):
@@ -106,6 +107,7 @@ def test_a_crash_neither_loses_nor_doubles_a_row(path, deletes):
             keep_up(path)
     finally:
         event.remove(Engine, "after_cursor_execute", die)
+    gc.collect()  # a process that has really died holds no cursor, and so no lock
     assert files_of(path) and replayed(path) == list(range(OLD + RECENT))
     keep_up(path)
     assert in_sql(path) < 600 and replayed(path) == list(range(OLD + RECENT))

@@ -79,8 +79,9 @@ def test_a_mill_that_follows_its_program_stores_under_25_mb_an_hour(tmp_path, pi
             rows = [c.values for c in changes if isinstance(c, Row) and c.table.name == name]
             found = plain.execute(f"SELECT {','.join(rows[0])} FROM {name}").fetchall()
             assert found == [tuple(row.values()) for row in rows]
+        sent = (mill.ticks + 1) // 2 - len(mill.up)
         query = "SELECT count(*) FROM telemetry WHERE json_extract(payload, '$.n_rpm') = n_rpm"
-        assert plain.execute(query).fetchall() == [(mill.ticks // 2 - 1,)]
+        assert plain.execute(query).fetchall() == [(sent,)]
 
 
 def test_a_commit_that_failed_leaves_no_row_without_its_shape(store):

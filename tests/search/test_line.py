@@ -12,7 +12,7 @@ from edgeopt.cutting.batch import Cuts
 from edgeopt.cutting.guard import judge
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.problem import Ahead
-from edgeopt.search.line import HOST
+from edgeopt.cutting.recommendation import HOST
 
 
 def on_a_line(problem, dice):

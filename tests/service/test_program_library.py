@@ -199,7 +199,7 @@ def test_the_real_service_follows_a_program(tmp_path, pinned, port, watcher):
             "vmc",
             lambda a: (a["engagement"] or {}).get("ae_mm") == 12,
         )
-        assert side["engagement"]["ae_mm"] == pytest.approx(SIDE_MM, rel=0.1)
+        assert 0.9 * SIDE_MM < side["engagement"]["ae_mm"] <= 3  # the way out is rounded up
         assert slot["operation"] == side["operation"] and side["operation"]["first_line"] == 5
         assert slot["feed_override_percent"] == side["operation"]["feed_override_percent"] < 100
         part.unlink()

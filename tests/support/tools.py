@@ -6,9 +6,10 @@ import numpy as np
 
 from edgeopt.cutting.cutter import Cutter
 from edgeopt.cutting.hold import Hold
-from edgeopt.cutting.materials import Materials, MaterialSection
+from edgeopt.cutting.materials import Materials
 from edgeopt.cutting.problem import pose
 from edgeopt.cutting.recommendation import recommendation
+from edgeopt.cutting.section import MaterialSection
 from edgeopt.cutting.tool_section import ToolSection, build_tool
 from edgeopt.models.tool_nets import tool_model
 

@@ -14,8 +14,7 @@ from pydantic import (
 
 from edgeopt.connect.mqtt.section import MqttSection, SparkplugSection
 from edgeopt.connect.sources.section import SourceSection
-from edgeopt.cutting.materials import MaterialSection
-from edgeopt.cutting.section import RecipeSection
+from edgeopt.cutting.section import MaterialSection, RecipeSection
 from edgeopt.cutting.shop import MAX_BANDS, MAX_CURVE_POINTS, Spindle
 from edgeopt.cutting.tool_section import ToolSection
 from edgeopt.history.section import Shifts, TimeZone
