@@ -85,6 +85,7 @@ class MachineState:
         self.machine, self.revision = machine, self.revision + 1
         self.tool = self.tool_as_sent and machine.tool_key(self.tool_as_sent)
         self.given.follow_recipes(machine.tools)
+        self.reactions.expect_change()  # another model may not know the loads seen so far
         self.lookahead.adopt()
 
     def unsaved_memories(self) -> dict[str, str | None]:

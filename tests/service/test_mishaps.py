@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import replace
 from http.client import HTTPConnection
 
 import pytest
@@ -13,7 +14,9 @@ from support.shop import CUTTING
 from support.slots import MILL, PART, write_mill, write_part
 from support.web import add_user
 
+from edgeopt.connect.messages import Telemetry, validate
 from edgeopt.service.config.loader import load_config
+from edgeopt.service.fleet import Stored
 
 FOLLOWING = {"tool": 1, "n_rpm": 3000, "f_mm_min": 900, "program": "part.nc", "x_mm": 30}
 IN_A_SIDE_CUT = FOLLOWING | {"line": 11, "y_mm": 83.6, "z_mm": -3}
@@ -259,3 +262,15 @@ def test_a_command_is_confirmed_only_once_it_is_stored(port, watcher, start):
     assert status == 503 and "not stored yet" in said
     assert give("resume")[0] == 200
     assert service.sql("SELECT command FROM commands ORDER BY ts") == [("pause",), ("resume",)]
+
+
+def test_a_reload_to_a_model_without_the_measured_load_fails_no_decision(offline, tmp_path, pinned):
+    mill = load_config(write_mill(tmp_path, pinned))
+    (run := offline()).fleet.adopt(mill.machines, mill.models, Stored([], []))
+    state, loaded = run.fleet.states["vmc"], LOADED | {"ap_mm": 3, "ae_mm": 6, "torque_nm": 2}
+    for now_s in (0.0, 0.1, 0.2):
+        state.on_telemetry(validate(Telemetry, loaded).reading(), now_s, 0.0)
+    assert "torque_nm" in {load.name for load in state.problem(0.2).measured}
+    lathe = run.config.machines["lathe1"]
+    state.adopt(replace(lathe, name="vmc"))
+    assert not state.reactions.peak.peaks()
