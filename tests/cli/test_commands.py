@@ -109,6 +109,7 @@ def test_demo_saves_time_and_breaks_no_limit_and_its_files_serve_again(tmp_path,
         # On a busy computer, the pocket may not be simulated before so short a demo ends.
         if summary["time_saved_percent_by_machine"]["mill2"]:
             assert ("program",) in connection.execute(sources)
+            assert ("mill2", "fused") in connection.execute(engines)
 
     config = tmp_path / "demo.toml"
     lines = [
