@@ -115,6 +115,8 @@ class PairWatch:
         if not off:
             self._whole = knobs
         fallen = [k for k in off if knobs[k] == 100 != before[k] and not self._may_return[k]]
+        if self.link_s and knobs[SPINDLE] > 100 and fallen == [FEED]:
+            fallen = []  # its chip is thin, and a raise on its way must not meet a slower spindle
         if len(fallen) == 1 and abs(knobs[1 - fallen[0]] - 100) > _SAME_PERCENT:
             self._give_up(fallen[0], per_rev, now_s)  # it was switched off
             return

@@ -18,6 +18,10 @@ def test_no_run_that_looks_ahead_is_harmed(bench):
     assert harmed == {}
 
 
+def test_a_feed_that_passes_100_under_a_faster_spindle_is_not_taken_for_locked(bench):
+    assert hostile_ahead.score(bench, range(103250, 103300))[0] == {}
+
+
 def test_the_judge_sees_a_service_that_does_not_look_ahead(bench, monkeypatch):
     def here(window, place, *_):
         percent = window.lowest_percent(place.track, pieces := place.reach(0, 0))
