@@ -4,7 +4,7 @@ Every force is proportional to kc11 · fz^(1 - mc), so it is worked out once, fo
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -28,6 +28,10 @@ class Engagement(NamedTuple):
     ap_mm: float
     ae_mm: float
     offset_mm: float = 0.0
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Engagement":
+        return cls(*(given.get(key, 0.0) for key in ("ap_mm", "ae_mm", "ae_offset_mm")))
 
 
 class FluteLoads(NamedTuple):

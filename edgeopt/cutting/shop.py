@@ -1,7 +1,7 @@
 """Machines and recipes, as the configuration fixes them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -183,6 +183,10 @@ class Recipe:
     @cached_property
     def limited(self) -> frozenset[str]:
         return frozenset((*self.limits, *(self.cutter.limited if self.cutter else ())))
+
+    def has_max(self, names: Iterable[str]) -> bool:
+        """Whether the user wrote an upper limit on any of these."""
+        return any(self.limits.get(name, (0, math.inf))[1] < math.inf for name in names)
 
     def inputs(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
         """The given values, with those that the model needs beside them."""

@@ -30,7 +30,6 @@ THICK_MM, _DOUBT_EXPONENT = 0.1, 0.17
 _THIN_EXPONENT = 0.08  # in a thinned chip it counts for more, so the force may fall more slowly
 MEAN_CHIP = 0.88  # the work that is measured is done in thinner chips than the peak force is
 _UNLIMITED = -99.0  # as the logarithm of a load over its limit
-_SIZES = "ap_mm", "ae_mm", "ae_offset_mm"
 _CHEAPER = 1e-4
 AS_PROGRAMMED, TOP_OF_RANGE = "as_programmed", "feed_override_percent"
 
@@ -176,7 +175,7 @@ class FeedTable:
             (cutter := base.recipe.cutter) and cutter.tool.is_mill and any(self.cuts)
         ):  # all at once is far quicker
             sizes = [{**base.given, **dict(cut)} for cuts in self.cuts for cut, _ in cuts]
-            met = [Engagement(*(each.get(key, 0.0) for key in _SIZES)) for each in sizes]
+            met = [*map(Engagement.of, sizes)]
             milling_loads(cutter.tool, cutter.materials.find(base.given[MATERIAL]), met)
         for number, (block, cuts) in enumerate(zip(blocks, self.cuts, strict=True)):
             own = [_problem(base, block, *each, self.spindle_percent) for each in cuts]
@@ -193,7 +192,7 @@ class FeedTable:
             is_life = name == TOOL_LIFE
             limits = table["limits"][:, table.columns.limited.index(name), int(not is_life)]
             (np.fmin if is_life else np.fmax).at(limits, rows[:, 0], proven[name][judged])
-        columns = self._least, self._most, self._reason, self._usage
+        columns: tuple[Any, ...] = self._least, self._most, self._reason, self._usage
         for column, found in zip(columns, self._ladders(table), strict=True):
             column[judged] = found[rows]
         self._chips_mm[judged] = np.array([*map(_chip_mm, problems)])[rows]

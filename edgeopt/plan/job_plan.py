@@ -11,7 +11,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -152,14 +152,14 @@ class _Speeds:
             if each.cuts and each.cuts.material == base.given.get(MATERIAL):
                 work = each.cuts.under(base, self._predict)
                 words[each.word] = work, min(each.cuts.top_rpm, top * each.block.n_rpm)
-        choices = choose_speeds([*words.values()], partial(self._noted, self._search))
+        choices = choose_speeds([*words.values()], self._noted)
         return {
             word: on_ticks(machine, 100 * choice.n_rpm / work.programmed_rpm[0], up=False)
             for (word, (work, _)), choice in zip(words.items(), choices, strict=True)
         }
 
-    def _noted(self, search: Search, problems: Sequence[Problem]) -> Sequence[Answer]:
-        answers = search(problems)
+    def _noted(self, problems: Sequence[Problem]) -> Sequence[Answer]:
+        answers = self._search(problems)
         if advice := next((each for each in answers if isinstance(each, Advice)), None):
             self.planned_by = advice.device, advice.engine
         return answers
@@ -207,10 +207,8 @@ def clear_of_chatter(
     """The nearest override that the reports leave open, or this one if none is in range."""
     if not heard or machine.spindle == "manual":
         return percent
-    stable, (low, high) = (
-        stable_percent(heard, programmed_rpm, percent),
-        machine.spindle_override_percent,
-    )
+    low, high = machine.spindle_override_percent
+    stable = stable_percent(heard, programmed_rpm, percent)
     stable = on_ticks(machine, stable, up=stable > percent)
     return stable if low <= stable <= high else percent
 

@@ -1,6 +1,5 @@
 """Further limits on a block of which only the load is known."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -50,8 +49,7 @@ def _corner_percent(inference: Inference, corner: Block, spindle_percent: float)
     if not heaviest.is_sound[0]:
         return 100.0
     stated = recipe.adaptive.corner_percent if recipe.adaptive else None
-    has_limit = any(recipe.limits.get(name, (0, math.inf))[1] < math.inf for name in FORCE_BOUND)
-    allowed_percent = stated or (100.0 if has_limit else _CORNER_PERCENT)
+    allowed_percent = stated or (100.0 if recipe.has_max(FORCE_BOUND) else _CORNER_PERCENT)
     most = float(heaviest.percent[0]) * feed_share_for(allowed_percent / 100)
     given = within_ranges(recipe, {**base.given, **dict(inference.heaviest)})
     if (cutter := recipe.cutter) and is_judged(recipe, given):

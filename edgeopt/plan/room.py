@@ -1,6 +1,5 @@
 """The program's evidence, as a live machine needs it: the same ceilings as a rewrite's."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -35,10 +34,7 @@ def room_of(
 
 def has_force_limit(mounted: Mounted) -> bool:
     """The user has then said what the tool and the fixture bear."""
-    limits = mounted.recipe.limits
-    return any(
-        limits.get(name, (0, math.inf))[1] < math.inf for name in ("force_n", "peak_force_n")
-    )
+    return mounted.recipe.has_max(("force_n", "peak_force_n"))
 
 
 def _loads(found: Engagements, engagement: Any, rows: Rows, mounted: Mounted) -> Numbers:

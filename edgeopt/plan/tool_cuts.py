@@ -68,8 +68,7 @@ class SizedCuts(NamedTuple):
 
     def loads(self, tool: Tool, material: Material) -> list[UnitLoads]:
         """By cut."""
-        keys = "ap_mm", "ae_mm", "ae_offset_mm"
-        cuts = [Engagement(*[each.get(key, 0.0) for key in keys]) for each in self.given]
+        cuts = [*map(Engagement.of, self.given)]
         if tool.is_mill:
             return milling_loads(tool, material, cuts)
         return [

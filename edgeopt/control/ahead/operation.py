@@ -1,11 +1,10 @@
 """The one setting that is safe for all of an operation, for a person at the knobs."""
 
-import math
 from typing import NamedTuple
 
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.plan.feed_table import Hardness
-from edgeopt.plan.job_plan import Plan
+from edgeopt.plan.job_plan import Plan, on_ticks
 from edgeopt.plan.track import Track
 
 _WORTH_A_TURN = 0.98  # of the feed. The margins on the loads cover so little
@@ -41,9 +40,9 @@ def setting_of(
         spindle = last.overrides.spindle_percent
     feeds = plan.tables[spindle].top_feeds(track.operations[place].worst, hardness)
     at = feeds.percent.argmin()
-    tick = max(plan.inference.base.machine.override_step_percent, 1.0)
-    floor = math.ceil(plan.inference.base.machine.feed_override_percent[0] / tick - 1e-9)
-    feed = round(max(math.floor(float(feeds.percent[at]) / tick + 1e-9), floor, 1) * tick, 6)
+    machine = plan.inference.base.machine
+    lowest = on_ticks(machine, max(machine.feed_override_percent[0], 1.0))
+    feed = max(on_ticks(machine, float(feeds.percent[at]), up=False), lowest)
     if last and stands and spindle == last.overrides.spindle_percent:
         was = last.overrides.feed_percent
         feed = was if feed >= was * _WORTH_A_TURN else feed
