@@ -70,8 +70,6 @@ _NOTHING_SAID = _Said(None, Hold("stale", ""), None, -math.inf)
 
 
 class Announcer:
-    """Hold the fleet's lock to call it."""
-
     def __init__(
         self,
         fleet: Fleet,

@@ -1,4 +1,4 @@
-"""Carries out people's commands and records them. All come through the network thread, in turn."""
+"""Carries out people's commands and records them. All come through the loop, in turn."""
 
 import math
 import uuid
@@ -68,19 +68,18 @@ def carry_out(
         del done[next(iter(done))]
     if text in done:
         return done[text][1], []
-    with fleet.lock:
-        tool = state.machine.tool_key(command.tool) if command.tool else state.tool
-        call = _Call(fleet.learner, state, command, text, tool, now, waited_s)
-        try:
-            outcome = _ACTIONS[command.command](call)
-            state.revision += 1
-            fleet.note(name, Update(tool, True, command.command in ("chatter", "pause")))
-        except _Unconfirmed as error:
-            outcome = f"{UNCONFIRMED}{error}."
-        except InputError as error:
-            outcome = f"{REFUSED}: {error}."
-        changes = call.changes + [row_of(name, given) for given in state.given.unsaved()]
-        changes += records.of_memories(state, ts)
+    tool = state.machine.tool_key(command.tool) if command.tool else state.tool
+    call = _Call(fleet.learner, state, command, text, tool, now, waited_s)
+    try:
+        outcome = _ACTIONS[command.command](call)
+        state.revision += 1
+        fleet.note(name, Update(tool, True, command.command in ("chatter", "pause")))
+    except _Unconfirmed as error:
+        outcome = f"{UNCONFIRMED}{error}."
+    except InputError as error:
+        outcome = f"{REFUSED}: {error}."
+    changes = call.changes + [row_of(name, given) for given in state.given.unsaved()]
+    changes += records.of_memories(state, ts)
     row = {"id": call.id, "machine": name, "ts": ts, "tool": call.tool, "payload": text}
     row |= {"command": command.command, "outcome": outcome}
     row |= {"who": command.who or "unknown", "via": command.via}

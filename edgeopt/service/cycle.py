@@ -1,7 +1,7 @@
 """One pass of the decision loop: states to problems, problems to answers, answers to messages."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -32,8 +32,6 @@ from edgeopt.service.run_rows import rows_of_runs
 
 _DEEPENING = ("ap_mm", "ae_mm", "wear_mm")
 _KEPT_ANSWERS = 9
-_POSED_AT_A_TIME = 16
-_AT_A_TIME = 100  # answers under one hold of the lock, which ingest waits for
 
 Solver = Callable[[Sequence[Problem]], Sequence[Answer]]
 
@@ -42,6 +40,17 @@ class Outcome(NamedTuple):
     outgoing: list[Outgoing]
     alarms: list[dict[str, Any]]
     changes: list[Change]
+
+    def joined(self, other: "Outcome") -> "Outcome":
+        return Outcome(self[0] + other[0], self[1] + other[1], self[2] + other[2])
+
+
+class Asked(NamedTuple):
+    """A problem on its way through the search."""
+
+    case: Case
+    problem: Problem
+    at: Moment
 
 
 class Cycle:
@@ -70,58 +79,64 @@ class Cycle:
         everyone: bool = False,
         due: Iterable[str] = (),
     ) -> Outcome:
-        """Answers all machines, or those that are `due` and those whose cut has just changed."""
-        fleet, self._solve = self.fleet, solve
-        with fleet.lock:
-            now = clock()
-            ts = timestamp(now.epoch_s)
-            due = set(fleet.states if everyone else due)
-            names = due if everyone else (fleet.urgent | due) - fleet.endangered
-            states = [fleet.states[name] for name in sorted(names) if name in fleet.states]
-            fleet.urgent -= names
-            lived = [
-                (state, state.cut_log.drain(state.machine.tools))
-                for state in states
-                if state.machine.name in due or not _can_learn_later(state)
-            ]
-            learned = fleet.learner.learn(lived, now.epoch_s)
-            changes = records.of_learning(fleet, learned, ts)
-            alarms, posed, cases = [], [], []
-            for first in range(0, len(states), _POSED_AT_A_TIME):
-                fleet.lock.give_way()
-                turn = states[first : first + _POSED_AT_A_TIME]
-                alarms += [alarm for state in turn for alarm in drain_alarms(state, ts)]
-                found = self._pose(turn, now.steady_s, learned.failures, for_search=True)
-                posed += found
-                cases += [self.case(*pair, now) for pair in zip(turn, found, strict=True)]
-                changes += [row for state in turn for row in self._memories(state, ts)]
-        problems = [problem for problem in posed if isinstance(problem, Problem)]
-        solved = iter(isolated(solve, problems, _machine_of))
-        answers = [next(solved) if isinstance(each, Problem) else _known(each) for each in posed]
-        # Advice ages from the moment of its data. A hold after a hung search must still be valid.
-        outgoing, later, results = [], clock(), list(zip(cases, answers, strict=True))
-        for first in range(0, len(results), _AT_A_TIME):
-            with fleet.lock:
-                part = results[first : first + _AT_A_TIME]
-                for case, answer in compress(part, self.current(part, clock())):
-                    judged = case._replace(judged_revision=case.state.revision)
-                    at = later if type(answer) is Hold else now
-                    if said := self.announce(judged, answer, at):
-                        outgoing.append(said[0])
-                        changes += said[1]
+        """Answers all machines, or those that are `due` and those whose cut has just changed.
+
+        It waits for the search, which the service's loop does not.
+        """
+        fleet = self.fleet
+        due = set(fleet.states if everyone else due)
+        names = due if everyone else (fleet.urgent | due) - fleet.endangered
+        outcome, asked = self.begin(solve, clock(), sorted(names), due)
+        return outcome.joined(self.finish(searched(solve, asked), clock()))
+
+    def begin(
+        self, solve: Solver, now: Moment, names: Sequence[str], due: Container[str]
+    ) -> tuple[Outcome, list[Asked]]:
+        """The answers that need no search, and the problems that do. `solve` is for plans."""
+        fleet, self._solve, ts = self.fleet, solve, timestamp(now.epoch_s)
+        fleet.urgent.difference_update(names)
+        states = [fleet.states[name] for name in names if name in fleet.states]
+        lived = [
+            (state, state.cut_log.drain(state.machine.tools))
+            for state in states
+            if state.machine.name in due or not _can_learn_later(state)
+        ]
+        learned = fleet.learner.learn(lived, now.epoch_s)
+        alarms = [alarm for state in states for alarm in drain_alarms(state, ts)]
+        outcome, asked = Outcome([], alarms, records.of_learning(fleet, learned, ts)), []
+        found = self._pose(states, now.steady_s, learned.failures, for_search=True)
+        for state, posed in zip(states, found, strict=True):
+            case = self.case(state, posed, now)
+            if isinstance(posed, Problem):
+                asked.append(Asked(case, posed, now))
+            else:
+                answer = posed.advice if isinstance(posed, Planned) else posed
+                self.announce(outcome, case, answer, now)
+            outcome.changes.extend(self._memories(state, ts))
         entries = isolated(
             lambda part: [book([(state.machine, s) for state, s in part], fleet.learner.models)],
             lived,
             lambda pair: pair[0].machine.name,
         )
         booked = [entry for part in entries if not isinstance(part, Hold) for entry in part]
-        changes += records.of_ledger(booked, ts)
-        with fleet.lock:
-            changes += records.of_runs(states, booked)
-        return Outcome(outgoing, alarms, [*changes, *map(records.of_alarm, alarms)])
+        outcome.changes.extend(records.of_ledger(booked, ts) + records.of_runs(states, booked))
+        outcome.changes.extend(map(records.of_alarm, alarms))
+        return outcome, asked
+
+    def finish(self, solved: Sequence[tuple[Asked, Answer]], now: Moment) -> Outcome:
+        """Announces the searches' answers that are still safe."""
+        outcome, results = Outcome([], [], []), [(each.case, answer) for each, answer in solved]
+        for (case, problem, asked_at), answer in compress(solved, self.current(results, now)):
+            if problem.machine is not case.state.machine:  # the configuration was reloaded
+                self.fleet.urgent.add(problem.machine.name)
+                continue
+            # Advice ages from the moment of its data. A hold after a hung search must be valid.
+            at = now if type(answer) is Hold else asked_at
+            self.announce(outcome, case._replace(judged_revision=case.state.revision), answer, at)
+        return outcome
 
     def last_rows(self, now: Moment) -> list[Change]:
-        """For a stop: what has come in since the last cycle is learned too. Hold the lock."""
+        """For a stop: what has come in since the last cycle is learned too."""
         fleet, ts = self.fleet, timestamp(now.epoch_s)
         states = list(fleet.states.values())
         lived = [(state, state.cut_log.drain(state.machine.tools)) for state in states]
@@ -160,15 +175,20 @@ class Cycle:
         return Case(state, state.revision, tool, state.tool_as_sent, *facts, fault=fault)
 
     def announce(
-        self, case: Case, answer: Answer | ProtectiveOverride, now: Moment
-    ) -> tuple[Outgoing, list[Change]] | None:
+        self, outcome: Outcome, case: Case, answer: Answer | ProtectiveOverride, now: Moment
+    ) -> Outgoing | None:
+        """Adds the message and its rows to the outcome, if there is anything to say."""
+        name, said = case.state.machine.name, None
         try:
-            return self.announcer.announce(case, case.fault or answer, now)
+            said = self.announcer.announce(case, case.fault or answer, now)
         except Exception as error:
-            hold = failed(case.state.machine.name, error)
-        with contained(case.state.machine.name):
-            return self.announcer.announce(case._replace(inputs={}, given={}), hold, now)
-        return None
+            hold = failed(name, error)
+            with contained(name):
+                said = self.announcer.announce(case._replace(inputs={}, given={}), hold, now)
+        if said:
+            outcome.outgoing.append(said[0])
+            outcome.changes.extend(said[1])
+        return said and said[0]
 
     def current(
         self, results: Sequence[tuple[Case, Answer | ProtectiveOverride]], now: Moment
@@ -206,7 +226,7 @@ class Cycle:
                     self._leads[name] = _leads(case, newest)
         for place, state in zip(places, states, strict=True):
             if not flags[place]:
-                self.fleet.hurry(state.machine.name)
+                self.fleet.urgent.add(state.machine.name)
         return flags
 
     @np.errstate(all="ignore")
@@ -281,8 +301,10 @@ class Cycle:
         problem.given = given
 
 
-def _known(posed: Planned | ProtectiveOverride | Hold) -> Answer | ProtectiveOverride:
-    return posed.advice if isinstance(posed, Planned) else posed
+def searched(solve: Solver, asked: Sequence[Asked]) -> list[tuple[Asked, Answer]]:
+    """It touches no machine's state, so any thread may run it."""
+    answers = isolated(solve, [each.problem for each in asked], _machine_of)
+    return list(zip(asked, answers, strict=True))
 
 
 def _is_within(answer: Advice | ProtectiveOverride, newest: Planned) -> bool:

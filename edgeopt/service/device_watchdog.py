@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.problem import Problem
@@ -22,7 +23,7 @@ class DeviceWatchdog:
         self.planner, self._on_opened = planner, on_opened
         self.has_tried = bool(planner.pool.members)
         self._is_opening = False
-        self._turn = threading.Lock()  # the loop and the plans share the device
+        self._turn = threading.Lock()  # searches and plans share the device
         self._retry_at_s, self._retry_s = 0.0, _FIRST_RETRY_S
         self._quiet_until_s: dict[str, float] = {}
 
@@ -30,11 +31,16 @@ class DeviceWatchdog:
     def is_working(self) -> bool:
         return not self._is_opening and bool(self.planner.pool.members)
 
-    def answer(self, problems: Sequence[Problem]) -> Sequence[Answer]:
+    @property
+    def solver(self) -> Callable[[Sequence[Problem]], Sequence[Answer]]:
+        """It keeps to today's planner, which knows the models of today's problems."""
+        return partial(self._answer, self.planner)
+
+    def _answer(self, planner: Planner, problems: Sequence[Problem]) -> Sequence[Answer]:
         if self._is_opening:
-            return [Hold("device_error", self.planner.pool.last_failure)] * len(problems)
+            return [Hold("device_error", planner.pool.last_failure)] * len(problems)
         with self._turn:
-            answers = self.planner.answer(problems)
+            answers = planner.answer(problems)
         for problem, answer in zip(problems, answers, strict=True):
             if isinstance(answer, Hold) and answer.reason == "model_error":
                 self._log_model_error(problem.recipe.name, answer.detail)
@@ -49,8 +55,12 @@ class DeviceWatchdog:
         old, self.planner = self.planner, planner
         self._quiet_until_s.clear()
         if not self._is_opening:
-            with self._turn:
-                old.pool.close()
+            threading.Thread(target=self.close, args=[old], name="device").start()
+
+    def close(self, planner: Planner | None = None) -> None:
+        """It waits for a search that is under way."""
+        with self._turn:
+            (planner or self.planner).pool.close()
 
     def _log_model_error(self, recipe: str, detail: str) -> None:
         """It recurs in every cycle and for every machine, so it is said once in a while."""

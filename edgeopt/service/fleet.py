@@ -1,9 +1,7 @@
-"""All machines' states, shared by the network thread and the decision loop."""
+"""All machines' states, which belong to the loop's thread."""
 
 import json
-import queue
 from collections.abc import Container, Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Connection, select
@@ -14,7 +12,6 @@ from edgeopt.control.machine_state import MachineState, Update
 from edgeopt.cutting.shop import Machine, ModelFacts
 from edgeopt.history.store import tables
 from edgeopt.models.runtime import Model
-from edgeopt.service.fair_lock import FairLock
 from edgeopt.service.given_rows import read_given
 from edgeopt.service.isolation import contained
 from edgeopt.service.run_rows import LastRun, read_last_runs
@@ -45,14 +42,13 @@ def _standing(connection: Connection, text: Column[str], *columns: Column[str]) 
 
 
 class Fleet:
-    """Hold `lock` to touch a state, the learner or a set of machines.
+    """Other threads may read a state, but only the loop changes one.
 
     The cycle empties `heard` and `urgent`, and the gate `news` and `endangered`. The machines in
     `untaught` wait for a taught part from the history.
     """
 
     def __init__(self, machines: Iterable[Machine], models: Mapping[ModelFacts, Model]) -> None:
-        self.lock = FairLock()
         self.states = {machine.name: MachineState(machine) for machine in machines}
         self.learner = Learner(models)
         self.heard: set[str] = set()
@@ -60,7 +56,6 @@ class Fleet:
         self.news: set[str] = set()
         self.endangered: set[str] = set()
         self.untaught: set[str] = set()
-        self._alarm: queue.SimpleQueue[None] = queue.SimpleQueue()  # safe in a signal handler
 
     @property
     def tools(self) -> set[tuple[str, str]]:
@@ -114,18 +109,4 @@ class Fleet:
             self.endangered.add(name)
         if update.urgent:
             self.news.add(name)
-            self.hurry(name)
-
-    def hurry(self, name: str) -> None:
-        if name not in self.urgent:
             self.urgent.add(name)
-            self.wake()
-
-    def wake(self) -> None:
-        self._alarm.put(None)
-
-    def sleep(self, at_most_s: float) -> None:
-        with suppress(queue.Empty):
-            self._alarm.get(timeout=max(at_most_s, 0))
-            while True:
-                self._alarm.get_nowait()

@@ -1,6 +1,6 @@
-"""The last stop before the broker, on the thread that hears the machines.
+"""The one door: every override passes here just before it is sent.
 
-So no fact can arrive between the last look at an answer and its sending. Protective
+No fact can arrive between the last look at an answer and its sending. Protective
 overrides leave from here without a model, a device or the disk, and are stored afterwards.
 """
 
@@ -34,35 +34,33 @@ class Gate:
     def release(self, stored: Outcome, now: Moment) -> Outcome:
         """What may still be sent. The changes mark the rest as not applied."""
         cycle, passed, changes = self.cycle, [], list[Change]()
-        with cycle.fleet.lock:
-            results = [(said.case, said.answer) for said in stored.outgoing]
-            for said, is_current in zip(stored.outgoing, cycle.current(results, now), strict=True):
-                name = said.message["machine"]
-                is_overtaken = said.case.revision < said.case.state.protected_revision
-                if is_current and not is_overtaken:
-                    passed.append(said)
-                    self._note(said)
-                else:
-                    cycle.announcer.take_back(name)
-                    changes.append(Applied(name, said.message["id"], False, None))
+        results = [(said.case, said.answer) for said in stored.outgoing]
+        for said, is_current in zip(stored.outgoing, cycle.current(results, now), strict=True):
+            name = said.message["machine"]
+            is_overtaken = said.case.revision < said.case.state.protected_revision
+            if is_current and not is_overtaken:
+                passed.append(said)
+                self._note(said)
+            else:
+                cycle.announcer.take_back(name)
+                changes.append(Applied(name, said.message["id"], False, None))
         return Outcome(passed, stored.alarms, changes)
 
     def react(self, now: Moment) -> Outcome:
         """Protective overrides, and holds for machines whose news has gone unanswered."""
         fleet, outcome = self.cycle.fleet, Outcome([], [], [])
-        with fleet.lock:
-            for name in fleet.news:
-                if now.steady_s < self._standing_until_s.get(name, 0):
-                    self._waiting_since_s.setdefault(name, now.steady_s)
-            waiting = self._waiting_since_s.items()
-            late = {name for name, since_s in waiting if now.steady_s - since_s >= PATIENCE_S}
-            for name in sorted(fleet.endangered | late):
-                self._waiting_since_s.pop(name, None)
-                if state := fleet.states.get(name):
-                    with contained(name):
-                        self._answer(state, now, outcome, is_late=name in late)
-            fleet.news.clear()
-            fleet.endangered.clear()
+        for name in fleet.news:
+            if now.steady_s < self._standing_until_s.get(name, 0):
+                self._waiting_since_s.setdefault(name, now.steady_s)
+        waiting = self._waiting_since_s.items()
+        late = {name for name, since_s in waiting if now.steady_s - since_s >= PATIENCE_S}
+        for name in sorted(fleet.endangered | late):
+            self._waiting_since_s.pop(name, None)
+            if state := fleet.states.get(name):
+                with contained(name):
+                    self._answer(state, now, outcome, is_late=name in late)
+        fleet.news.clear()
+        fleet.endangered.clear()
         return outcome
 
     def _answer(self, state: MachineState, now: Moment, outcome: Outcome, *, is_late: bool) -> None:
@@ -73,7 +71,7 @@ class Gate:
         except Exception as error:
             answer = failed(name, error)
         if isinstance(answer, Problem):
-            cycle.fleet.hurry(name)
+            cycle.fleet.urgent.add(name)
             if not is_late:
                 return
             answer = _LATE
@@ -84,10 +82,8 @@ class Gate:
         alarms = drain_alarms(state, timestamp(now.epoch_s))
         outcome.alarms.extend(alarms)
         outcome.changes.extend(map(records.of_alarm, alarms))
-        if said := cycle.announce(cycle.case(state, answer, now), answer, now):
-            outcome.outgoing.append(said[0])
-            outcome.changes.extend(said[1])
-            self._note(said[0])
+        if said := cycle.announce(outcome, cycle.case(state, answer, now), answer, now):
+            self._note(said)
         if answer is _LATE and now.steady_s < self._standing_until_s.get(name, 0):
             self._waiting_since_s[name] = now.steady_s
 

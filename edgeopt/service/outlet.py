@@ -16,8 +16,6 @@ from edgeopt.service.isolation import contained
 
 
 class Outlet:
-    """Belongs to the network thread."""
-
     def __init__(
         self,
         topics: Topics,

@@ -19,7 +19,7 @@ LastRun = tuple[str, Run, Stop | None]  # with its machine
 
 
 def rows_of_runs(states: Iterable[MachineState], *, is_last_call: bool = False) -> list[Change]:
-    """Hold the fleet's lock. Only a run that may go on has a `progress`."""
+    """Only a run that may go on has a `progress`."""
     changes: list[Change] = []
     for state in states:
         machine, watch = state.machine.name, state.runs

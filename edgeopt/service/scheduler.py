@@ -17,16 +17,13 @@ class Scheduler:
         self._waiting: deque[str] = deque()
         self._due_at_s = time.monotonic()
 
-    def next_slice(
-        self, machines: Collection[str], interval_s: float, commit_s: float
-    ) -> list[str]:
-        """Each slice waits for its commit, so a slow disk calls for fewer of them."""
+    def next_slice(self, machines: Collection[str], interval_s: float) -> list[str]:
         if (now_s := time.monotonic()) < self._due_at_s:
             return []
         if not self._waiting:
             self._waiting += machines
-        share = max(1 / _MOST_SLICES, 4 * commit_s / interval_s)
-        size = min(max(math.ceil(share * len(machines)), _SMALLEST_SLICE), len(self._waiting))
+        size = max(math.ceil(len(machines) / _MOST_SLICES), _SMALLEST_SLICE)
+        size = min(size, len(self._waiting))
         lasts_s = interval_s * min(size / len(machines), 1) if machines else interval_s
         # Slices that are late follow at once, but a stall is not made up for with a second round.
         self._due_at_s = max(self._due_at_s + lasts_s, now_s - interval_s + lasts_s)

@@ -1,4 +1,4 @@
-"""Starts the threads and the device, runs the decision loop, and stops them in order."""
+"""Starts the threads and the device, runs the loop, and stops them in order."""
 
 import hashlib
 import logging
@@ -31,7 +31,7 @@ from edgeopt.service.background import Background
 from edgeopt.service.cases import setups_of
 from edgeopt.service.commands import carry_out
 from edgeopt.service.config.loader import Config
-from edgeopt.service.cycle import Cycle, Outcome
+from edgeopt.service.cycle import Cycle
 from edgeopt.service.device_watchdog import DeviceWatchdog
 from edgeopt.service.edge_node import EdgeNode, node_of
 from edgeopt.service.fleet import Fleet, read_stored
@@ -40,10 +40,9 @@ from edgeopt.service.ingest.decoder import Decoder
 from edgeopt.service.ingest.receiver import Receiver, now, read_receipts
 from edgeopt.service.isolation import contained
 from edgeopt.service.lobes import Diagrams, awaiting_lobes
+from edgeopt.service.loop import Loop
 from edgeopt.service.outlet import Outlet
-from edgeopt.service.profiles import load_wanted
 from edgeopt.service.reloader import Reloaded, Reloader
-from edgeopt.service.scheduler import Scheduler
 from edgeopt.service.systemd import Supervisor
 from edgeopt.service.vitals import Vitals, troubles_of
 
@@ -52,7 +51,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_LONGEST_SLEEP_S = 0.25
+_WATCH_EVERY_S, _LAST_ROWS_WITHIN_S = 0.2, 5.0
 _HUNG_AFTER_S, _COMMAND_WITHIN_S = 30.0, 5.0
 _NOT_TAKEN = "The service did not get to this command in time. Give it again."
 _NOT_STORED = "The command is in force, but not stored yet, so a restart now would forget it."
@@ -95,16 +94,15 @@ class Service:
         )
         self._receiver.react = self._outlet.react
         planner = planner or Planner(config.machines.values(), config.models, config.device_choice)
-        self._device = DeviceWatchdog(planner, self._fleet.wake)
+        self._device = DeviceWatchdog(planner, self._link.call)
         self._reloader, self._supervisor = Reloader(config), Supervisor()
         self._library: Library | None = None
         self._lobes = Background[Diagrams]("lobes", self._hurry, spare=4096)
         self._plans = Background[Plan]("plans", self._hurry)
         held.callback(self._lobes.close)
         held.callback(self._plans.close)
-        self._stopping = self._storing = False
-        self._scheduler, self._decided_at_s, self._commit_s = Scheduler(), 0.0, 0.0
-        self._beat_at_s, self._cycle_s, self._cycles = time.monotonic(), 0.0, 0
+        self._loop = Loop(self._gate, self._link, self._writer, self._outlet, database)
+        self._stopping, self._beat_at_s = False, time.monotonic()
         self._configure(config)
 
     @property
@@ -113,7 +111,7 @@ class Service:
 
     def stop(self) -> None:
         self._stopping = True
-        self._fleet.wake()
+        self._link.call()
 
     def reload(self) -> None:
         self._reloader.request()
@@ -166,8 +164,8 @@ class Service:
             decoder.repeats,
             writer.queued,
             link.waited_s,
-            self._cycle_s,
-            self._cycles,
+            self._loop.cycle_s,
+            self._loop.cycles,
             disk.full_in_days,
         )
 
@@ -178,49 +176,35 @@ class Service:
                 self._node.open()
             try:
                 self._watch_programs(self.config)
-                self._loop()
+                self._keep_ticking()
             finally:
                 self._shut_down()
             if (damage := self._writer.damage) and isinstance(self.config.store, Path):
                 start_afresh(self.config.store, damage).dispose()
                 raise OSError("Stopped, to start again on the new database.")
 
-    def _loop(self) -> None:
-        is_ready = False
+    def _keep_ticking(self) -> None:
+        is_ready, watch_at_s = False, 0.0
         while not (self._stopping or self._writer.damage):
-            self._watch_threads(feeds=is_ready)
-            self._device.revive()
+            if time.monotonic() >= watch_at_s:
+                watch_at_s = time.monotonic() + _WATCH_EVERY_S
+                self._watch_threads(feeds=is_ready)
+                self._device.revive()
+                if is_ready and (reloaded := self._reloader.poll()):
+                    self._adopt(reloaded)
             if self._device.has_tried and not is_ready:
                 is_ready = True
                 self._link.set_ready()
                 self._supervisor.notify("READY=1")
-            if self._storing or not is_ready:  # advice is stored first, so it must not pile up
-                self._fleet.sleep(_LONGEST_SLEEP_S)
-                continue
-            if reloaded := self._reloader.poll():
-                self._adopt(reloaded)
-            load_wanted(self._fleet, self._database)
-            self._decide()
-            self._fleet.sleep(min(self._scheduler.idle_s(), _LONGEST_SLEEP_S))
-
-    def _decide(self) -> None:
-        started_s = time.monotonic()
-        interval_s = self.config.file.optimizer.interval_s
-        due = self._scheduler.next_slice(self.config.machines, interval_s, self._commit_s)
-        outcome = self._gate.cycle.run(self._device.answer, now, due=due)
-        self._decided_at_s = time.monotonic()
-        took_s = self._decided_at_s - started_s
-        if outcome.changes:
-            self._storing = True
-            self._cycle_s, self._cycles = self._cycle_s + took_s, self._cycles + 1
-            self._writer.write(outcome.changes, partial(self._publish, outcome))
-            # While messages queue at the broker, taking them in gets most of our time.
-            time.sleep(min(2 * took_s, _LONGEST_SLEEP_S) if self._link.waited_s else 0)
+            if is_ready:
+                self._loop.tick(self._device.solver, self.config.file.optimizer.interval_s)
+            else:
+                self._link.step()
 
     def _watch_threads(self, *, feeds: bool) -> None:
         """A missing broker or a full disk is no reason to restart: the watchdog is still fed."""
         self._beat_at_s = time.monotonic()
-        if not (self._link.is_alive and (self._writer.is_alive or self._writer.damage)):
+        if not (self._writer.is_alive or self._writer.damage):
             raise RuntimeError("a thread of the service has died")
         self._writer.log_delay()
         if self._library:
@@ -229,22 +213,14 @@ class Service:
             self._supervisor.feed(lambda: " ".join(self.vitals().troubles.values()) or "Running.")
 
     def _is_hung(self) -> bool:
-        beats = self._beat_at_s, self._writer.beat_at_s, self._link.beat_at_s
+        beats = self._beat_at_s, self._writer.beat_at_s, self._loop.searching_since_s
         return time.monotonic() - min(beats) > _HUNG_AFTER_S
-
-    def _publish(self, outcome: Outcome) -> None:
-        """On the store thread, once the outcome is committed."""
-        self._commit_s += (time.monotonic() - self._decided_at_s - self._commit_s) / 4
-        if not self._stopping:
-            self._link.call(partial(self._outlet.send, outcome))
-        self._storing = False
-        self._fleet.wake()
 
     def _adopt(self, reloaded: Reloaded) -> None:
         config, planner, stored = reloaded
         self._device.replace(planner)
-        with self._fleet.lock:
-            self._fleet.adopt(config.machines, config.models, stored)
+        self._fleet.adopt(config.machines, config.models, stored)
+        self._loop.reconsider()
         self._configure(config)
         self._watch_programs(config)
         digests = ", ".join(facts.digest for facts in config.models)
@@ -263,15 +239,14 @@ class Service:
                 with contained(machine.name):
                     awaiting_lobes(self._lobes, machine, recipe, {})
         self._upkeep.retention = retention_of(config.file.store, config.store)
-        self._link.call(partial(self._receiver.adopt, config))
+        self._receiver.adopt(config)
         self._link.set_patience(m.stale_after_s for m in config.machines.values())
         if self._node:
             self._node.set_machines(config.machines)
         self.config = config
 
     def _hurry(self, machine: str) -> None:
-        with self._fleet.lock:
-            self._fleet.hurry(machine)
+        self._link.call(lambda: self._fleet.urgent.add(machine))
 
     def _watch_programs(self, config: Config) -> None:
         if self._library:
@@ -279,7 +254,7 @@ class Service:
         elif any(machine.programs for machine in config.file.machines.values()):
             from edgeopt.service.programs.library import Library  # slow, and many shops have none
 
-            self._library = Library(config, self._fleet)
+            self._library = Library(config, self._fleet, self._link.call)
             self._library.open()
 
     def _shut_down(self) -> None:
@@ -287,15 +262,15 @@ class Service:
         self._supervisor.notify("STOPPING=1")
         self._link.stop_taking()
         self._writer.stop_retrying()
-        with self._fleet.lock:
-            self._writer.write(self._gate.cycle.last_rows(now()))
-        self._writer.flush(5)
-        self._link.call(self._receiver.fall_back)
+        self._loop.close()
+        self._writer.write(self._gate.cycle.last_rows(now()))
+        self._writer.flush(_LAST_ROWS_WITHIN_S)
+        self._receiver.fall_back()
         self._link.close()
         if self._node:
             self._node.close()
         self._writer.close()
-        self._device.planner.pool.close()
+        self._device.close()
         if self._library:
             self._library.close()
         log.info("Stopped")

@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import sqlite3
+import threading
 import time
 from contextlib import ExitStack, closing
 
@@ -53,10 +54,24 @@ def held():
 def connect(held):
     def opened(port, name, machines, box=None, listener=None, version=None, **options):
         broker = Broker("127.0.0.1", port, version=version)
-        link = held.enter_context(closing(Link(broker, name, Topics("edgeopt", box), **options)))
+        link = Link(broker, name, Topics("edgeopt", box), **options)
         link.listen_to(machines, [])
         link.set_ready()
         link.open(listener or Listener())
+        is_over = threading.Event()
+
+        def keep_stepping():
+            while not is_over.is_set():
+                link.step()
+            link.close()
+
+        def leave():
+            is_over.set()
+            thread.join()
+
+        (thread := threading.Thread(target=keep_stepping)).start()
+        link.leave = leave
+        held.callback(leave)
         return link
 
     return opened
@@ -69,6 +84,10 @@ def small_packets(tmp_path, held):
     broker = Mosquitto(tmp_path, "allow_anonymous true\nmax_packet_size 900")
     held.callback(broker.stop)
     return broker.port
+
+
+def send(link, *messages):
+    link.call(lambda: link.publish(list(messages)))
 
 
 def state(machine, ts):
@@ -89,7 +108,7 @@ def test_packets_keep_to_the_brokers_maximum_size(small_packets, connect, held, 
     watcher.wait_status("online", "status/east")
     assert not any(link.troubles.values())
     for size in (2000, 2000, 800):
-        link.publish([Outbound("edgeopt/machine0/recommendation", "x" * size)])
+        send(link, Outbound("edgeopt/machine0/recommendation", "x" * size))
     watcher.send("machine199/ack", {})
     wait_for(lambda: watcher.on("machine0/recommendation") and listener.topics)
     assert "Maximum Packet Size is 900" in wait_for(lambda: link.troubles["broker"])
@@ -98,7 +117,7 @@ def test_packets_keep_to_the_brokers_maximum_size(small_packets, connect, held, 
 
 def test_a_broker_that_hangs_up_with_no_reason_gets_the_likely_ones(small_packets, connect, caplog):
     link = connect(small_packets, "us", ["a"], version="3.1.1")
-    link.publish([Outbound("edgeopt/a/state", "x" * 2000, retain=True)])
+    send(link, Outbound("edgeopt/a/state", "x" * 2000, retain=True))
     wait_for(lambda: "keeps hanging up" in caplog.text)
     assert "no packet of 2022 bytes" in caplog.text and "client_id" in caplog.text
 
@@ -139,21 +158,21 @@ def test_two_services_on_one_machine_say_so_and_one_stop_leaves_the_other_online
 ):
     listener = Listener()
     first = connect(port, "first", ["a", "b"], listener=listener)
-    first.publish([state("b", EARLY)])
+    send(first, state("b", EARLY))
     wait_for(lambda: watcher.on("b/state"))
     elsewhere = connect(port, "elsewhere", ["x"], "west")
     second = connect(port, "second", ["b", "c"])
-    second.publish([state("b", LATE)])
+    send(second, state("b", LATE))
     assert "'second'" in wait_for(lambda: first.troubles["rivals"])
     assert "'first'" in wait_for(lambda: second.troubles["rivals"])
     assert "also advises b." in caplog.text and not elsewhere.troubles["rivals"]
 
-    second.close()
+    second.leave()
     wait_for(lambda: b"offline" in [message.payload for message in watcher.on("status")])
     watcher.wait_status("online")
     wait_for(lambda: not first.troubles["rivals"] and len(watcher.on("b/state")) > 2)
     assert retained(port)["status"] == b"online" and EARLY in str(retained(port)["b/state"])
-    first.close()
+    first.leave()
     assert retained(port)["status"] == b"offline" and listener.topics == []
 
 
@@ -180,12 +199,12 @@ def test_a_removed_machines_state_is_cleared_unless_another_box_has_written_it(
     listener, departed = Listener(), dict.fromkeys(("moved", "gone"), EARLY)
     link = connect(port, "us", ["kept", "next", "shared"], None, listener, departed=departed)
     wait_for(lambda: b"" in [message.payload for message in watcher.on("gone/state")])
-    link.publish(state(machine, EARLY) for machine in ("kept", "next", "shared"))
+    send(link, *(state(machine, EARLY) for machine in ("kept", "next", "shared")))
     wait_for(lambda: watcher.on("shared/state"))
     watcher.send("shared/state", {"ts": LATE}, retain=True)
-    link.listen_to(["kept"], [])
+    link.call(lambda: link.listen_to(["kept"], []))
     wait_for(lambda: watcher.on("next/state")[-1].payload == b"")
-    link.close()
+    link.leave()
     assert set(retained(port)) == {"status", "kept/state", "moved/state", "shared/state"}
     assert listener.topics == []
 
@@ -204,7 +223,7 @@ def test_messages_come_and_go_while_the_database_is_locked(tmp_path, connect, he
     def store(deliveries, acknowledge):
         writer.write([row, tally, tally] * sum(bool(d.topic) for d in deliveries), acknowledge)
         if len(listener.topics) == sent:
-            link.publish([Outbound("edgeopt/a/alarm", "the last one was read")])
+            send(link, Outbound("edgeopt/a/alarm", "the last one was read"))
 
     listener = Listener(store)
     link = connect(broker.port, "us", ["a"], listener=listener, has_room=writer.has_room)
@@ -230,7 +249,7 @@ def test_with_no_room_the_link_still_sends_and_loses_nothing(port, watcher, conn
     link.call(lambda: room.insert(0, False))
     wait_for(lambda: not room[0])
     watcher.send("a/telemetry", {})
-    link.publish([Outbound("edgeopt/a/alarm", "overload")])
+    send(link, Outbound("edgeopt/a/alarm", "overload"))
     markers = len(watcher.on("status/sync-us"))
     wait_for(lambda: watcher.on("a/alarm") and len(watcher.on("status/sync-us")) > markers + 2)
     assert listener.topics == [] and not link.troubles["broker"]

@@ -74,7 +74,7 @@ def test_an_urgent_answer_leaves_plain_cutting_for_later_and_loses_none(offline,
     run.step(CUTTING)
     run.wait(0.3)
     run.send(CUTTING | news)
-    run.fleet.hurry("lathe2")
+    run.fleet.urgent.add("lathe2")
     assert (booked_s(), booked_s(due=["lathe2"])) == pytest.approx((0.3, 0) if news else (0, 0.3))
 
 

@@ -36,7 +36,7 @@ class Shop:
         self.fleet = Fleet((config := self.configure()).machines.values(), config.models)
         for state in self.fleet.states.values():
             state.lookahead = Follower()
-        self.library = Library(config, self.fleet)
+        self.library = Library(config, self.fleet, lambda task: task())
 
     def configure(self, extra=""):
         return load_config(write_mill(self.folder, self.pinned, extra=extra, machines="ab"))

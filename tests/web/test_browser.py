@@ -6,7 +6,9 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
@@ -173,6 +175,19 @@ def test_an_engineer_enters_a_measurement_in_inches(browser, in_a_cut):
     assert json.loads(row["payload"])["ra_um"] == pytest.approx(63 * 0.0254)
 
 
+@contextmanager
+def hanging(service):
+    """A box that never refuses, and never answers."""
+    fleet, goes_on = service.fleet, threading.Event()
+    states = SimpleNamespace(get=lambda name: goes_on.wait() and fleet.states.get(name))
+    service.fleet = SimpleNamespace(states=states)
+    try:
+        yield
+    finally:
+        service.fleet = fleet
+        goes_on.set()
+
+
 def test_a_lost_connection_shows_and_passes(browser, in_a_cut):
     with served(in_a_cut) as address, visiting(browser, address, may_fail=True) as page:
         page.goto(f"{address}machines/vmc")
@@ -183,7 +198,7 @@ def test_a_lost_connection_shows_and_passes(browser, in_a_cut):
         expect(figure).to_have_css("text-decoration-line", "line-through")
         page.context.set_offline(False)
         expect(banner).to_be_hidden()
-        with in_a_cut.fleet.lock:  # a box that hangs, and never refuses
+        with hanging(in_a_cut):
             expect(banner).to_be_visible()
         expect(banner).to_be_hidden()
         expect(figure).to_have_css("text-decoration-line", "none")

@@ -113,7 +113,7 @@ class Connection:
 
     def step(self, timeout_s: float, wake: int | None = None) -> list[packets.Publish]:
         """Sends what waits, then reads what has come. A readable `wake` ends the wait."""
-        self._send()
+        self.send()
         sock = self._socket()
         is_buffered = self._inbox or (isinstance(sock, ssl.SSLSocket) and sock.pending())
         writers = [sock] if self._unsent or self._client.want_write() else []
@@ -127,7 +127,7 @@ class Connection:
 
     def only_send(self, timeout_s: float, wake: int) -> None:
         """In place of `step`, while there is no room for what would be read."""
-        self._send()
+        self.send()
         select.select([wake], [], [], timeout_s)
         self.heard_at_s = time.monotonic()  # the silence is ours
 
@@ -201,7 +201,7 @@ class Connection:
         part, self._for_paho = self._for_paho[:bufsize], self._for_paho[bufsize:]
         return part
 
-    def _send(self) -> None:
+    def send(self) -> None:
         """All that the socket takes: the next chance comes only after a whole read is handled."""
         self._send_some()
         while self.outbox and not self._unsent and len(self._in_flight) < self._max_in_flight:

@@ -1,7 +1,9 @@
-"""The network thread: keeps our session with the broker, and says whether we are online."""
+"""Keeps our session with the broker, and says whether we are online. Its owner calls `step`."""
 
 import logging
+import math
 import os
+import select
 import threading
 import time
 import weakref
@@ -30,8 +32,6 @@ _BRIEF_S, _BRIEF_IN_A_ROW = 10.0, 3
 
 
 class Listener(Protocol):
-    """Called on the network thread."""
-
     def on_connect(self, *, session_present: bool) -> None: ...
 
     def on_disconnect(self) -> None: ...
@@ -43,7 +43,7 @@ class Listener(Protocol):
 
 
 class Link:
-    """Any thread may call these methods."""
+    """Other threads may read it, and reach its own through `call`."""
 
     def __init__(
         self,
@@ -66,14 +66,15 @@ class Link:
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         weakref.finalize(self, os.close, self._wake).atexit = False  # `call` may outlast `close`
         self._connection: Connection | None = None
-        self._closed = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._dialler: threading.Thread | None = None
+        self._lag, self._tick_at_s = Lag(has_backlog=False), 0.0
+        self._dial_at_s, self._retry_s, self._connected_at_s = 0.0, _FIRST_RETRY_S, math.inf
+        self._is_closed = False
         self._is_ready = self._is_announced = self._is_taking_stopped = False
         self._has_heard_online = False
         self._complaint: str | None = None
         self._brief_connections = 0
         self.waited_s = 0.0
-        self.beat_at_s = time.monotonic()
 
     @property
     def is_connected(self) -> bool:
@@ -90,86 +91,108 @@ class Link:
         self._condition.behind_after_s = min([BEHIND_S, *stale_after_s])
 
     def open(self, listener: Listener) -> None:
-        self._thread = threading.Thread(target=self._run, args=[listener], name="mqtt", daemon=True)
-        self._thread.start()
+        self._listener = listener
 
-    @property
-    def is_alive(self) -> bool:
-        return bool(self._thread and self._thread.is_alive())
-
-    def call(self, task: Callable[[], None]) -> None:
-        """Runs it on the network thread."""
+    def call(self, task: Callable[[], None] = lambda: None) -> None:
+        """Has `step` run it soon. Safe from any thread, and from a signal handler."""
         self._calls.append(task)
         os.eventfd_write(self._wake, 1)
+
+    def step(self, timeout_s: float = _TICK_S) -> None:
+        """Sends what waits, hears what has come, and runs the calls."""
+        timeout_s = max(min(timeout_s, _TICK_S), 0.0)
+        try:
+            if connection := self._connection:
+                self._serve(connection, timeout_s)
+            else:
+                if not self._dialler and time.monotonic() >= self._dial_at_s:
+                    self._dialler = threading.Thread(target=self._dial, name="mqtt", daemon=True)
+                    self._dialler.start()
+                select.select([self._wake], [], [], timeout_s)
+                self._run_calls()
+        except OSError as error:
+            self._lose(error)
 
     def listen_to(self, machines: Iterable[str], other_filters: Iterable[str]) -> None:
         machines = list(machines)
         wide, own = self._topics.incoming("+"), self._topics.incoming(machines)
         filters = without_overlaps([*(own if self._topics.box else wide), *other_filters])
-
-        def resubscribe() -> None:
-            # The session may hold subscriptions from an earlier configuration.
-            self._obsolete = {*self._obsolete, *self._filters, *wide, *own} - {*filters}
-            added, self._filters = [f for f in filters if f not in self._filters], filters
-            farewells = self._neighbours.adopt(machines)
-            if self._connection:
-                self._connection.unsubscribe(sorted(self._obsolete))
-                self._connection.subscribe(added)
-                self._connection.subscribe(self._neighbours.leftovers, qos=0)
-                self._connection.outbox += farewells
-
-        self.call(resubscribe)
+        # The session may hold subscriptions from an earlier configuration.
+        self._obsolete = {*self._obsolete, *self._filters, *wide, *own} - {*filters}
+        added, self._filters = [f for f in filters if f not in self._filters], filters
+        farewells = self._neighbours.adopt(machines)
+        if self._connection:
+            self._connection.unsubscribe(sorted(self._obsolete))
+            self._connection.subscribe(added)
+            self._connection.subscribe(self._neighbours.leftovers, qos=0)
+            self._connection.outbox += farewells
 
     def set_ready(self) -> None:
         """`online` goes out once we are both subscribed and ready to answer."""
         self._is_ready = True
-        self.call(lambda: None)
 
-    def publish(self, messages: Iterable[Outbound]) -> None:
+    def publish(self, messages: list[Outbound]) -> None:
         """While there is no broker, only retained messages are kept for later."""
-        self.call(partial(self._enqueue, list(messages)))
+        self._neighbours.remember(messages)
+        if self._connection:
+            self._connection.outbox += messages
+            with suppress(OSError):  # the next step meets it again
+                self._connection.send()
 
     def stop_taking(self) -> None:
         """From here on, messages that the broker can keep are left with it."""
         self._is_taking_stopped = True
 
     def close(self) -> None:
-        self._closed.set()
-        self.call(lambda: None)
-        if self._thread:
-            self._thread.join(2 * _GOODBYE_S)
+        self._is_closed = True
+        if self._dialler:
+            self._dialler.join(_GOODBYE_S)
+        with suppress(OSError):
+            self._run_calls()
+            if self._connection:
+                self._say_goodbye(self._connection)
+        self._hang_up()
 
     def _status(self, word: str) -> Outbound:
         return Outbound(self._topics.status, word, retain=True)
-
-    def _enqueue(self, messages: list[Outbound]) -> None:
-        self._neighbours.remember(messages)
-        if self._connection:
-            self._connection.outbox += messages
 
     def _run_calls(self) -> None:
         with suppress(BlockingIOError):
             os.eventfd_read(self._wake)
         while self._calls:
             self._calls.popleft()()
-        self.beat_at_s = time.monotonic()
 
-    def _run(self, listener: Listener) -> None:
-        retry_s = _FIRST_RETRY_S
-        while not self._closed.is_set():
-            self._run_calls()
-            started_s = time.monotonic()
-            try:
-                self._serve(self._connect(), listener)
-            except OSError as error:
-                if isinstance(error, WrongVersion):
-                    self._version = self._broker.version
-                cause = error.strerror or str(error)
-                address = f"{self._broker.host}:{self._broker.port}"
-                self._complain(f"No broker at {address}: {cause}. Trying again.")
-                lasted = time.monotonic() - started_s > _LAST_RETRY_S
-                retry_s = _FIRST_RETRY_S if lasted else min(2 * retry_s, _LAST_RETRY_S)
-                self._closed.wait(retry_s)
+    def _dial(self) -> None:
+        """On a thread of its own, as a broker may take seconds to answer."""
+        try:
+            connection = self._connect()
+        except OSError as error:
+            self.call(partial(self._lose, error))
+            return
+        if self._is_closed:
+            connection.close()
+        else:
+            self.call(partial(self._begin, connection))
+
+    def _lose(self, error: OSError) -> None:
+        connected_s = time.monotonic() - self._connected_at_s
+        if self._connection:
+            self._explain_loss(self._connection, connected_s)
+        self._hang_up()
+        if isinstance(error, WrongVersion):
+            self._version = self._broker.version
+        address = f"{self._broker.host}:{self._broker.port}"
+        self._complain(f"No broker at {address}: {error.strerror or error}. Trying again.")
+        has_lasted = connected_s > _LAST_RETRY_S
+        self._retry_s = _FIRST_RETRY_S if has_lasted else min(2 * self._retry_s, _LAST_RETRY_S)
+        self._dialler, self._dial_at_s = None, time.monotonic() + self._retry_s
+
+    def _hang_up(self) -> None:
+        if connection := self._connection:
+            self._connection, self._connected_at_s = None, math.inf
+            self._condition.on_disconnect()
+            connection.close()
+            self._listener.on_disconnect()
 
     def _connect(self) -> Connection:
         """MQTT 5 lets us widen the window of unacknowledged messages. Old brokers lack it."""
@@ -183,53 +206,41 @@ class Link:
         self._version = "5"  # from now on, a slow answer is no sign of an old broker
         return connection
 
-    def _serve(self, connection: Connection, listener: Listener) -> None:
+    def _begin(self, connection: Connection) -> None:
         log.info("Connected to the broker at %s:%d", self._broker.host, self._broker.port)
         self._connection, self._is_announced, self._complaint = connection, False, None
-        self._has_heard_online = False
+        self._has_heard_online, self._connected_at_s = False, time.monotonic()
+        self._lag, self._tick_at_s = Lag(has_backlog=connection.session_present), 0.0
         self._neighbours.call_soon()
-        lag, tick_at_s = Lag(has_backlog=connection.session_present), 0.0
-        connected_at_s = time.monotonic()
-        try:
-            listener.on_connect(session_present=connection.session_present)
-            if connection.session_present:
-                connection.unsubscribe(sorted(self._obsolete))
-            connection.subscribe([*self._filters, self._sync_topic])
-            # At QoS 0, the broker queues none of these while we are away.
-            around_us = [self._topics.status, self._topics.roll_call, *self._neighbours.leftovers]
-            connection.subscribe(around_us, qos=0)
-            while not self._closed.is_set():
-                if not self._has_room():
-                    connection.only_send(_TICK_S, self._wake)
-                elif messages := connection.step(_TICK_S, self._wake):
-                    self._deliver(messages, connection, lag, listener)
-                self._run_calls()
-                now_s = time.monotonic()
-                if not connection.subscribing:
-                    if marker := lag.marker(now_s):
-                        connection.outbox.appendleft(Outbound(self._sync_topic, marker))
-                    self._announce(connection)
-                if now_s >= tick_at_s:
-                    tick_at_s, self.waited_s = now_s + _TICK_S, lag.waited_s(now_s)
-                    self._watch(connection, now_s, now_s - connected_at_s)
-                    if not connection.subscribing:
-                        listener.on_tick(self.waited_s)
-            self._say_goodbye(connection)
-        except OSError:
-            self._explain_loss(connection, time.monotonic() - connected_at_s)
-            raise
-        finally:
-            self._connection = None
-            self._condition.on_disconnect()
-            connection.close()
-            listener.on_disconnect()
+        self._listener.on_connect(session_present=connection.session_present)
+        if connection.session_present:
+            connection.unsubscribe(sorted(self._obsolete))
+        connection.subscribe([*self._filters, self._sync_topic])
+        # At QoS 0, the broker queues none of these while we are away.
+        around_us = [self._topics.status, self._topics.roll_call, *self._neighbours.leftovers]
+        connection.subscribe(around_us, qos=0)
 
-    def _deliver(
-        self, messages: list[Publish], connection: Connection, lag: Lag, listener: Listener
-    ) -> None:
+    def _serve(self, connection: Connection, timeout_s: float) -> None:
+        if not self._has_room():
+            connection.only_send(timeout_s, self._wake)
+        elif messages := connection.step(timeout_s, self._wake):
+            self._deliver(messages, connection)
+        self._run_calls()
+        now_s = time.monotonic()
+        if not connection.subscribing:
+            if marker := self._lag.marker(now_s):
+                connection.outbox.appendleft(Outbound(self._sync_topic, marker))
+            self._announce(connection)
+        if now_s >= self._tick_at_s:
+            self._tick_at_s, self.waited_s = now_s + _TICK_S, self._lag.waited_s(now_s)
+            self._watch(connection, now_s, now_s - self._connected_at_s)
+            if not connection.subscribing:
+                self._listener.on_tick(self.waited_s)
+
+    def _deliver(self, messages: list[Publish], connection: Connection) -> None:
         if self._is_taking_stopped:
             messages = [message for message in messages if not message.packet_id]
-        deliveries, now_s = [], time.monotonic()
+        deliveries, now_s, lag = [], time.monotonic(), self._lag
         waited_s = lag.waited_s(now_s)
         for message in messages:
             if self._overhear(message, connection, lag, now_s):
@@ -242,7 +253,7 @@ class Link:
         # A packet's number dies with its connection, so this one takes the acknowledgements.
         acknowledge = partial(connection.acknowledge, packet_ids)
         if deliveries:
-            listener.on_deliveries(deliveries, partial(self.call, acknowledge))
+            self._listener.on_deliveries(deliveries, partial(self.call, acknowledge))
 
     def _overhear(self, message: Publish, connection: Connection, lag: Lag, now_s: float) -> bool:
         """Takes a message that is for the link itself, and says whether it was one."""
@@ -308,7 +319,6 @@ class Link:
             connection.outbox += self._neighbours.retained
 
     def _say_goodbye(self, connection: Connection) -> None:
-        self._run_calls()
         last_words = [each for each in connection.outbox if each.topic != self._status_topic]
         last_words += self._neighbours.goodbye()
         connection.outbox = deque([self._status("offline"), *last_words])

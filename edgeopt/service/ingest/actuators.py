@@ -16,8 +16,6 @@ log = logging.getLogger(__name__)
 
 
 class Actuators:
-    """Belongs to the network thread."""
-
     def __init__(self) -> None:
         self._writers: dict[str, OverrideWriter] = {}
         self._commands: list[Command] = []

@@ -48,11 +48,8 @@ def _sent_s(now: Moment, waited_s: float) -> float:
 
 
 class Decoder:
-    """Belongs to the network thread."""
-
     def __init__(self, config: Config, fleet: Fleet, topics: Topics) -> None:
         self._fleet, self._topics, self._recorder = fleet, topics, Recorder(fleet)
-        self.lock = fleet.lock
         self.refusals, self.actuators = Refusals(), Actuators()
         self.router = Router({}, ())
         self.taken, self.repeats = Counter[str](), 0

@@ -1,4 +1,4 @@
-"""The network thread's work: each message is taken once, stored, and only then acknowledged."""
+"""Each message is taken once, stored, and only then acknowledged."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -50,14 +50,13 @@ class Receiver:
 
     def on_deliveries(self, deliveries: list[Delivery], acknowledge: Callable[[], None]) -> None:
         changes, moment = [], now()
-        with self._decoder.lock:  # one wait for all of them, as the last may be an overload
-            for delivery in deliveries:
-                is_redelivered, was_seen = self._receipts.check(delivery)
-                if is_redelivered:
-                    self._decoder.repeats += 1
-                elif delivery.topic != MARKER:
-                    changes += self._decoder.take(delivery, moment, was_seen=was_seen)
-            self.react()
+        for delivery in deliveries:
+            is_redelivered, was_seen = self._receipts.check(delivery)
+            if is_redelivered:
+                self._decoder.repeats += 1
+            elif delivery.topic != MARKER:
+                changes += self._decoder.take(delivery, moment, was_seen=was_seen)
+        self.react()
         self._store(changes, acknowledge)
 
     def on_tick(self, waited_s: float) -> None:
@@ -86,7 +85,7 @@ class Receiver:
 
     def _command(self, commands: list[Command]) -> None:
         if commands:
-            self._link.publish(Outbound(*command, qos=0) for command in commands)
+            self._link.publish([Outbound(*command, qos=0) for command in commands])
 
     def _store(self, changes: list[Change], on_commit: Callable[[], None] = lambda: None) -> None:
         # Markers alone are not worth a write to disk each second.

@@ -100,15 +100,13 @@ class Recorder:
         return changes + self._given_rows(state)
 
     def lose(self, state: MachineState, why: str) -> None:
-        with self._fleet.lock:
-            self._fleet.note(state.machine.name, state.on_loss(why))
+        self._fleet.note(state.machine.name, state.on_loss(why))
 
     def context(
         self, state: MachineState, message: Context, text: str, now: Moment
     ) -> list[Change]:
-        with self._fleet.lock:
-            update = state.on_context(message.tool, message.values(), message.ended(), now.epoch_s)
-            self._fleet.note(state.machine.name, update)
+        update = state.on_context(message.tool, message.values(), message.ended(), now.epoch_s)
+        self._fleet.note(state.machine.name, update)
         row = _row(state, _sent_s(message, now), text) | {"tool": update.tool}
         return [Row(tables.contexts, row), *self._given_rows(state)]
 
@@ -116,14 +114,12 @@ class Recorder:
         self, state: MachineState, message: Measurement, text: str, now: Moment
     ) -> list[Change]:
         entry, results, machine = uuid.uuid4().hex, message.results(), state.machine
-        with self._fleet.lock:
-            tool = machine.tool_key(message.tool) if message.tool else state.tool
-            measuring.enter(self._fleet.learner, state, tool or "", entry, results)
+        tool = machine.tool_key(message.tool) if message.tool else state.tool
+        measuring.enter(self._fleet.learner, state, tool or "", entry, results)
         return of_entry(machine.name, tool, entry, results, timestamp(_sent_s(message, now)), text)
 
     def _given_rows(self, state: MachineState) -> list[Change]:
-        with self._fleet.lock:
-            return [row_of(state.machine.name, given) for given in state.given.unsaved()]
+        return [row_of(state.machine.name, given) for given in state.given.unsaved()]
 
     def _timing(
         self, state: MachineState, values: Mapping[str, Any], now: Moment, waited_s: float
@@ -143,11 +139,10 @@ class Recorder:
         sent_s: float,
         lasts_s: float | None = None,
     ) -> Update:
-        with self._fleet.lock:
-            update = state.on_telemetry(
-                reading, now.steady_s, age_s, sent_s=sent_s, lasts_s=lasts_s, epoch_s=now.epoch_s
-            )
-            self._fleet.note(state.machine.name, update)
+        update = state.on_telemetry(
+            reading, now.steady_s, age_s, sent_s=sent_s, lasts_s=lasts_s, epoch_s=now.epoch_s
+        )
+        self._fleet.note(state.machine.name, update)
         return update
 
     def _changes(

@@ -7,6 +7,8 @@ times a second, and directs the simulation.
 import logging
 import threading
 import time
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ from edgeopt.control.machine_state import MachineState
 from edgeopt.plan.track import Track
 from edgeopt.service.config.loader import Config
 from edgeopt.service.fleet import Fleet
-from edgeopt.service.isolation import contained
+from edgeopt.service.isolation import failed
 from edgeopt.service.jobs import job_file_of
 from edgeopt.service.programs.folder import Entry, Listing
 from edgeopt.service.programs.shelf import Kept, Shelf, shelves_of
@@ -42,8 +44,11 @@ class _Shop(NamedTuple):
 
 
 class Library:
-    def __init__(self, config: Config, fleet: Fleet) -> None:
-        self._fleet, self._shop = fleet, _Shop(config, {}, {})
+    def __init__(
+        self, config: Config, fleet: Fleet, on_loop: Callable[[Callable[[], None]], None]
+    ) -> None:
+        """`on_loop` runs a task on the thread that owns the fleet, which calls all else here."""
+        self._fleet, self._on_loop, self._shop = fleet, on_loop, _Shop(config, {}, {})
         self._offered: dict[str, Track | str] = {}
         self._simulation: Simulation | None = None
         self._job: _Job | None = None
@@ -59,12 +64,11 @@ class Library:
         """A shelf that the new configuration does not touch keeps its tracks."""
         old, keys = self._shop.shelves, shelves_of(config)
         shelves = {key: old.get(key) or Shelf(key[0]) for key in keys.values()}
-        with self._fleet.lock:
-            before = self._shop.by_machine
-            self._shop = _Shop(config, shelves, {name: shelves[key] for name, key in keys.items()})
-            for name, shelf in before.items():
-                if self._shop.by_machine.get(name) is not shelf:
-                    self._withdraw(name, "The configuration has changed.")
+        before = self._shop.by_machine
+        self._shop = _Shop(config, shelves, {name: shelves[key] for name, key in keys.items()})
+        for name, shelf in before.items():
+            if self._shop.by_machine.get(name) is not shelf:
+                self._withdraw(name, "The configuration has changed.")
 
     def open(self) -> None:
         for thread in self._threads:
@@ -80,9 +84,8 @@ class Library:
         if not all(thread.is_alive() for thread in self._threads):
             raise RuntimeError("a thread of the service has died")
         if time.monotonic() - self._looked_at_s > _SILENT_AFTER_S:
-            with self._fleet.lock:
-                for name in self._shop.by_machine:
-                    self._withdraw(name, "The folder of programs does not answer.")
+            for name in self._shop.by_machine:
+                self._withdraw(name, "The folder of programs does not answer.")
 
     def _withdraw(self, machine: str, why: str) -> None:
         if state := self._fleet.states.get(machine):
@@ -93,7 +96,7 @@ class Library:
             state.lookahead.offer(program, answer)
             if answer != self._offered.get(name := state.machine.name):
                 self._offered[name] = answer
-                self._fleet.hurry(name)
+                self._fleet.urgent.add(name)
 
     def _keep_listing(self) -> None:
         listings: dict[Path, Listing] = {}
@@ -122,21 +125,26 @@ class Library:
 
     def _serve_machines(self, shop: _Shop) -> tuple[list[_Job], set[int]]:
         """Returns the files that machines wait for, and the ids of the results in use."""
-        with self._fleet.lock:
-            states = {name: self._fleet.states.get(name) for name in shop.by_machine}
-            wanted = {name: state.lookahead.wanted for name, state in states.items() if state}
-        asked = {(shop.by_machine[name], program) for name, program in wanted.items() if program}
-        found = {(shelf, program): shelf.look_up(program) for shelf, program in asked}
-        with self._fleet.lock:
-            self._offered = {name: self._offered.get(name, "") for name in wanted if wanted[name]}
-            for name, program in wanted.items():
-                state = states[name]
-                if program and state and program == state.lookahead.wanted and shop is self._shop:
-                    with contained(name):
-                        simulated = found[shop.by_machine[name], program][0]
-                        self._offer(state, _believed(state, program, simulated))
+        states = self._fleet.states
+        asked = {
+            name: (shelf, program)
+            for name, shelf in shop.by_machine.items()
+            if name in states and (program := states[name].lookahead.wanted)
+        }
+        found = {key: key[0].look_up(key[1]) for key in set(asked.values())}
+        results = {name: (key[1], found[key][0]) for name, key in asked.items()}
+        self._on_loop(partial(self._hand_over, shop, results))
         asked_for = [_Job(shelf, entry) for (shelf, _), (_, entry) in found.items() if entry]
         return asked_for, {id(simulated) for simulated, _ in found.values()}
+
+    def _hand_over(self, shop: _Shop, results: Mapping[str, tuple[str, Simulated]]) -> None:
+        self._offered = {name: self._offered.get(name, "") for name in results}
+        for name, (program, simulated) in results.items() if shop is self._shop else ():
+            if (state := self._fleet.states.get(name)) and program == state.lookahead.wanted:
+                try:
+                    self._offer(state, _believed(state, program, simulated))
+                except Exception as error:
+                    failed(name, error)
 
     def _collect(self) -> None:
         if not (self._job and self._simulation):

@@ -28,13 +28,13 @@ class Followed(NamedTuple):
 def followed_by(site: Site, name: str) -> Followed | None:
     if not site.service:
         return None
-    with (fleet := site.service.fleet).lock:
-        if not (state := fleet.states.get(name)):
-            return None
-        ahead, recipes = state.lookahead, state.machine.tools.values()
-        if not ((place := ahead.place) and ahead.source and ahead.source != "load"):
-            return None
-        known = ahead.wanted, ahead.source, place.track, place.spans, ahead.window
+    if not (state := site.service.fleet.states.get(name)):
+        return None
+    ahead, recipes = state.lookahead, state.machine.tools.values()
+    place, source = ahead.place, ahead.source  # read once, as the loop goes on meanwhile
+    if not (place and source and source != "load"):
+        return None
+    known = ahead.wanted, source, place.track, place.spans, ahead.window
     return Followed(*known, any(recipe.process == "turning" for recipe in recipes))
 
 
