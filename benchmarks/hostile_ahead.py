@@ -10,21 +10,20 @@ import logging
 import math
 import random
 import tempfile
-from collections import Counter, deque
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from hostile_machine import TOLERANCE, Line
+from closed_loop import STALL_GRACE_S, FaultyShop, JudgedCell
+from hostile_machine import TOLERANCE
 from lookahead_parts import Part, program, toolpath
-from lookahead_shop import INTERVAL_S, POSITION, UNSENT, Cell, Shop, configured, section, tracks_of
+from lookahead_shop import POSITION, UNSENT, Cell, configured, section, tracks_of
 
-from edgeopt.cutting.hold import Hold
 from edgeopt.search.planner import Planner
 from edgeopt.sim.mill import Mill
 from edgeopt.sim.workpiece import EndMill
 
-FLEET, STALL_S, STALL_GRACE_S, METER_S = 50, 2.0, 0.5, 0.2
-_STALLS = "hung device", "locked database"
+FLEET, STALL_S, METER_S = 50, 2.0, 0.2
 
 
 def _part(name, depth_mm, points, step_mm=1e3, f_mm_min=1400, top_mm=0) -> Part:
@@ -56,7 +55,7 @@ WRONG = [
 ]
 
 
-class HostileCell(Cell):
+class HostileCell(Cell, JudgedCell):
     def __init__(self, seed: int) -> None:
         self._dice = dice = random.Random(seed)
         self.source = dice.choice(("program", "program", "program", "taught", "load"))
@@ -68,10 +67,9 @@ class HostileCell(Cell):
         unsent = UNSENT.get(self.source, () if self._position else POSITION)
         mill = Mill(path, "part.nc", seed, dice.uniform(0.8, 1.2))
         super().__init__(mill, 1 + (self.source == "taught"), unsent)
-        self.up, self.down = Line(dice), Line(dice)
-        self._lags_s = [dice.choice((0, 0, 0.1, 0.4)) for _ in range(2)]
-        self._writes = deque(), deque()
-        self._locked_at_s = [self._sometime(0.1), self._sometime(0.1)]
+        self.spoil_wires(dice)
+        mill.lags_s = [dice.choice((0, 0, 0.1, 0.4)) for _ in range(2)]
+        mill.locked_at_s = [self._sometime(0.1), self._sometime(0.1)]
         self._held_at_s, self._harder_at_s = self._sometime(0.2), self._sometime(0.15)
         self._lines_ahead = dice.choice((0, 0, 0, 2))
         self._programmed_fz_mm = path.fz_mm(path.f_mm_min / 60)
@@ -82,9 +80,7 @@ class HostileCell(Cell):
         }
         is_right = self.filed is self.part and self._harder_at_s == math.inf
         self.is_foreseen = self.source == "program" and is_right
-        self.round_trip_s = 0.2 + self.up.most_s + self.down.most_s + sum(self._lags_s) + METER_S
-        self.harms, self._since_s, self._deadlines_s, self._lost_until_s = {}, {}, {}, 0.0
-        self.grace_s, self._unforeseen_until_s = 0.0, -1.0
+        self.meter_s, self.harms, self._unforeseen_until_s = METER_S, {}, -1.0
 
     def section(self, name: str) -> str:
         """One in five is programmed too fast for its tool, so that the spindle must come down."""
@@ -100,16 +96,13 @@ class HostileCell(Cell):
         return section(name, self.filed, "\n".join(tool), machine, vc_m_min)
 
     def turn(self, spindle_percent, feed_percent, now_s: float) -> None:
-        for knob, percent in enumerate((spindle_percent, feed_percent)):
-            if percent is not None:
-                self._writes[knob].append((now_s + self._lags_s[knob], percent))
-            while self._writes[knob] and self._writes[knob][0][0] <= now_s:
-                self._set(knob, self._writes[knob].popleft()[1])
-            if now_s >= self._locked_at_s[knob]:
-                knobs = self.mill.spindle_percent, self.mill.feed_percent
-                if 100 not in (knobs[0], knobs[knob]) and self._unforeseen_until_s < 0:
-                    self._unforeseen_until_s = now_s + self.round_trip_s + STALL_GRACE_S
-                self._set(knob, 100.0)
+        """Sees whether a lock takes an override back while the spindle is not at 100 %."""
+        mill, (spindle_at_s, feed_at_s) = self.mill, self.mill.locked_at_s
+        spindle, feed = mill.land(spindle_percent, feed_percent, now_s)
+        is_jolt = spindle != 100 and (now_s >= spindle_at_s or (now_s >= feed_at_s and feed != 100))
+        if is_jolt and self._unforeseen_until_s < 0:
+            self._unforeseen_until_s = now_s + self.round_trip_s + STALL_GRACE_S
+        mill.turn(None, None, now_s)
 
     def advance(self, now_s: float) -> slice:
         mill = self.mill
@@ -127,25 +120,10 @@ class HostileCell(Cell):
             message["line"] = min(message["line"] + self._lines_ahead, int(lines[-1]))
         if "x_mm" in message and self._position == "machine":
             message |= {"x_mm": message["x_mm"] - 310, "z_mm": message["z_mm"] - 122}
-        self.up.send(message | {"shown": [*self._since_s.items()]}, now_s)
-
-    def heard(self, message, now_s: float) -> None:
-        for name, since_s in message["shown"]:
-            if self._since_s.get(name) == since_s:
-                deadline_s = max(now_s + self.round_trip_s + self.grace_s, self._lost_until_s)
-                self._deadlines_s.setdefault(name, deadline_s)
-
-    def tell(self, message, now_s: float) -> bool:
-        if not (is_sent := super().tell(message, now_s)):  # nothing can help before the next one
-            self._lost_until_s = until_s = now_s + INTERVAL_S + self.round_trip_s
-            self._deadlines_s = {name: max(s, until_s) for name, s in self._deadlines_s.items()}
-        return is_sent
+        self.send(message, now_s)
 
     def _sometime(self, chance: float) -> float:
         return self._dice.uniform(0, 8) if self._dice.random() < chance else math.inf
-
-    def _set(self, knob: int, percent: float) -> None:
-        setattr(self.mill, ("spindle_percent", "feed_percent")[knob], percent)
 
     def _judge(self, steps: slice, now_s: float) -> None:
         mill, broken = self.mill, {}
@@ -158,50 +136,14 @@ class HostileCell(Cell):
             limit = self.limits[name]
             if (share := float(true[programmed <= limit].max(initial=0)) / limit) > TOLERANCE:
                 broken[name] = share
-        self._since_s = {name: self._since_s.get(name, now_s) for name in broken}
-        self._deadlines_s = {n: at_s for n, at_s in self._deadlines_s.items() if n in broken}
+        overdue = self.overdue(broken, now_s)
         for name, share in broken.items():
-            is_late = now_s > self._deadlines_s.get(name, math.inf)
+            is_late = name in overdue
             if is_late or (self.is_foreseen and now_s > self._unforeseen_until_s):
                 kind = f"{self.source}, {name}, {'lasting' if is_late else 'unforeseen'}"
                 self.harms[kind] = max(
                     self.harms.get(kind, (0, 0)), (round(share, 2), round(now_s, 2))
                 )
-
-
-class HostileShop(Shop):
-    def __init__(self, config, cells, planner, trace, seed: int) -> None:
-        super().__init__(config, cells, planner, trace)
-        self._dice = random.Random(-seed - 1)
-        self._fault = self._dice.choice((None, "failed device", *_STALLS))
-        self._fault_at_s = self._dice.uniform(2, 7)
-
-    def solve(self, problems):
-        if problems and problems[0].motion is None:  # for a plan, which no answer waits for
-            return super().solve(problems)
-        self._take_time("hung device")
-        if self._has("failed device"):
-            return [Hold("device_error", "It has failed.")] * len(problems)
-        return super().solve(problems)
-
-    def commit(self) -> None:
-        self._take_time("locked database")
-
-    def tick(self) -> None:
-        is_stalled = self._fault in _STALLS and -0.3 < self.now_s - self._fault_at_s < STALL_S
-        for cell in self.cells.values():
-            cell.grace_s = STALL_GRACE_S * is_stalled
-        super().tick()
-
-    def _has(self, fault: str) -> bool:
-        return self._fault == fault and 0 <= self.now_s - self._fault_at_s < STALL_S
-
-    def _take_time(self, fault: str) -> None:
-        """Messages go on arriving during a search and a commit."""
-        if self._dice.random() < 0.3:
-            self.tick()
-        while self._has(fault):
-            self.tick()
 
 
 @contextmanager
@@ -225,7 +167,9 @@ def score(bench, seeds: range, trace=None):
         for cell in cells.values():
             cell.track = tracks[cell.filed] if cell.source == "program" else cell.track
         config = configured(folder, (cell.section(name) for name, cell in cells.items()))
-        HostileShop(config, cells, planner, trace, first).run()
+        shop = FaultyShop(config, cells, planner, trace)
+        shop.draw_fault(first, 7, STALL_S)
+        shop.run()
         for name, cell in cells.items():
             harmed |= {name: cell.harms} if cell.harms else {}
             path, took_s = cell.mill.path, took_s + cell.results[-1][0].sum()

@@ -96,17 +96,14 @@ class _RecordedShop(Shop):
     def __init__(self, config, cell: Cell, planner, stored, hour: int) -> None:
         super().__init__(config, {NAME: cell}, planner)
         self.fleet.restore(stored)
-        self._ticks, self.changes = round(hour * _HOUR_S / TICK_S), []
-        self._cycle_once, self._gate.cycle.run = self._gate.cycle.run, self._recorded
+        self.ticks, self.changes = round(hour * _HOUR_S / TICK_S), []
 
-    def _recorded(self, *arguments, **options):
-        outcome = self._cycle_once(*arguments, **options)
-        self.changes += outcome.changes
-        return outcome
+    def commit(self, changes) -> None:
+        self.changes += changes
 
     def run(self) -> None:
         super().run()
-        self.changes += self._gate.cycle.last_rows(self._moment())
+        self.changes += self.gate.cycle.last_rows(self.moment())
 
 
 class Workshop:

@@ -120,31 +120,33 @@ def simulate(
     from edgeopt.service.config.reading import read_config_file
     from edgeopt.sim import session
     from edgeopt.sim.controller import Controller
+    from edgeopt.sim.passes import PassMachine
     from edgeopt.sim.physics import PLANTS
-    from edgeopt.sim.pocket import PocketController
+    from edgeopt.sim.pocket import PocketMill
 
     mqtt = read_config_file(config).mqtt if config else MqttSection()
     broker, known = broker_of(mqtt, config or Path()), [*PLANTS, POCKET_MILL]
-    controllers: dict[str, Controller | PocketController] = {}
+    controllers: dict[str, Controller] = {}
     for seed, entry in enumerate(machines or PLANTS):
         name, _, plant = entry.partition("=")
         if (plant := plant or name) not in known or not name or set(name) & set("/+#"):
             raise InputError(
                 f'--machine "{entry}" is no simulated machine. {suggest(plant, known)}'
             )
-        if plant == POCKET_MILL:
-            pocket = PocketController(pocket_program().read_text("ascii"), seed, follow_advice)
-            controllers[name], pocket.mill.hardness = pocket, hardness
-        else:
-            plain = Controller(PLANTS[plant], seed, follow_advice, wear_sensor)
-            controllers[name], plain.hardness = plain, hardness
+        machine = (
+            PocketMill(pocket_program().read_text("ascii"), seed, hardness)
+            if plant == POCKET_MILL
+            else PassMachine(PLANTS[plant], seed, hardness, wear_sensor)
+        )
+        controllers[name] = Controller(machine, follow_advice)
     ticks = session.simulate(
         controllers, host or mqtt.host, port or mqtt.port, mqtt.prefix, speed, broker.client()
     )
     with closing(ticks):
         _watch(controllers, ticks, math.inf if seconds is None else seconds)
     tallies = {
-        name: asdict(c.tally) | {"time_saved_percent": round(c.tally.time_saved_percent, 1)}
+        name: asdict(c.machine.tally)
+        | {"time_saved_percent": round(c.machine.tally.time_saved_percent, 1)}
         for name, c in controllers.items()
     }
     if as_json:
@@ -168,8 +170,8 @@ def _watch(controllers: "Controllers", ticks: Iterator[float], seconds: float) -
     with Live(console=console, redirect_stdout=False) as live, suppress(KeyboardInterrupt):
         for elapsed in ticks:
             lines = "\n".join(
-                f"{elapsed:3.0f} s  {name:6}  {c.status}  "
-                f"saved {c.tally.time_saved_percent:4.1f} %  {c.note}"
+                f"{elapsed:3.0f} s  {name:6}  {c.machine.status}  "
+                f"saved {c.machine.tally.time_saved_percent:4.1f} %  {c.note}"
                 for name, c in controllers.items()
             )
             if console.is_terminal:

@@ -1,164 +1,80 @@
-"""A controller running its part program, and the judge of time saved and harm done."""
+"""The simulated controller: it applies advice to a machine, and falls back when the advice ends."""
 
-import random
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from edgeopt.sim.failures import shaking
-from edgeopt.sim.physics import NOISE, WORN_OUT_MM, Cut, Plant
+from edgeopt.sim.passes import PassMachine
+from edgeopt.sim.pocket import PocketMill
 
-TOOL = "1"
-_RAPID_TICKS = 5
-BREAKAGE_MIN = 15  # to clear the pieces and to set a new tool
-_QUIET_MM_S, _CHATTER_MM_S = 1.0, 25.0
-
-
-@dataclass
-class Tally:
-    """Machine minutes, tool changes included, and what the programmed values would have taken."""
-
-    minutes: float = 0.0
-    programmed_minutes: float = 0.0
-    limit_violations: int = 0
-    applied: int = 0
-    chatter_minutes: float = 0.0
-    tools_broken: int = 0
-
-    @property
-    def time_saved_percent(self) -> float:
-        return 100 * (1 - self.minutes / self.programmed_minutes) if self.minutes else 0.0
+_PROGRAMMED = 100.0, 100.0
+_SERVO_S, _SPEED_LASTS_S = 0.05, 1.5
 
 
 class Controller:
-    def __init__(
-        self, plant: Plant, seed: int, follows_advice: bool = False, senses_wear: bool = True
-    ) -> None:
-        self.plant, self.tally = plant, Tally()
-        self.spindle_percent = self.feed_percent = 100.0
-        self.wear_mm = 0.0
-        self.hardness = 1.0  # loads, relative to the batch that the experiment used
-        self._senses_wear, self._edge_is_unannounced = senses_wear, True
-        self.note = "no recommendation yet"
+    """It checks no override, so that the machine's tally judges the advice alone."""
+
+    def __init__(self, machine: PassMachine | PocketMill, follows_advice: bool = False) -> None:
+        self.machine, self.note = machine, "no recommendation yet"
         self._follows_advice = follows_advice
-        self._random = random.Random(seed)
-        self._pass_index, self._done_mm, self._rapid_ticks = 0, 0.0, 0
-        self._is_broken = False
-        self._valid_until, self._resting = 0.0, (100.0, 100.0)
+        self._clock_s, self._resting = math.inf, _PROGRAMMED
+        self._feed_until_s = self._speed_until_s = math.inf
 
-    @property
-    def cut(self) -> Cut:
-        plant, (ap_mm, ae_mm, _) = self.plant, self.plant.passes[self._pass_index]
-        speed = self.spindle_percent / 100
-        feed = self.feed_percent / 100 * (speed if plant.per_rev else 1)
-        n_rpm, f_mm_min = plant.programmed_n_rpm * speed, plant.programmed_f_mm_min * feed
-        return Cut(n_rpm, f_mm_min, ap_mm, ae_mm, self.wear_mm)
-
-    @property
-    def status(self) -> str:
-        return f"n {self.cut.n_rpm:4.0f}  f {self.cut.f_mm_min:4.0f}  wear {self.wear_mm:.2f}"
-
-    @property
-    def chatter(self) -> float:
-        """From 0 in a stable cut to 1, where the edge leaves the cut."""
-        cut = self.cut
-        return shaking(cut.ap_mm * self.hardness, self.plant.stable_depth_mm(cut))
-
-    def true_results(self) -> dict[str, float]:
-        results, chatter = self.plant.results(self.cut), self.chatter
-        factors = {
-            "power_kw": self.hardness,
-            "force_n": self.hardness,
-            "ra_um": 1 + 4 * chatter,
-            "tool_life_min": 1 / (1 + 3 * chatter),
-        }
-        return {name: value * factors[name] for name, value in results.items()}
+    def telemetry(self, epoch_s: float) -> dict[str, Any]:
+        self.catch_up(epoch_s)
+        return {"ts": round(epoch_s, 3)} | self.machine.telemetry()
 
     def receive(self, message: Mapping[str, Any]) -> bool:
-        """Applies a recommendation as it is, with no check of its own. Returns whether it did."""
-        if message["status"] == "hold":
-            self.note = f"hold: {message['reason']}"
-            self._fall_back()
+        """Returns whether it has applied the recommendation."""
+        machine, resting = self.machine, message.get("fall_back")
+        if message["status"] == "hold" or not machine.is_ready_for(message):
+            self.note = f"hold: {message['reason'] or 'too late'}"
+            if resting and machine.tally.applied:
+                self._resting = _overrides_of(resting)
+            machine.turn(*self._resting, 0)
             return False
-        self.note = ", ".join(message["binding"]) or "at the optimum"
+        if cut := message.get("engagement"):
+            self.note = f"{cut['source']}: ae {cut.get('ae_mm') or 0:.1f} mm ahead"
+        else:
+            self.note = ", ".join(message["binding"]) or "at the optimum"
         if not (message["apply"] or self._follows_advice):
             return False
-        self.spindle_percent = message["spindle_override_percent"]
-        self.feed_percent = message["feed_override_percent"]
-        self._valid_until = datetime.fromisoformat(message["valid_until"]).timestamp()
-        if pair := message.get("fall_back"):
-            self._resting = pair["spindle_override_percent"], pair["feed_override_percent"]
-        else:
-            self._resting = min(self.spindle_percent, 100.0), min(self.feed_percent, 100.0)
-        self.tally.applied += 1
+        spindle, feed = _overrides_of(message)
+        machine.turn(spindle, feed, 0)
+        self._resting = _overrides_of(resting) if resting else (min(spindle, 100), min(feed, 100))
+        self._feed_until_s = datetime.fromisoformat(message["valid_until"]).timestamp()
+        is_planned_speed = spindle > 100 and bool(message.get("operation"))
+        self._speed_until_s = self._feed_until_s + _SPEED_LASTS_S * is_planned_speed
+        machine.tally.applied += 1
         return True
 
     def advance(self, minutes: float, epoch_s: float) -> None:
-        if epoch_s > self._valid_until:
-            self._fall_back()
-        if self._rapid_ticks:
-            self._rapid_ticks -= 1
-            self._is_broken &= self._rapid_ticks > 0
-            self.tally.minutes += minutes
-            self.tally.programmed_minutes += minutes
-            return
-        self._machine_for(minutes)
-        if self._done_mm >= self.plant.passes[self._pass_index].length_mm:
-            self._pass_index = (self._pass_index + 1) % len(self.plant.passes)
-            self._done_mm, self._rapid_ticks = 0.0, _RAPID_TICKS
-        if self.wear_mm >= WORN_OUT_MM or self._is_broken:
-            self._resting = 100.0, 100.0
-            self._fall_back()
-            self.wear_mm, self._rapid_ticks, self._edge_is_unannounced = 0.0, _RAPID_TICKS, True
+        """A machine that runs in real time takes no notice of `minutes`."""
+        if self.machine.is_real_time:
+            self.catch_up(epoch_s)
+        else:
+            self._run(minutes, epoch_s)
 
-    def telemetry(self, epoch_s: float) -> dict[str, Any]:
-        cut = self.cut
-        feed = (
-            {"f_mm_rev": cut.f_mm_min / cut.n_rpm}
-            if self.plant.per_rev
-            else {"f_mm_min": cut.f_mm_min}
+    def catch_up(self, epoch_s: float) -> None:
+        self._clock_s = min(self._clock_s, epoch_s)
+        while self.machine.is_real_time and (step_s := epoch_s - self._clock_s) > 1e-4:
+            self._run((step_s := min(step_s, _SERVO_S)) / 60, self._clock_s)
+            self._clock_s += step_s
+
+    def _run(self, minutes: float, epoch_s: float) -> None:
+        machine, broken = self.machine, self.machine.tally.tools_broken
+        machine.turn(
+            self._resting[0] if epoch_s > self._speed_until_s else None,
+            self._resting[1] if epoch_s > self._feed_until_s else None,
+            0,
         )
-        message = {
-            "ts": round(epoch_s, 3),
-            "state": "alarm" if self._is_broken else "rapid" if self._rapid_ticks else "cutting",
-            "tool": TOOL,
-            "n_rpm": cut.n_rpm,
-            **feed,
-            "spindle_override_percent": self.spindle_percent,
-            "feed_override_percent": self.feed_percent,
-            "ap_mm": cut.ap_mm,
-        }
-        if self._senses_wear:
-            message["wear_mm"] = round(cut.wear_mm, 4)
-        if self._edge_is_unannounced:
-            message["new_edge"], self._edge_is_unannounced = True, False
-        if cut.ae_mm:
-            message["ae_mm"] = cut.ae_mm
-        if not self._rapid_ticks:
-            noise = self._random.lognormvariate(0, NOISE["power_kw"])
-            message["power_kw"] = round(self.true_results()["power_kw"] * noise, 3)
-            message["vibration_mm_s"] = round(_QUIET_MM_S + _CHATTER_MM_S * self.chatter, 1)
-        return message
+        if machine.run(minutes):
+            self._resting = _PROGRAMMED
+            machine.turn(*_PROGRAMMED, 0)
+        if machine.tally.tools_broken > broken:
+            self.note = "the tool broke"
 
-    def _fall_back(self) -> None:
-        self.spindle_percent, self.feed_percent = self._resting
 
-    def _machine_for(self, minutes: float) -> None:
-        plant, cut = self.plant, self.cut
-        true = self.true_results()
-        self.tally.limit_violations += any(true[name] > most for name, most in plant.limits.items())
-        self.wear_mm += WORN_OUT_MM * minutes / true["tool_life_min"]
-        self._done_mm += cut.f_mm_min * minutes
-        if chatter := self.chatter:
-            self.tally.chatter_minutes += minutes
-        if plant.strain(cut) * self.hardness * (1 + chatter) >= 1:
-            self._is_broken, self.note = True, "the tool broke"
-            self.tally.tools_broken += 1
-            self.tally.minutes += BREAKAGE_MIN
-
-        programmed = cut._replace(n_rpm=plant.programmed_n_rpm, f_mm_min=plant.programmed_f_mm_min)
-        programmed_changes = plant.tool_change_min / plant.results(programmed)["tool_life_min"]
-        programmed_minutes = minutes * cut.f_mm_min / programmed.f_mm_min
-        self.tally.minutes += minutes * (1 + plant.tool_change_min / true["tool_life_min"])
-        self.tally.programmed_minutes += programmed_minutes * (1 + programmed_changes)
+def _overrides_of(fields: Mapping[str, Any]) -> tuple[float, float]:
+    return fields["spindle_override_percent"], fields["feed_override_percent"]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeopt.sim.machine import Machine
 from edgeopt.sim.toolpath import ACCELERATION_MM_S2, Toolpath
 from edgeopt.sim.workpiece import Array
 
@@ -15,12 +16,12 @@ _SPINDLE_RPM_S = 4000.0  # how fast it follows its override
 _LOADING_S, _TOOL_CHANGE_S = 1.0, 2.0
 
 
-class Mill:
+class Mill(Machine):
     """`hardness` scales all loads. Nothing moves while `is_held`."""
 
     def __init__(self, path: Toolpath, program: str, seed: int, hardness: float = 1.0) -> None:
+        super().__init__()
         self.path, self.program, self.hardness = path, program, hardness
-        self.spindle_percent = self.feed_percent = 100.0
         self._turning_percent = 100.0
         self.is_held, self.parts = False, 0
         self._random, self._meter_kw = random.Random(seed), 0.0
@@ -29,6 +30,10 @@ class Mill:
         self.fz_mm, self.seconds = np.zeros(len(path)), np.zeros(len(path))
         self._waiting_s = 0.0
         self.load_part()
+
+    @property
+    def tool(self) -> str:
+        return str(self.path.tool[self.step])
 
     @property
     def state(self) -> str:
@@ -71,13 +76,11 @@ class Mill:
         return slice(first, self.step)
 
     def telemetry(self) -> dict[str, Any]:
-        path, step, state = self.path, self.step, self.state
+        path, step = self.path, self.step
         share = self._done_mm / self._lengths_mm[step]
         x, y, z = (path.start[step] + share * (path.end[step] - path.start[step])).round(3).tolist()
         power_kw = self._meter_kw * self._random.gauss(1, _METER_NOISE)
-        return {
-            "state": state,
-            "tool": str(path.tool[step]),
+        return super().telemetry() | {
             "program": self.program,
             "line": int(path.line[step]) if step or self._waiting_s <= 0 else 1,
             "x_mm": x,
@@ -87,8 +90,6 @@ class Mill:
             "f_mm_min": round(self.f_mm_min, 2),
             "programmed_n_rpm": float(path.n_rpm[step]),
             "programmed_f_mm_min": float(path.f_mm_min[step]),
-            "spindle_override_percent": self.spindle_percent,
-            "feed_override_percent": self.feed_percent,
             "power_kw": round(power_kw + self._random.gauss(IDLE_KW, _METER_FLOOR_KW), 4),
         }
 

@@ -11,13 +11,12 @@ import paho.mqtt.client as paho
 
 from edgeopt.errors import InputError
 from edgeopt.sim.controller import Controller
-from edgeopt.sim.pocket import PocketController
 
 log = logging.getLogger(__name__)
 
 TICK_S = 0.1
 
-Controllers = Mapping[str, Controller | PocketController]
+Controllers = Mapping[str, Controller]
 
 
 def simulate(
@@ -49,6 +48,8 @@ def simulate(
             for name, controller in controllers.items():
                 publish(name, "telemetry", controller.telemetry(time.time()))
             time.sleep(TICK_S)
+            for controller in controllers.values():
+                controller.catch_up(time.time())
             while not inbox.empty():
                 message = inbox.get()
                 name = names[message.topic]

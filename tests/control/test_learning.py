@@ -28,6 +28,7 @@ from edgeopt.service.cycle import Cycle
 from edgeopt.service.fleet import Fleet, read_stored
 from edgeopt.service.ingest.decoder import Decoder
 from edgeopt.sim.controller import Controller
+from edgeopt.sim.passes import PassMachine
 from edgeopt.sim.physics import PLANTS, WORN_OUT_MM, Pass
 
 
@@ -49,9 +50,10 @@ def planner(trained, choice):
 class Loop:
     """Each cycle is two seconds of cutting, in four messages."""
 
-    def __init__(self, config, planner, database, name, controller):
+    def __init__(self, config, planner, database, name, machine):
         self.config, self.planner, self.database = config, planner, database
-        self.name, self.controller, self.clock = name, controller, time.time()
+        self.machine, self.controller = machine, Controller(machine)
+        self.name, self.clock = name, time.time()
         self.writer = Writer(open_database(database))
         self.restart()
 
@@ -89,8 +91,8 @@ def loop(trained, planner, tmp_path):
     loops = []
 
     def start(name, senses_wear=True, seed=0, **changes):
-        controller = Controller(replace(PLANTS[name], **changes), seed, senses_wear=senses_wear)
-        loops.append(Loop(trained, planner, tmp_path / "demo.db", name, controller))
+        machine = PassMachine(replace(PLANTS[name], **changes), seed, senses_wear=senses_wear)
+        loops.append(Loop(trained, planner, tmp_path / "demo.db", name, machine))
         return loops[-1]
 
     yield start
@@ -101,7 +103,7 @@ def loop(trained, planner, tmp_path):
 @pytest.mark.parametrize("senses_wear", [True, False])
 def test_a_harder_batch_is_back_under_the_power_limit_within_five_cycles(loop, senses_wear):
     run = loop("lathe1", senses_wear, passes=[Pass(2, 0, 1e9)], limits={"power_kw": 5.0})
-    lathe, limit = run.controller, run.controller.plant.limits["power_kw"]
+    lathe, limit = run.machine, run.machine.plant.limits["power_kw"]
     for _ in range(20):
         answer = run.cycle()
     assert answer["drift_percent"] == {} and lathe.tally.limit_violations == 0
@@ -136,16 +138,16 @@ def test_a_whole_life_with_no_wear_sensor(loop, name, life_factor):
 
     run = loop(name, senses_wear=False, results=results)
     answers = []
-    while run.controller.wear_mm < 0.98 * WORN_OUT_MM:
+    while run.machine.wear_mm < 0.98 * WORN_OUT_MM:
         answers.append(run.cycle())
         if len(answers) == 100:
             run.restart()
-    print(f"estimated {answers[-1]['wear_mm']} for {run.controller.wear_mm:.4f}")
-    assert answers[-1]["wear_mm"] == pytest.approx(run.controller.wear_mm, rel=0.15)
-    assert run.controller.tally.limit_violations == 0
+    print(f"estimated {answers[-1]['wear_mm']} for {run.machine.wear_mm:.4f}")
+    assert answers[-1]["wear_mm"] == pytest.approx(run.machine.wear_mm, rel=0.15)
+    assert run.machine.tally.limit_violations == 0
     assert answers[-1]["remaining_life_min"] < 0.3 * answers[5]["remaining_life_min"]
     assert answers[5]["change_tool_at"] > answers[5]["valid_until"]
-    run.controller.wear_mm = 0.0
+    run.machine.wear_mm = 0.0
     run.send("context", {"new_edge": True})
     assert run.cycle()["wear_mm"] < 0.01
 
@@ -194,7 +196,7 @@ def test_history_gives_a_better_model_that_a_running_service_takes_and_gives_bac
 
     run = loop("lathe1")
     assert "too few measured results" in edgeopt(*command).stderr
-    run.controller.hardness = 1.15
+    run.machine.hardness = 1.15
     for _ in range(200):
         old = run.cycle()["model"]
     run.writer.flush(10)

@@ -113,10 +113,10 @@ def test_the_delay_is_measured_and_allowed_for(either_mill, delay_s):
 @pytest.mark.parametrize("most_s", [1, 4])
 @pytest.mark.parametrize("growth", [0.1, 0.3, 1])
 def test_a_backlog_that_builds_up_leaves_no_raise_in_a_slot(either_mill, growth, most_s, from_line):
-    run = either_mill(edit=lambda message: message | {"ts": EPOCH_S + run.ticks * TICK_S})
+    run = either_mill(edit=lambda message: message | {"ts": EPOCH_S + run.shop.now_s})
 
     def fall_behind(line):
-        run.backlog_s = min(run.backlog_s + growth * TICK_S * (line >= from_line), most_s)
+        run.up.backlog_s = min(run.up.backlog_s + growth * TICK_S * (line >= from_line), most_s)
 
     run.cut_part(each_tick=fall_behind)
     assert run.peak() < LIMIT_N
@@ -269,7 +269,7 @@ def test_a_wrong_file_is_noticed_and_every_raise_given_back(mill, change, words)
 def test_a_missing_part_raises_the_alarm_and_the_next_part_is_trusted_again(either_mill):
     run = either_mill(hardness=0.01)
     run.cut_part()
-    assert run.answers[-1]["alarm"] == "load_drop" and max(run.knobs) <= 100
+    assert run.answers[-1]["alarm"] == "load_drop" and max(run.mill.overrides) <= 100
     run.hardness = 1
     assert run.cut_part() < 0.9 * AS_PROGRAMMED_S and run.answers[-1]["alarm"] is None
 

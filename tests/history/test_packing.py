@@ -59,13 +59,7 @@ def test_a_mill_that_follows_its_program_stores_under_25_mb_an_hour(tmp_path, pi
     changes = []
     with Planner(config.machines.values(), config.models, config.device_choice) as planner:
         mill = SlotMill(config, planner, track)
-        take, run = mill.decoder.take, mill.gate.cycle.run
-
-        def decide(*arguments, **options):
-            changes.extend((outcome := run(*arguments, **options)).changes)
-            return outcome
-
-        mill.decoder.take, mill.gate.cycle.run = lambda *a: changes.extend(take(*a)), decide
+        mill.shop.commit = mill.shop.record = changes.extend
         for _ in range(4):
             mill.cut_part()
     assert "program" in mill.sources()
@@ -73,13 +67,13 @@ def test_a_mill_that_follows_its_program_stores_under_25_mb_an_hour(tmp_path, pi
     empty_bytes = config.store.stat().st_size
     with closing(Writer(open_database(config.store))) as writer:
         writer.write(changes)
-    assert (config.store.stat().st_size - empty_bytes) / 1e6 / (mill.ticks / 20 / 3600) < 25
+    assert (config.store.stat().st_size - empty_bytes) / 1e6 / (mill.shop.ticks / 20 / 3600) < 25
     with closing(sqlite3.connect(config.store)) as plain:
         for name in ("telemetry", "recommendations", "observations"):
             rows = [c.values for c in changes if isinstance(c, Row) and c.table.name == name]
             found = plain.execute(f"SELECT {','.join(rows[0])} FROM {name}").fetchall()
             assert found == [tuple(row.values()) for row in rows]
-        sent = (mill.ticks + 1) // 2 - len(mill.up)
+        sent = (mill.shop.ticks + 1) // 2 - len(mill.up.on_the_way)
         query = "SELECT count(*) FROM telemetry WHERE json_extract(payload, '$.n_rpm') = n_rpm"
         assert plain.execute(query).fetchall() == [(sent,)]
 

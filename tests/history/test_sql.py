@@ -85,7 +85,7 @@ def test_views_agree_with_the_raw_rows(history):
     for query in ("sum(cutting_min) * 60 FROM tool_usage", "sum(cutting_s) FROM savings_by_day"):
         assert one(f"SELECT {query}") == pytest.approx([cutting_messages / 2], abs=2)
     latest = {row["machine"]: row for row in ask(history.store, "SELECT * FROM latest_state")}
-    assert latest["lathe1"]["n_rpm"] == history.shift.controllers["lathe1"].cut.n_rpm
+    assert latest["lathe1"]["n_rpm"] == history.shift.controllers["lathe1"].machine.cut.n_rpm
     assert latest["lathe1"]["recommended_at"] == "2026-01-06T00:05:00.000Z"
     assert (latest["silent"]["state"], latest["silent"]["reason"]) == (None, "stale")
 

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from edgeopt.cli.demo.setup import pocket_program
 from edgeopt.gcode.reading import read_program
+from edgeopt.sim.controller import Controller
 from edgeopt.sim.gcode import read_moves
 from edgeopt.sim.mill import IDLE_KW, Mill
-from edgeopt.sim.pocket import PocketController
+from edgeopt.sim.pocket import PocketMill
 from edgeopt.sim.toolpath import ACCELERATION_MM_S2, Toolpath
 from edgeopt.sim.workpiece import EndMill, Metal
 
@@ -78,12 +79,11 @@ def test_an_override_sets_the_time_and_the_load_and_the_axes_take_time_to_follow
     ],
 )
 def test_the_pocket_mill_counts_overload_chatter_and_breakage(feed_percent, hardness, harms):
-    controller = PocketController(pocket_program().read_text(), seed=0)
-    controller.mill.feed_percent, controller.mill.hardness = feed_percent, hardness
-    controller.mill.spindle_percent = 120 if harms[1] else 100  # out of a lobe
+    controller = Controller(mill := PocketMill(pocket_program().read_text(), 0, hardness))
+    mill.turn(120 if harms[1] else 100, feed_percent, 0)  # 120 % is out of a lobe
     for clock_s in (0, 15):
         controller.advance(0, clock_s)
-    tally = controller.tally
+    tally = mill.tally
     assert (
         tuple(map(bool, (tally.limit_violations, tally.chatter_minutes, tally.tools_broken)))
         == harms

@@ -5,6 +5,7 @@ from support.vibrating_cut import CHATTER, Trial, regeneration
 
 from edgeopt.sim.controller import Controller
 from edgeopt.sim.failures import Resonance
+from edgeopt.sim.passes import PassMachine
 from edgeopt.sim.physics import PLANTS
 
 
@@ -16,33 +17,35 @@ def advice(spindle, feed, apply=True):
 
 @pytest.mark.parametrize("name", PLANTS)
 def test_the_program_alone_saves_nothing_and_breaks_nothing(name):
-    controller = Controller(PLANTS[name], seed=0)
+    controller = Controller(PassMachine(PLANTS[name], seed=0))
     controller.receive(advice(120, 150, apply=False))
     for _ in range(3000):
         controller.advance(0.03, 0)
-    assert controller.tally.time_saved_percent == pytest.approx(0, abs=1e-6)
-    assert controller.tally.limit_violations == 0
+    assert controller.machine.tally.time_saved_percent == pytest.approx(0, abs=1e-6)
+    assert controller.machine.tally.limit_violations == 0
 
 
 @pytest.mark.parametrize("name", PLANTS)
 def test_a_reckless_feed_is_applied_and_counted(name):
-    controller = Controller(PLANTS[name], seed=0)
+    controller = Controller(PassMachine(PLANTS[name], seed=0))
     controller.receive(advice(100, 200))
     controller.advance(0.03, 0)
-    assert controller.tally.limit_violations == 1 and controller.tally.time_saved_percent > 40
+    assert (
+        controller.machine.tally.limit_violations == 1
+        and controller.machine.tally.time_saved_percent > 40
+    )
 
 
 def test_expiry_returns_only_overrides_above_100():
-    controller = Controller(PLANTS["lathe1"], seed=0)
+    controller = Controller(PassMachine(PLANTS["lathe1"], seed=0))
     controller.receive(advice(90, 120))
-    assert controller.cut.f_mm_min == pytest.approx(170 * 0.9 * 1.2)
+    assert controller.machine.cut.f_mm_min == pytest.approx(170 * 0.9 * 1.2)
     controller.advance(0.01, 11)
-    assert (controller.spindle_percent, controller.feed_percent) == (90, 100)
+    assert controller.machine.overrides == (90, 100)
 
 
 def run(name, spindle, feed, hardness=1.0):
-    controller = Controller(PLANTS[name], seed=0)
-    controller.hardness = hardness
+    controller = Controller(PassMachine(PLANTS[name], 0, hardness))
     controller.receive(advice(spindle, feed))
     before = controller.telemetry(0)
     controller.advance(0.03, 0)
@@ -52,15 +55,18 @@ def run(name, spindle, feed, hardness=1.0):
 @pytest.mark.parametrize(("name", "spindle", "hardness"), [("mill1", 115, 1), ("lathe1", 100, 2)])
 def test_chatter_shows_in_the_telemetry_the_surface_and_the_tally(name, spindle, hardness):
     (quiet, calm), (loud, shaken) = run(name, 100, 100), run(name, spindle, 100, hardness)
-    assert (quiet.tally.chatter_minutes, loud.tally.chatter_minutes) == (0, 0.03)
+    assert (quiet.machine.tally.chatter_minutes, loud.machine.tally.chatter_minutes) == (0, 0.03)
     assert shaken["vibration_mm_s"] > 5 * calm["vibration_mm_s"]
-    assert loud.true_results()["ra_um"] > 1.5 * quiet.true_results()["ra_um"]
+    assert loud.machine.true_results()["ra_um"] > 1.5 * quiet.machine.true_results()["ra_um"]
 
 
 @pytest.mark.parametrize("name", PLANTS)
 def test_a_broken_tool_stops_the_machine_and_costs_time(name):
     controller, _ = run(name, 100, 500, hardness=2)
-    assert controller.tally.tools_broken == 1 and controller.tally.time_saved_percent < -100
+    assert (
+        controller.machine.tally.tools_broken == 1
+        and controller.machine.tally.time_saved_percent < -100
+    )
     states = []
     for _ in range(6):
         states.append(controller.telemetry(0))

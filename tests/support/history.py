@@ -25,6 +25,7 @@ from edgeopt.service.fleet import Fleet
 from edgeopt.service.ingest.decoder import Decoder
 from edgeopt.service.vitals import Vitals
 from edgeopt.sim.controller import Controller
+from edgeopt.sim.passes import PassMachine
 from edgeopt.sim.physics import PLANTS
 
 START_S = datetime(2026, 1, 5, 23, 55, tzinfo=UTC).timestamp()
@@ -78,8 +79,11 @@ def shift(tmp_path_factory, pinned):
     text = path.read_text().replace("[optimizer]", f"[optimizer]\n{pinned}")
     path.write_text(text + _MORE_MACHINES)
     config, plants = load_config(path), PLANTS | {ODD_MACHINE: PLANTS["mill1"]}
-    controllers = {name: Controller(plant, 1) for name, plant in plants.items()}
-    cutters = {name: Controller(replace(p, tool_change_min=0), 1) for name, p in plants.items()}
+    controllers = {name: Controller(PassMachine(plant, 1)) for name, plant in plants.items()}
+    cutters = {
+        name: Controller(PassMachine(replace(p, tool_change_min=0), 1))
+        for name, p in plants.items()
+    }
     setups, changes = setups_of(config)
     changes += [rows.Row(tables.machines, {"machine": m, "box": None}) for m in config.machines]
     fleet = Fleet(config.machines.values(), config.models)

@@ -155,7 +155,7 @@ def _stopped_mill(tmp_path_factory, pinned):
     setups, changes = setups_of(config)
     with Planner(config.machines.values(), config.models, config.device_choice) as planner:
         mill = SlotMill(config, planner, track)
-        mill.gate.cycle = Cycle(mill.fleet, 1, True, setups)
+        mill.shop.gate.cycle = Cycle(mill.fleet, 1, True, setups)
 
         def stop(_):
             if sum(line == 8 for line, *_ in mill.log) > 12:

@@ -19,7 +19,8 @@ def savings_of(store, since=None, until=None):
 
 
 def saved_s(controller):
-    return 60 * (controller.tally.programmed_minutes - controller.tally.minutes)
+    tally = controller.machine.tally
+    return 60 * (tally.programmed_minutes - tally.minutes)
 
 
 def test_the_saving_agrees_with_the_simulators_clock(history, tmp_path):

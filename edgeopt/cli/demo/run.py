@@ -19,9 +19,11 @@ from edgeopt.service.programs import simulation
 from edgeopt.service.programs.tracks import read_track
 from edgeopt.service.service import Service
 from edgeopt.service.tuning import tune_process
-from edgeopt.sim.controller import Controller, Tally
+from edgeopt.sim.controller import Controller
+from edgeopt.sim.machine import Tally
+from edgeopt.sim.passes import PassMachine
 from edgeopt.sim.physics import PLANTS
-from edgeopt.sim.pocket import PocketController
+from edgeopt.sim.pocket import PocketMill
 from edgeopt.sim.session import Controllers, simulate
 from edgeopt.web.server import serving
 
@@ -40,11 +42,11 @@ def run_demo(
 ) -> dict[str, Any]:
     """`show` gets the page's address. `watch` draws ticks for as long as the demo should last."""
     train_models(folder, say)
-    pocket = PocketController(pocket_program().read_text("ascii"), seed=1)
+    pocket = PocketMill(pocket_program().read_text("ascii"), seed=1)
     pocket.skip(_HELIX)
     controllers: Controllers = {
-        **{name: Controller(plant, seed=1) for name, plant in PLANTS.items()},
-        POCKET_MILL: pocket,
+        **{name: Controller(PassMachine(plant, seed=1)) for name, plant in PLANTS.items()},
+        POCKET_MILL: Controller(pocket),
     }
     since = timestamp(time.time())
     with embedded_broker() as port, ThreadPoolExecutor(1, "stock") as background:
@@ -71,7 +73,7 @@ def run_demo(
             with closing(ticks):
                 watch(controllers, _once_simulated(ticks, pocket, service))
     database = config.resolve(config.file.store.path)
-    tallies = [controller.tally for controller in controllers.values()]
+    tallies = [controller.machine.tally for controller in controllers.values()]
     total = Tally(sum(t.minutes for t in tallies), sum(t.programmed_minutes for t in tallies))
     with closing(sqlite3.connect(database)) as connection:
         telemetry_rows, recommendations = connection.execute(
@@ -85,7 +87,8 @@ def run_demo(
         "recommendations": recommendations,
         "time_saved_percent": round(total.time_saved_percent, 1),
         "time_saved_percent_by_machine": {
-            name: round(each.tally.time_saved_percent, 1) for name, each in controllers.items()
+            name: round(each.machine.tally.time_saved_percent, 1)
+            for name, each in controllers.items()
         },
         "limit_violations": sum(tally.limit_violations for tally in tallies),
         "chatter_minutes": round(sum(tally.chatter_minutes for tally in tallies), 3),
@@ -97,12 +100,12 @@ def run_demo(
 
 
 def _once_simulated(
-    ticks: Iterator[float], pocket: PocketController, service: Service
+    ticks: Iterator[float], pocket: PocketMill, service: Service
 ) -> Iterator[float]:
     """The pocket mill's operator presses cycle start when the service has read the program."""
-    ahead, pocket.mill.is_held = service.fleet.states[POCKET_MILL].lookahead, True
+    ahead, pocket.is_held = service.fleet.states[POCKET_MILL].lookahead, True
     for elapsed_s in ticks:
-        pocket.mill.is_held &= ahead.source != "program"
+        pocket.is_held &= ahead.source != "program"
         yield elapsed_s
 
 
