@@ -10,10 +10,7 @@ import numpy as np
 
 from edgeopt.control.complaints import complain_of
 from edgeopt.control.cut_log import Segment
-from edgeopt.control.material_bias import (
-    above_idle,
-    is_faint,
-)
+from edgeopt.control.hardness import above_idle, is_faint
 from edgeopt.cutting.measured import LOADS
 from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.shop import Machine, ModelFacts, Prediction

@@ -6,10 +6,10 @@ teach the same anew.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, Self
 
-from edgeopt.control.bias import Bias
+from edgeopt.control.estimate import Estimate
 from edgeopt.control.wear import WearFilter
 from edgeopt.cutting.shop import Prediction
 
@@ -27,10 +27,10 @@ class Comparison:
     measured: float
     predicted: Prediction
     epoch_s: float
-    before: tuple[float, float, float, int] = 0, 0, 0, 0
+    before: tuple[Any, ...] = ()  # the estimate's fields
 
-    def apply(self, bias: Bias) -> None:
-        self.before = bias.mean, bias.lower, bias.upper, bias.comparisons
+    def apply(self, bias: Estimate) -> None:
+        self.before = astuple(bias)
         bias.compare(self.measured, Prediction(*self.predicted))
 
 
@@ -61,7 +61,7 @@ class Journal:
         if len(self.entries) > MOST_ENTRIES:
             self._settle(self.entries[0])
 
-    def compare(self, comparison: Comparison, bias: Bias) -> None:
+    def compare(self, comparison: Comparison, bias: Estimate) -> None:
         comparison.apply(bias)
         if comparison.entry in self.entries:
             self.comparisons.append(comparison)
@@ -85,7 +85,7 @@ class Journal:
             self.reports[-1].cut_mm += nominal_mm
 
     def undo_comparisons(
-        self, entry: str, bias_of: Callable[[str, str | None], Bias]
+        self, entry: str, bias_of: Callable[[str, str | None], Estimate]
     ) -> list[Comparison]:
         """Returns those of the entry."""
         own = [each for each in self.comparisons if each.entry == entry]
@@ -93,8 +93,7 @@ class Journal:
         touched = {each.material or each.name for each in own}
         again = [c for c in self.comparisons[first:] if (c.material or c.name) in touched]
         for each in reversed(again):
-            bias = bias_of(each.name, each.material)
-            bias.mean, bias.lower, bias.upper, bias.comparisons = each.before
+            vars(bias_of(each.name, each.material)).update(vars(Estimate(*each.before)))
         for each in again:
             if each.entry != entry:
                 each.apply(bias_of(each.name, each.material))

@@ -10,8 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeopt.control.bias import Bias
 from edgeopt.control.cut_log import LastCut, Segment
+from edgeopt.control.estimate import Estimate
+from edgeopt.control.hardness import (
+    corrections_of,
+    material_key,
+    net_hardness,
+    softer_by,
+    take_up_net,
+    weigher,
+)
 from edgeopt.control.hindcasts import (
     WEAR_STEP_MM,
     WEARING_LOADS,
@@ -21,15 +29,6 @@ from edgeopt.control.hindcasts import (
 )
 from edgeopt.control.journal import Comparison, Journal, WearReport
 from edgeopt.control.machine_state import MachineState
-from edgeopt.control.material_bias import (
-    MaterialBiases,
-    corrections_of,
-    material_key,
-    net_hardness,
-    softer_by,
-    take_up_net,
-    weigher,
-)
 from edgeopt.control.tool_memory import ToolMemory
 from edgeopt.control.wear import WearFilter
 from edgeopt.cutting.load_fit import FILL
@@ -76,15 +75,17 @@ class Learner:
         self.models = models
         self.memories: dict[Key, ToolMemory] = {}
         self.unsaved: set[Key] = set()
-        self._materials = MaterialBiases()
+        self._materials: dict[Key, Estimate] = {}  # by machine and material
 
     def restore(self, state: MachineState, tool: str, stored: Mapping[str, Any]) -> None:
-        biases = {name: Bias(**fields) for name, fields in stored["biases"].items()}
+        biases = {name: Estimate(**fields) for name, fields in stored["biases"].items()}
         memory = ToolMemory(stored["model"], stored["wiring"], None, stored["life_min"], biases)
         if stored["wear"] and "wear_mm" in (given := state.given.by_tool[tool]):
             memory.wear = WearFilter.restored(stored["wear"], float(given["wear_mm"]))
         for key, fields in stored["materials"].items():
-            memory.materials[key] = self._materials.restore(state.machine.name, key, fields)
+            shared = self._material(state.machine.name, memory, key)
+            if fields["comparisons"] > shared.comparisons:  # each tool stores what it last knew
+                vars(shared).update(vars(Estimate(**fields)))
         if journal := stored["journal"]:
             memory.journal = Journal.restored(journal)
         if cut := stored["last_cut"]:
@@ -103,7 +104,7 @@ class Learner:
             return {}
         biases = self.memory(state, tool).biases
         return {
-            name: forecast.now[mean] * biases.get(name, Bias()).factors.mean
+            name: forecast.now[mean] * biases.get(name, Estimate()).factors.mean
             for name, (mean, _, _) in state.machine.tools[tool].model.columns.items()
             if 0 < forecast.now[mean] < math.inf
         }
@@ -158,8 +159,8 @@ class Learner:
         if memory and recipe.corrects_bias:
             problem.corrections = {name: bias.factors for name, bias in memory.biases.items()}
         if recipe.cutter and recipe.is_tool and recipe.corrects_bias:
-            bias = self._materials.get(machine, material_key(recipe.cutter, problem.given))
-            if bias:
+            bias = self._materials.get((machine, material_key(recipe.cutter, problem.given)))
+            if bias and (bias.comparisons or bias.upper):
                 take_up_net(bias, machine, recipe, problem.given)
                 hardness = net_hardness(recipe.cutter, problem.given)
                 shared = corrections_of(bias, hardness, is_cut_known=is_cut_known)
@@ -168,15 +169,16 @@ class Learner:
             covered_mm = recipe.model.ranges.get("wear_mm", (0, math.inf))[1]
             problem.given = {**problem.given, "wear_mm": min(memory.wear.upper_mm, covered_mm)}
 
-    def weigh(self, problem: Problem, tool: str, weights: Iterable[tuple[float, int]]) -> None:
-        """What a program's known cuts have shown of the problem's material."""
-        recipe, machine = problem.recipe, problem.machine.name
-        if recipe.cutter and recipe.is_tool:
-            key = material_key(recipe.cutter, problem.given)
-            for miss, readings in weights:
-                bias = self._material(machine, self._memory(machine, tool, recipe), key)
-                bias.compare_known(miss + net_hardness(recipe.cutter, problem.given), readings)
-                bias.weighed_by = weigher(recipe)
+    def material(self, problem: Problem, tool: str) -> tuple[Estimate, float | None]:
+        """The estimate that this tool is to weigh its loads into, and the hardness of its net."""
+        recipe, machine, given = problem.recipe, problem.machine.name, problem.given
+        if not (recipe.cutter and recipe.is_tool):  # another model's errors are its own
+            return self._materials.setdefault((machine, weigher(recipe)), Estimate()), None
+        memory = self._memory(machine, tool, recipe)
+        estimate = self._material(machine, memory, material_key(recipe.cutter, given))
+        take_up_net(estimate, machine, recipe, given)
+        estimate.weighed_by = weigher(recipe)
+        return estimate, net_hardness(recipe.cutter, given)
 
     def report(self, state: MachineState, tool: str | None, epoch_s: float) -> dict[str, Any]:
         """The fields of a recommendation that tell of wear and drift."""
@@ -211,9 +213,9 @@ class Learner:
             memory.model, memory.wiring = facts.digest, wiring
         return memory
 
-    def _material(self, machine: str, memory: ToolMemory, key: str) -> Bias:
+    def _material(self, machine: str, memory: ToolMemory, key: str) -> Estimate:
         memory.materials.pop(key, None)
-        memory.materials[key] = self._materials.shared(machine, key)
+        memory.materials[key] = self._materials.setdefault((machine, key), Estimate())
         return memory.materials[key]
 
     def _made_cut(self, state: MachineState, segment: Segment) -> MadeCut:
@@ -276,16 +278,16 @@ class Learner:
                 seen = Comparison(entry, name, material, value, predicted, epoch_s)
                 memory.journal.compare(seen, bias)
             else:
-                bias.compare(value, predicted)
+                bias.compare(value, predicted, is_stated=not (material and FILL in given))
             place = machine, segment.tool, recipe.name, name
             if bias.has_drifted and not had_drifted:
                 log.warning("%s tool %r has drifted from the model of %s in %s", *place)
             yield Observation(*place, value, own.mean, inputs, entry)
 
-    def _bias(self, machine: str, memory: ToolMemory, name: str, material: str | None) -> Bias:
+    def _bias(self, machine: str, memory: ToolMemory, name: str, material: str | None) -> Estimate:
         if material:
             return self._material(machine, memory, material)
-        return memory.biases.get(name) or memory.biases.setdefault(name, Bias())
+        return memory.biases.get(name) or memory.biases.setdefault(name, Estimate())
 
     def _keep_last_cuts(
         self, state: MachineState, segments: Iterable[Segment], learned: Learned

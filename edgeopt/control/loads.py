@@ -1,9 +1,11 @@
-"""Holds each problem's model to the load that was just measured."""
+"""Holds the model of a stated cut to the heaviest load that was just measured."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from edgeopt.control.complaints import complain_of
-from edgeopt.control.material_bias import above_idle, is_faint
+from edgeopt.control.estimate import Peak
+from edgeopt.control.hardness import above_idle, is_faint
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import FORCE_BOUND, Measured
 from edgeopt.cutting.predictions import MadeCut, inputs_of
@@ -15,6 +17,33 @@ from edgeopt.models.runtime import Model
 _FAR_ABOVE = 1.5  # times the model's own upper bound
 _NOISE = 1.02  # a peak is a noisy reading's highest
 _UNCORRECTED = Prediction(1.0, 1.0, 1.0)
+_HEAVIER = 1.04  # than at the last answer, which calls for a new one
+_NONE: tuple[float, Measured] = -math.inf, Measured("", 0.0, 0.0, 0.0)
+
+
+class PeakLoad:
+    """Each signal's heaviest recent reading, for its speed and feed."""
+
+    def __init__(self) -> None:
+        self._peaks: dict[str, Peak[tuple[float, Measured]]] = {}
+        self._answered: dict[str, float] = {}
+
+    def see(self, loads: Mapping[str, float], n_rpm: float, f_mm_min: float, now_s: float) -> bool:
+        """Returns whether the cut is heavier than the last answer knew."""
+        is_heavier = False
+        for name in loads.keys() - self._peaks.keys():
+            self._peaks[name] = Peak(_NONE)
+        for name, peak in self._peaks.items():
+            seen = Measured(name, loads.get(name, -math.inf), n_rpm, f_mm_min)
+            peak.see((specific := seen.specific, seen) if name in loads else _NONE, now_s)
+            is_heavier |= name in loads and specific > self._answered.get(name, 0) * _HEAVIER
+        return is_heavier
+
+    def peaks(self) -> list[Measured]:
+        """For an answer."""
+        peaks = [peak.highest for peak in self._peaks.values() if peak.highest is not _NONE]
+        self._answered = {measured.name: specific for specific, measured in peaks}
+        return [measured for _, measured in peaks]
 
 
 def weigh(problems: Sequence[Problem], models: Mapping[ModelFacts, Model]) -> list[Problem | Hold]:

@@ -6,8 +6,8 @@ from functools import lru_cache
 from edgeopt.control.advice_log import FEED, PairWatch
 from edgeopt.control.changes import is_at_speed
 from edgeopt.control.load_watch import Alarms, LoadWatch
+from edgeopt.control.loads import PeakLoad
 from edgeopt.control.overload import Overload
-from edgeopt.control.peak_load import PeakLoad
 from edgeopt.control.reading import Readback
 from edgeopt.control.settling import NOISE
 from edgeopt.cutting.hold import Hold

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgeopt.control.bias import Bias
 from edgeopt.control.cut_log import LastCut
+from edgeopt.control.estimate import Estimate
 from edgeopt.control.journal import Journal
 from edgeopt.control.wear import WearFilter
 
@@ -17,8 +17,8 @@ class ToolMemory:
     wiring: str | None
     wear: WearFilter | None = None
     life_min: float | None = None
-    biases: dict[str, Bias] = field(default_factory=dict)
-    materials: dict[str, Bias] = field(default_factory=dict)  # the last that it cut comes last
+    biases: dict[str, Estimate] = field(default_factory=dict)
+    materials: dict[str, Estimate] = field(default_factory=dict)  # the last that it cut comes last
     last_cut: LastCut | None = None
     journal: Journal = field(default_factory=Journal)
 

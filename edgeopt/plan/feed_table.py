@@ -29,6 +29,7 @@ _RUNGS, _FINE = 12, 24
 THICK_MM, _DOUBT_EXPONENT = 0.1, 0.17
 _THIN_EXPONENT = 0.08  # in a thinned chip it counts for more, so the force may fall more slowly
 MEAN_CHIP = 0.88  # the work that is measured is done in thinner chips than the peak force is
+OTHER_CUT = 1.3  # a cut whose load differs by this factor is another
 _UNLIMITED = -99.0  # as the logarithm of a load over its limit
 _CHEAPER = 1e-4
 AS_PROGRAMMED, TOP_OF_RANGE = "as_programmed", "feed_override_percent"
@@ -37,11 +38,14 @@ AS_PROGRAMMED, TOP_OF_RANGE = "as_programmed", "feed_override_percent"
 class Hardness(NamedTuple):
     """Factors on the model's loads, and the chip in which they were measured.
 
-    With no chip, each block's load was measured in that block, as programmed.
+    With no chip, each block's load was measured in that block, as programmed. Where only one cut
+    was measured, `only_kw` is the model's load in it, and others have `other_margin` on top.
     """
 
     corrections: Corrections
     chip_mm: float | None = math.inf
+    only_kw: float = 0.0
+    other_margin: float = 0.0
 
 
 class TopFeeds(NamedTuple):
@@ -119,6 +123,9 @@ class FeedTable:
         ]
         by_load = self._usage[numbers] + np.log(factors).T[..., None]
         usage, chips_mm = by_load.max(axis=2), self._chips_mm[numbers, :, None]
+        if hardness.only_kw:
+            apart = abs(np.log(self.loads[2, numbers] * mean[0] / hardness.only_kw))
+            usage += np.where(apart < math.log(OTHER_CUT), 0, hardness.other_margin)[:, None, None]
         vouched_mm = hardness.chip_mm or np.maximum(MEAN_CHIP * chips_mm, THICK_MM)
         thicker = chips_mm * self._rungs / self.spindle_percent / vouched_mm
         usage += _DOUBT_EXPONENT * np.log(thicker.clip(1))

@@ -18,7 +18,7 @@ Cut = tuple[tuple[str, float], ...]
 Corrections = Mapping[str, Prediction]
 
 _SHARES = np.geomspace(0.004, 1, 24)
-_HARDNESS_RANGE = 0.7, 1.5
+_HARDNESS_RANGE = 0.7, 2.0
 _UNCORRECTED = Prediction(1.0, 1.0, 1.0)
 
 
@@ -85,15 +85,20 @@ class Inference:
         self._ladders: dict[tuple[str, float, float], Numbers] = {}
 
     def weigh_by(self, track: Track, tool: str) -> None:
-        """Where the heaviest cut is written down, a taught part's heaviest load is taken for it."""
+        """Where the heaviest cut is written down, a taught part's heaviest load is taken for it.
+
+        Elsewhere, a load above that of any cut that the tool can make still shows a hard material.
+        Its lighter loads are then of narrower cuts, whose peak force is higher for their power.
+        """
         blocks = [b for b in track.blocks if b.kind == Kind.CUT and b.load_kw and b.tool == tool]
-        if blocks and self._is_heaviest_known:
+        if blocks:
             powers_kw = self.powers_kw([self.heaviest] * len(blocks), blocks)
             share = float(np.max(np.array([block.load_kw for block in blocks]) / powers_kw))
             low, high = _HARDNESS_RANGE
             # The lighter the load, the likelier that the cut was overstated.
-            if share > low**2:
-                self.hardness, self.is_weighed = min(max(share, low**2 / share), high), True
+            if share > (low**2 if self._is_heaviest_known else 1):
+                self.hardness = min(max(share, low**2 / share), high)
+                self.is_weighed = self._is_heaviest_known
 
     def powers_kw(self, cuts: Sequence[Cut], blocks: Sequence[Block]) -> Numbers:
         """The model's own means, as programmed. NaN where it cannot tell."""

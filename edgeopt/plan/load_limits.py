@@ -14,6 +14,7 @@ from edgeopt.plan.inference import Inference, is_judged, within_ranges
 from edgeopt.plan.track import Block, Pieces
 
 ALONE = Pieces(np.zeros(1, np.int32))
+UNWARNED_MARGIN = 1.16  # on a load that alone stands for its cut, before a feed may rise
 _FORCES = {"force_n", "peak_force_n", "torque_nm", "deflection_mm"}
 _CORNER_PERCENT = 150.0  # of a limit that is only the handbook's
 _BOLD_FEED = 1.5  # times the handbook's, which few programs pass

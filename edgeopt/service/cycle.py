@@ -258,7 +258,7 @@ class Cycle:
                 if hold := self._awaits_lobes(state, problem):
                     problem = hold if isinstance(problem, Problem) else problem
                 elif state.lookahead.source or state.lookahead.remark:
-                    problem = look_ahead(state, problem, planning, now_s, leads=for_search)
+                    problem = look_ahead(state, problem, planning, now_s)
                 elif isinstance(problem, Problem):
                     learner.adjust(problem, state.tool or "")
                 if isinstance(problem, Problem):

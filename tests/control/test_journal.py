@@ -7,6 +7,7 @@ import pytest
 from support.shop import CUTTING
 
 from edgeopt.connect.messages import to_text
+from edgeopt.control.estimate import Estimate
 from edgeopt.models.runtime import Model
 from edgeopt.service.fleet import Stored
 
@@ -45,7 +46,7 @@ def test_as_if_it_had_never_been_given(offline, seed):
         assert ours[0][name] == pytest.approx(theirs[0][name], rel=0.02)
     assert ours[0]["target"] == pytest.approx(theirs[0]["target"], rel=0.002)
     biases = [json.loads(row["memory"])["biases"].get("ra_um") for _, row in (ours, theirs)]
-    assert biases[0] == biases[1] or (biases[1] is None and not any(biases[0].values()))
+    assert Estimate(**biases[0] or {}) == Estimate(**biases[1] or {})
 
 
 def test_a_mistyped_wear_is_doubted_and_can_be_withdrawn_after_a_new_edge(offline):

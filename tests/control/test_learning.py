@@ -17,9 +17,7 @@ from edgeopt.cli.demo.setup import train_models, write_config
 from edgeopt.connect.messages import Telemetry
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
-from edgeopt.control.bias import Bias
 from edgeopt.control.clocks import Moment
-from edgeopt.cutting.shop import Prediction
 from edgeopt.history.store.database import open_database, reading
 from edgeopt.history.store.writer import Writer
 from edgeopt.search.planner import Planner
@@ -162,16 +160,6 @@ def test_a_reported_wear_and_a_measured_roughness_correct_the_model(loop):
     assert run.cycle()["target"]["f_mm_min"] < 0.9 * before["target"]["f_mm_min"]
     run.send("context", {"wear_mm": 0.15})
     assert run.cycle()["wear_mm"] == pytest.approx(0.15, abs=0.01)
-
-
-def test_noise_does_not_ratchet_and_a_low_reading_cannot_embolden_much():
-    predicted, bias = Prediction(1, 0.95, 1.05), Bias()
-    for measured in np.random.default_rng(0).lognormal(0, 0.03, 2000):
-        bias.compare(measured, predicted)
-    assert bias.factors.upper < 1.05 and not bias.has_drifted
-    for _ in range(2000):
-        bias.compare(0.6, predicted)
-    assert bias.factors.upper > 0.9
 
 
 def test_history_gives_a_better_model_that_a_running_service_takes_and_gives_back(

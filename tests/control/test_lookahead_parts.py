@@ -8,8 +8,6 @@ from lookahead_parts import Part, generated, program, toolpath
 from lookahead_shop import Cell, Shop, configured, section, tracks_of
 
 from edgeopt.control.ahead.delay import Delay
-from edgeopt.control.ahead.residual import Residual
-from edgeopt.control.bias import Bias
 from edgeopt.search.planner import Planner
 from edgeopt.sim.mill import Mill
 from edgeopt.sim.workpiece import EndMill
@@ -52,7 +50,7 @@ def ran(tmp_path_factory, choice):
         (shop := Shop(config, cells, planner)).run()
     memories = shop.fleet.learner.memories.items()
     return cells, {
-        name: math.exp(b.known) for (name, _), m in memories for b in m.materials.values()
+        name: math.exp(b.mean) for (name, _), m in memories for b in m.materials.values()
     }
 
 
@@ -76,22 +74,6 @@ def test_the_feed_goes_down_before_a_spindle_that_is_too_fast(ran):
     cell = ran[0]["fast"]
     assert cell.mill.spindle_percent < 90 and "infeasible" not in cell.said
     assert cell.results[0][1].max() < 1050
-
-
-def test_a_load_that_climbs_is_answered_for_where_it_will_be():
-    surprise = Residual()
-    for count, share in enumerate([0.7, 1.3, 1.55]):
-        surprise.see(share, count / 10)
-    assert surprise.over(1.0, leads=False) == pytest.approx(1.55, abs=0.01)
-    assert surprise.over(1.0, leads=True) > 1.7 and surprise.is_large
-    assert surprise.over(1.6, leads=True) == 1
-
-
-def test_one_light_weighing_hardly_softens_a_material():
-    bias = Bias()
-    for share, readings in ((0.9, 16), (0.5, 6)):
-        bias.compare_known(math.log(share), readings)
-    assert 0.88 < math.exp(bias.known) < 0.9
 
 
 def test_a_raise_that_came_and_went_unseen_is_not_timed_by_a_later_one():

@@ -19,7 +19,10 @@ from support.history import write
 from support.shop import edgeopt, edgeopt_json, write_shop
 from support.stores import scalar, telemetry
 
+from edgeopt.control.estimate import Estimate
+from edgeopt.control.journal import Journal
 from edgeopt.control.tool_memory import ToolMemory
+from edgeopt.cutting.shop import Prediction
 from edgeopt.errors import InputError
 from edgeopt.history.store import disk, tables
 from edgeopt.history.store.database import open_database, reading, reading_as_stored
@@ -63,6 +66,10 @@ def columns_of(store):
         return {name: [c["name"] for c in schema.get_columns(name)] for name in names}
 
 
+def filled(parts):
+    return {key: part for key, part in parts.items() if part}
+
+
 def rows_of(store, columns):
     """A tool's memory is given by its parts that are not empty."""
     with reading_as_stored(store) as connection:
@@ -71,7 +78,7 @@ def rows_of(store, columns):
             for name, its in columns.items()
         }
     rows["tool_memories"] = [
-        (machine, tool, {key: part for key, part in json.loads(memory).items() if part}, ts)
+        (machine, tool, json.loads(memory, object_hook=filled), ts)
         for machine, tool, memory, ts in rows["tool_memories"]
     ]
     return rows
@@ -171,6 +178,27 @@ def test_what_a_damaged_released_database_knew_of_its_tools_is_rescued(tmp_path,
     open_database(path).dispose()
     assert list(tmp_path.glob("*.damaged-*")) and rows_of(path, known) == before
     assert_memories_are_whole(path)
+
+
+def test_a_hardness_that_a_program_has_shown_and_a_measurement_last_through_the_upgrade(tmp_path):
+    path, ra = restored(RELEASED[-1], tmp_path / "a.db"), Prediction(1.0, 0.8, 1.2)
+    bias = {"mean": 0.1, "lower": 0.0, "upper": 0.2, "comparisons": 3}
+    said = {"entry": "e", "name": "ra_um", "material": None, "measured": 1.3, "predicted": ra}
+    said |= {"epoch_s": 0, "before": [0.05, 0.0, 0.1, 2]}
+    old = ToolMemory("", None).stored() | {
+        "biases": {"ra_um": bias | {"known": 0.0, "known_readings": 0}},
+        "materials": {"steel": bias | {"known": -0.3, "known_readings": 90}},
+        "journal": {"entries": ["e"], "comparisons": [said], "reports": []},
+    }
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE tool_memories SET memory = ?", [json.dumps(old)])
+    open_database(path).dispose()
+    with reading(path) as connection:
+        new = json.loads(read_stored(connection).memories[0][2])
+    steel, roughness = Estimate(**new["materials"]["steel"]), Estimate(**new["biases"]["ra_um"])
+    assert steel.is_known and (steel.mean, steel.upper) == (-0.3, 0.2) and not roughness.is_known
+    Journal.restored(new["journal"]).undo_comparisons("e", lambda *_: roughness)
+    assert (roughness.mean, roughness.upper, roughness.comparisons) == (0.05, 0.1, 2)
 
 
 def test_the_last_dump_has_rows_in_every_table(tmp_path):

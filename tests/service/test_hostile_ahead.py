@@ -22,6 +22,12 @@ def test_a_feed_that_passes_100_under_a_faster_spindle_is_not_taken_for_locked(b
     assert hostile_ahead.score(bench, range(103250, 103300))[0] == {}
 
 
+@pytest.mark.parametrize("seed", [20039, 205224])
+def test_a_hard_narrow_cut_is_not_taught_as_a_soft_wide_one(bench, seed):
+    """The material turns half as hard again as the handbook's, and no width is given."""
+    assert hostile_ahead.score(bench, range(seed, seed + 1))[0] == {}
+
+
 def test_the_judge_sees_a_service_that_does_not_look_ahead(bench, monkeypatch):
     def here(window, place, *_):
         percent = window.lowest_percent(place.track, pieces := place.reach(0, 0))

@@ -186,7 +186,9 @@ def test_a_measured_hardness_is_not_counted_twice_and_is_still_shared(shop):
 
     def weigh(config, true_kw):
         miss = math.log(true_kw / predicted(config, *cut)["power_kw"].mean)
-        fleet.learner.weigh(posed(config), "1", [(miss, 60)] * 10)
+        estimate, hardness = fleet.learner.material(posed(config), "1")
+        for _ in range(600):
+            estimate.weigh(miss + (hardness or 0), 0.03**2, 0.1)
 
     def foreseen_kw(config):
         return predicted(config, *cut)["power_kw"].mean * posed(config).corrections["power_kw"].mean

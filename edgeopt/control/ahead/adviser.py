@@ -40,17 +40,14 @@ class Reach(NamedTuple):
     reason: str | None = None  # if it lies out of view
 
 
-def look_ahead(
-    state: MachineState, posed: Posed, planning: Planning, now_s: float, *, leads: bool = False
-) -> Posed:
-    """`leads` answers for where a climbing load will be, or each answer would be overtaken."""
+def look_ahead(state: MachineState, posed: Posed, planning: Planning, now_s: float) -> Posed:
     ahead, machine, tool = state.lookahead, state.machine, state.tool or ""
     if not ahead.source:
         return _with_remark(state, posed, planning)
     # Between cuts, the point to fall back to must suit the cut that comes.
     if not (isinstance(posed, Problem) or getattr(posed, "reason", None) == "not_cutting"):
         return posed
-    held = plan_for(state, tool, planning, leads=leads)
+    held = plan_for(state, tool, planning)
     place = ahead.place if ahead.source != "load" else None
     if place:
         _announce(state, place, held, planning)
@@ -100,9 +97,9 @@ def _announce(state: MachineState, place: Place, held: Held | Hold, planning: Pl
         return
     tools = [each.block.tool or state.tool or "" for each in track.operations[at : at + 2]]
     if is_new and tools[-1] != tools[0]:
-        plan_for(state, tools[-1], planning, leads=False)
+        plan_for(state, tools[-1], planning)
     if not track.operations[at].block.is_of(state.tool or ""):
-        held = plan_for(state, tools[0], planning, leads=False)
+        held = plan_for(state, tools[0], planning)
     if isinstance(held, Hold):
         ahead.operation = None
     else:

@@ -2,73 +2,61 @@
 
 import math
 
-from edgeopt.control.ahead.lookahead import Lookahead
+from edgeopt.control.ahead.checking import Level
+from edgeopt.control.hardness import known_corrections
 from edgeopt.cutting.cutter import STRESS
 from edgeopt.cutting.laws import FORCE_DOUBT
 from edgeopt.cutting.measured import FORCE_BOUND
-from edgeopt.cutting.problem import Problem
+from edgeopt.cutting.problem import EngagementSource, Problem
 from edgeopt.cutting.shop import Prediction
 from edgeopt.plan.inference import Corrections, heavier_by
+from edgeopt.plan.load_limits import UNWARNED_MARGIN
 
 _STEP, _WORTH_JUDGING, _WEAR_STEP_MM = 1.012, 1.025, 0.02
-_SAME_LOAD, _ONE_CUT_DOUBT = 0.005, 1.13
-_NEW_SPEED_DOUBT = 1.2  # the force can change with the tool and the cutting speed
-_SURPRISE_DOUBT = 1.08  # a load that leaves this much of the margin is no surprise
-# A load that was measured in this very cut leaves less doubt than the handbook's factor of 1.25,
-# and less still once the material is known too.
-_UNWARNED, _MEASURED, _WEIGHED = (Prediction(1.0, 1.0, share) for share in (0.93, 0.89, 0.87))
+_SPARE = 1.08  # a load that leaves this much of a model's own margin changes nothing
+# The margins where a taught load stands for its cut, whose shape is then a guess.
+_TAUGHT, _TAUGHT_AND_WEIGHED = 1.11, 1.07
 
 
-def at_its_level(
-    base: Problem, ahead: Lookahead, last: Corrections, *, is_weighed: bool, leads: bool
-) -> Problem:
-    """The `last` corrections stay while the new ones are near them, and hardly more cautious."""
-    wanted, given = _corrections(base, ahead, is_weighed, leads), dict(base.given)
-    stale = {n for n, new in wanted.items() if n not in last or not _covers(n, last[n], new)}
-    if stale or wanted.keys() != last.keys():
-        last = {n: _rounded(n, new) if n in stale else last[n] for n, new in wanted.items()}
+def at_its_level(base: Problem, loads: Corrections, last: Corrections) -> Problem:
+    """Of other outputs, the `last` corrections stay while the new ones are near them."""
+    wanted = {name: new for name, new in base.corrections.items() if name not in FORCE_BOUND}
+    given = dict(base.given)
+    stale = {n for n, new in wanted.items() if n not in last or not _covers(last[n], new)}
+    others = {n: _rounded(new) if n in stale else last[n] for n, new in wanted.items()}
     if "wear_mm" in given:
         covered_mm = base.recipe.model.ranges.get("wear_mm", (0, math.inf))[1]
         steps = math.ceil(given["wear_mm"] / _WEAR_STEP_MM)
         given["wear_mm"] = min(steps * _WEAR_STEP_MM, covered_mm)
-    return Problem(base.machine, base.recipe, given, None, corrections=last)
+    return Problem(base.machine, base.recipe, given, None, corrections={**others, **loads})
 
 
-def _corrections(base: Problem, ahead: Lookahead, is_weighed: bool, leads: bool) -> Corrections:
-    if ahead.source == "program":
-        power = base.corrections.get("power_kw", Prediction(1.0, 1.0, 1.0))
-        margin = power.upper / power.mean * (FORCE_DOUBT if base.recipe.is_tool else 1)
-        share = ahead.check.residual.over(
-            power.mean * max(margin / _SURPRISE_DOUBT, 1), leads=leads
-        )
-        if not ahead.check.estimate.has_two_cuts and base.recipe.is_tool:
-            share = max(share, _ONE_CUT_DOUBT / margin)
-        if ahead.place and base.recipe.is_tool and ahead.check.estimate.is_new_speed(ahead.place):
-            share = max(share, _NEW_SPEED_DOUBT / margin)
-        share = share if base.recipe.corrects_bias else 1
-        return heavier_by(base.corrections, dict.fromkeys(FORCE_BOUND, share))
-    # The load itself shows the material and the wear.
-    corrections = {name: own for name, own in base.corrections.items() if name not in FORCE_BOUND}
-    if base.recipe.is_tool:
-        doubt = _WEIGHED if is_weighed else _UNWARNED if ahead.source == "load" else _MEASURED
-        corrections |= {name: doubt for name in FORCE_BOUND if name != STRESS}
-    if ahead.source == "load":
-        return corrections
-    drift = max(ahead.check.drift, 1.0)
-    share = drift * ahead.check.residual.over(drift, leads=leads)
-    return heavier_by(corrections, dict.fromkeys(FORCE_BOUND, share))
+def load_corrections(
+    base: Problem, source: EngagementSource | None, level: Level, *, is_weighed: bool
+) -> Corrections:
+    recipe, share = base.recipe, math.exp(level.load)
+    if source != "program":  # the load itself shows the material and the wear
+        taught = _TAUGHT_AND_WEIGHED if is_weighed else _TAUGHT
+        margin = UNWARNED_MARGIN if source == "load" else taught
+        factors = Prediction(1.0, 1.0, margin / FORCE_DOUBT)
+        own = {name: factors for name in FORCE_BOUND if recipe.is_tool and name != STRESS}
+        return heavier_by(own, dict.fromkeys(FORCE_BOUND, 1 if source == "load" else max(share, 1)))
+    if not recipe.corrects_bias:
+        return {}
+    if recipe.cutter and recipe.is_tool and level.margin < math.inf:
+        has_net = recipe.cutter.fit_for(base.given) is not None
+        return known_corrections(level.load, level.margin, has_net=has_net)
+    own = {name: factors for name, factors in base.corrections.items() if name in FORCE_BOUND}
+    mean, _, upper = own.get("power_kw", (1.0, 1.0, 1.0))
+    allowed = max(upper * (FORCE_DOUBT if recipe.is_tool else 1) / _SPARE, mean)
+    return heavier_by(own, dict.fromkeys(FORCE_BOUND, max(share / allowed, 1)))
 
 
-def _rounded(name: str, new: Prediction) -> Prediction:
-    """A load needs no steps, as no block is judged again for it."""
-    if name in FORCE_BOUND:
-        return new
+def _rounded(new: Prediction) -> Prediction:
     return Prediction(_stepped(new.mean, 1), _stepped(new.lower, -1), _stepped(new.upper, 1))
 
 
-def _covers(name: str, old: Prediction, new: Prediction) -> bool:
-    if name in FORCE_BOUND:
-        return abs(old.upper / new.upper - 1) < _SAME_LOAD
+def _covers(old: Prediction, new: Prediction) -> bool:
     is_near = abs(math.log(old.mean / new.mean)) < math.log(_WORTH_JUDGING)
     is_low = old.lower <= new.lower < old.lower * _WORTH_JUDGING**2
     return is_near and is_low and new.upper <= old.upper < new.upper * _WORTH_JUDGING

@@ -17,6 +17,7 @@ from edgeopt.control.ahead.operation import OperationSetting
 from edgeopt.control.ahead.place import Place, Point, Progress
 from edgeopt.control.ahead.spindle import SpindleOverride
 from edgeopt.control.ahead.window import Window
+from edgeopt.control.estimate import Estimate
 from edgeopt.control.load_watch import Alarms
 from edgeopt.control.reading import Reading
 from edgeopt.cutting.hold import Hold
@@ -71,6 +72,7 @@ class Lookahead:
         self.operation: OperationSetting | None = None
         self.spindle = SpindleOverride()
         self.operation_at = self.spindle_set_in = -1  # at the last answer
+        self.answered_level = self.check.level
         self.present_cut: Cut = ()
         self.measured_at_s = -math.inf
         self._alarms = alarms
@@ -185,13 +187,15 @@ class Lookahead:
             self._learn(teaching.taught_by(tool or "", line, reading, known_kw, *way))
         track = self._file or (self._taught_track(machine) if can_infer else None)
         self.present_cut, self.check.is_even = (), False
-        if load_kw is None:
-            self.check.estimate.interrupt()
+        if not motion:
+            self.check.weighing.interrupt()
         if track and line and recipe and not self.distrust:
             self.source = "program" if track is self._file else "taught"
             if not ((place := self.place) and place.track is track):
                 place = self.place = Place(track, machine.lines_ahead, is_exact=track is self._file)
             place.see(line, point if motion else None, progress)
+            if place.is_exact and 0 <= place.operation < len(track.operations):
+                self.check.enter(track.operations[place.operation].block)
             if motion:
                 self.window.feed_share = self._pace.feed_share if progress.least_mm else 0.0
                 for number in place.here_numbers[:1]:
@@ -223,7 +227,7 @@ class Lookahead:
             most = allowed.percent
         elif self.source != "load" and self.place:
             most = window.feed_percent(self.place, self.delay, now_s - self.measured_at_s)
-        if not (most and answered) or self.check.residual.is_news:
+        if not (most and answered) or self.check.level is not self.answered_level:
             return True, True
         if self.source != "load" and (place := self.place):
             is_waiting = (spindle := self.spindle).percent != spindle.planned
@@ -257,7 +261,8 @@ class Lookahead:
 
     def _taught_track(self, machine: Machine) -> Track | None:
         if self._taught is None and (readings := self.profiles.get(self.wanted or "")):
-            self._taught, self.check.drift = teaching.taught_track(readings, machine.tools), 1.0
+            self._taught = teaching.taught_track(readings, machine.tools)
+            self.check.weigh_into(Estimate(is_known=True))
         return self._taught
 
     def _lose_place(self) -> None:

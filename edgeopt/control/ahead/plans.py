@@ -4,8 +4,10 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from edgeopt.control.ahead.level import at_its_level
+from edgeopt.control.ahead.checking import Level
+from edgeopt.control.ahead.level import at_its_level, load_corrections
 from edgeopt.control.ahead.lookahead import Lookahead
+from edgeopt.control.hardness import CHANGE_MARGIN
 from edgeopt.control.learner import Learner
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.hold import Hold
@@ -36,21 +38,24 @@ class Held(NamedTuple):
     hardness: Hardness
 
 
-def plan_for(state: MachineState, tool: str, planning: Planning, *, leads: bool) -> Held | Hold:
+def plan_for(state: MachineState, tool: str, planning: Planning) -> Held | Hold:
     """The last plan stands while a new one is made for more wear or a harder material."""
     ahead, machine, learner = state.lookahead, state.machine, planning.learner
     if isinstance(base := pose(machine, "cutting", tool, state.known_values(tool), None), Hold):
         return base
-    if tool == state.tool:
-        learner.weigh(base, tool, ahead.check.estimate.weights)
-        ahead.check.estimate.weights = []
-    learner.adjust(base, tool, is_cut_known=ahead.source == "program")
+    is_in_file, is_in_spindle = ahead.source == "program", tool == state.tool
+    if is_in_file and is_in_spindle:
+        ahead.check.weigh_into(*learner.material(base, tool))
+    learner.adjust(base, tool, is_cut_known=is_in_file and not is_in_spindle)
+    level = ahead.answered_level = ahead.check.level
     track = ahead.place.track if ahead.place and ahead.source != "load" else None
     plan, last = ahead.plans.get(tool, (None, {}))
     if plan and (plan.track is not track or plan.inference.base.recipe is not base.recipe):
         plan = None
     is_weighed = bool(plan and plan.inference.is_weighed)
-    base = at_its_level(base, ahead, last, is_weighed=is_weighed, leads=leads)
+    own = level if is_in_spindle else Level()
+    loads = load_corrections(base, ahead.source, own, is_weighed=is_weighed)
+    base = at_its_level(base, loads, last)
     base.heard = state.orders.heard.get(state.chatter_key(tool), ()) if state.orders.heard else ()
     written = with_reported(base.recipe, state.written_values(tool))
     conditions = _conditions(ahead, tool, base, written)
@@ -73,9 +78,11 @@ def plan_for(state: MachineState, tool: str, planning: Planning, *, leads: bool)
         return Hold("missing_input", f'The plan for "{ahead.wanted}" is being made.')
     ahead.plans[tool] = plan, base.corrections
     if plan.inference.is_weighed != is_weighed:
-        return plan_for(state, tool, planning, leads=leads)
-    chip_mm = ahead.check.estimate.chip_mm if ahead.source == "program" else None
-    return Held(plan, base, Hardness(base.corrections, chip_mm))
+        return plan_for(state, tool, planning)
+    if not is_in_file:
+        return Held(plan, base, Hardness(base.corrections, None))
+    other_margin = max(CHANGE_MARGIN - level.margin, 0.0)
+    return Held(plan, base, Hardness(base.corrections, level.chip_mm, level.only_kw, other_margin))
 
 
 def _newest(

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeopt.control.ahead.delay import Delay
-from edgeopt.control.ahead.place import Place, plain
-from edgeopt.plan.feed_table import FeedTable, Hardness, TopFeeds
+from edgeopt.control.ahead.place import Place, Span, plain
+from edgeopt.plan.feed_table import FeedTable, Hardness, TopFeeds, as_programmed
 from edgeopt.plan.inference import Cut
 from edgeopt.plan.job_plan import Plan
-from edgeopt.plan.load_limits import ALONE, unwarned_table
+from edgeopt.plan.load_limits import ALONE, UNWARNED_MARGIN, unwarned_table
 from edgeopt.plan.track import Block, Track
 
 _BRAKING_S = 0.02  # for the axes to slow down
@@ -76,8 +76,13 @@ class Window:
             self._terms, self.by_load = (plan, hardness, spindle), {}
         if block not in self.by_load:
             table = unwarned_table(plan.inference, block, spindle)
-            limit = limit_at(table.top_feeds(ALONE, hardness), 0)
-            self.by_load[block] = FeedLimit(*limit, block, table, 0)
+            limit, share = limit_at(table.top_feeds(ALONE, hardness), 0), 1.0
+            if limit[0] < (kept := as_programmed(spindle, block)):  # a margin slows no program
+                share = 1 / UNWARNED_MARGIN if table.inference.base.recipe.is_tool else 1.0
+                bare = ALONE._replace(shares=np.full((1, 2), share, np.float32))
+                limit = limit_at(table.top_feeds(bare, hardness), 0)
+                limit = min(limit[0], kept), *limit[1:]
+            self.by_load[block] = FeedLimit(*limit, block, table, 0, (share, share))
         return self.by_load[block]
 
     def show(
@@ -115,6 +120,21 @@ class Window:
             return 0.0, math.inf
         least_kw = min([min(self._least_kw[part]) for part in pieces])
         return least_kw, max([max(self._most_kw[part]) for part in pieces])
+
+    def loads_along(self, place: Place, way: Span) -> tuple[float, float, float, float]:
+        """As programmed: the mean power, its range, the heaviest cut's power, and the chip in mm.
+
+        The mean is NaN if it is not known.
+        """
+        pieces, way_s = place.pieces(way), way.high_s - way.low_s
+        if way_s <= 0 or not self.lowest_percent(place.track, [pieces]):
+            return math.nan, 0.0, 0.0, 0.0
+        powers_kw, work_kj, at_s = self._mean_kw[pieces], 0.0, way.low_s
+        for power_kw, until_s in zip(powers_kw, place.until_s[pieces], strict=True):
+            from_s, at_s = at_s, min(max(until_s, at_s), way.high_s)
+            work_kj += power_kw * (at_s - from_s)
+        most_kw = max(powers_kw)
+        return work_kj / way_s, most_kw - min(powers_kw), most_kw, max(self._chips_mm[pieces])
 
     def limits_in(self, track: Track, pieces: Sequence[slice]) -> list[FeedLimit]:
         """For each block, in the heaviest of these pieces."""
@@ -174,7 +194,7 @@ class Window:
         self._track, self._filled = track, []
         self.percents, self._loads = np.zeros(count), np.zeros((4, count), np.float32)
         self._each_percent = plain(self.percents)
-        self._most_kw, self._least_kw, self.mean_kw, self.chips_mm = map(plain, self._loads)
+        self._most_kw, self._least_kw, self._mean_kw, self._chips_mm = map(plain, self._loads)
 
     def _fill(self, track: Track, part: slice, table: FeedTable, hardness: Hardness) -> None:
         feeds = table.top_feeds(pieces := track.pieces(part), hardness)

@@ -1,7 +1,7 @@
 """What measured loads say of a material. On one machine, every tool in it shares that.
 
-So a bias is always against the mechanics. A learned net has a hardness in it already, which is
-added to what is measured against that net, and taken off the corrections that it is given.
+So its estimate is always against the mechanics. A learned net has a hardness in it already, which
+is added to what is measured against that net, and taken off the corrections that it is given.
 """
 
 import math
@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from edgeopt.control.bias import SOFTEST, Bias
+from edgeopt.control.estimate import SOFTEST, Estimate
 from edgeopt.cutting.cutter import STRESS, Cutter
 from edgeopt.cutting.laws import FORCE_DOUBT
 from edgeopt.cutting.measured import FORCE_BOUND
@@ -18,9 +18,11 @@ from edgeopt.cutting.shop import Machine, Prediction, Recipe
 
 # A spindle's drive cannot measure less than this share of its power, or this much if unknown.
 _FAINT_SHARE, _FAINT_KW = 0.05, 0.2
-_ENOUGH_READINGS, _DOUBT_OF_ONE = 4, 0.12
-# A meter shows the mean force, and its peak follows from that to within this factor.
-_LEFT_DOUBT = 1.05
+# A meter shows the mean force. The peak of another cut follows from that to within this margin.
+_PEAK_MARGIN = 0.035
+_NET_PEAK_MARGIN = 0.02  # a learned net has a margin of its own for its error between cuts
+CHANGE_MARGIN = 0.085  # for another part or tool, and for a second cut
+SPEED_EXPONENT = 0.3  # the force may go as the cutting speed to this power, either way
 
 
 def above_idle(machine: Machine, name: str, value: float, n_rpm: float) -> float:
@@ -49,13 +51,13 @@ def material_key(cutter: Cutter, given: Mapping[str, Any]) -> str:
     return f"{material.name} {material.kc11_n_mm2:g} {material.mc:g}"
 
 
-def net_hardness(cutter: Cutter, given: Mapping[str, Any]) -> float:
-    """As a logarithm, which is 0 for the mechanics."""
-    return fit.hardness if (fit := cutter.fit_for(given)) else 0.0
+def net_hardness(cutter: Cutter, given: Mapping[str, Any]) -> float | None:
+    """As a logarithm, or None for the mechanics."""
+    return fit.hardness if (fit := cutter.fit_for(given)) else None
 
 
-def softer_by(hardness: float, factors: Prediction) -> Prediction:
-    share = math.exp(-hardness)
+def softer_by(hardness: float | None, factors: Prediction) -> Prediction:
+    share = math.exp(-(hardness or 0.0))
     return Prediction(factors.mean * share, factors.lower * share, factors.upper * share)
 
 
@@ -63,42 +65,32 @@ def weigher(recipe: Recipe) -> str:
     return f"{recipe.name} {recipe.model.digest}"
 
 
-def take_up_net(bias: Bias, machine: str, recipe: Recipe, given: Mapping[str, Any]) -> None:
+def take_up_net(estimate: Estimate, machine: str, recipe: Recipe, given: Mapping[str, Any]) -> None:
     """What this tool weighed with its old law holds that law's error, which the net has mended."""
     fit = recipe.cutter.fit_for(given) if recipe.cutter else None
-    if fit and bias.weighed_by != weigher(recipe):
-        is_own = bias.weighed_by.rpartition(" ")[0] == recipe.name
+    if fit and estimate.is_known and estimate.weighed_by != weigher(recipe):
+        is_own = estimate.weighed_by.rpartition(" ")[0] == recipe.name
         if is_own and machine in fit.last_hardness:
-            bias.known = max(fit.last_hardness[machine], SOFTEST)
+            estimate.mean = max(fit.last_hardness[machine], SOFTEST)
 
 
-def corrections_of(bias: Bias, hardness: float, *, is_cut_known: bool) -> dict[str, Prediction]:
-    """In a known cut, the measured load takes the place of most of the handbook's doubt.
+def known_corrections(load: float, margin: float, *, has_net: bool) -> dict[str, Prediction]:
+    """In a known cut, the measured load and its margin take the place of the handbook's.
 
-    The strength keeps all of that doubt, as no load meter sees a peak.
+    The strength keeps the handbook's margin, as no load meter sees a peak.
     """
-    if not is_cut_known or bias.known_readings < _ENOUGH_READINGS:
-        return dict.fromkeys(FORCE_BOUND, softer_by(hardness, bias.factors))
-    mean, doubt = math.exp(bias.known - hardness), _LEFT_DOUBT + _DOUBT_OF_ONE / bias.known_readings
+    mean = math.exp(load)
+    doubt = math.exp(margin + (_NET_PEAK_MARGIN if has_net else _PEAK_MARGIN))
     narrowed = Prediction(mean, mean * FORCE_DOUBT / doubt, mean * doubt / FORCE_DOUBT)
     return dict.fromkeys(FORCE_BOUND, narrowed) | {STRESS: Prediction(mean, mean, mean)}
 
 
-class MaterialBiases:
-    def __init__(self) -> None:
-        self._biases: dict[tuple[str, str], Bias] = {}
-
-    def get(self, machine: str, key: str) -> Bias | None:
-        return self._biases.get((machine, key))
-
-    def shared(self, machine: str, key: str) -> Bias:
-        return self._biases.setdefault((machine, key), Bias())
-
-    def restore(self, machine: str, key: str, stored: Mapping[str, Any]) -> Bias:
-        """Each tool stores what it last knew, and the best informed of them counts."""
-        bias = self.shared(machine, key)
-        if stored["comparisons"] + stored["known_readings"] > (
-            bias.comparisons + bias.known_readings
-        ):
-            vars(bias).update(vars(Bias(**stored)))
-        return bias
+def corrections_of(
+    estimate: Estimate, hardness: float | None, *, is_cut_known: bool
+) -> dict[str, Prediction]:
+    """For cuts that are yet to come, with no load to correct it on the way."""
+    if not (is_cut_known and estimate.is_known):
+        return dict.fromkeys(FORCE_BOUND, softer_by(hardness, estimate.factors))
+    if hardness is None:
+        return known_corrections(estimate.mean, max(estimate.margin, CHANGE_MARGIN), has_net=False)
+    return known_corrections(estimate.mean - hardness, estimate.margin, has_net=True)
