@@ -1,5 +1,8 @@
 /* Takes each patch of the height map through its segments, and tallies what each one removes.
  *
+ * Several stocks are cut in one pass. They differ only near their faces, so once a tool has gone
+ * below those, a patch is the same in all of them. It is then cut once, into a tally that they share.
+ *
  * -D STRIPS: the tool's width is divided into so many, each with its own depth.
  * -D SKIM_MM: a wall thinner than this is the rounding of a path that was cut before. */
 
@@ -43,11 +46,11 @@ INLINE void raise_lanes(uints *held, uints value, ints where) {
     *held = value > *held ? value : *held;
 }
 
-/* Gives the block's new heights. */
-INLINE floats cut_block(Sweep s, Cutter c, Place p, floats height, float cell, float alarm,
-                        Findings *found, uints *tops) {
+/* Gives the block's new heights. The stock has no material under its `bottom`. */
+INLINE floats cut_block(Sweep s, Cutter c, Place p, floats height, float bottom, float cell,
+                        float alarm, Findings *found, uints *tops) {
     ints is_cut = (p.distance_squared < c.radius * c.radius)
-                & (height > larger(s.lowest, 0) + THINNEST);
+                & (height > larger(s.lowest, bottom) + THINNEST);
     if (is_ball(c)) is_cut &= ball_passes_under(s, c, p.along, p.across, height - THINNEST);
     if (!lane_bits(is_cut)) return height;
     floats least_rise = rises(c, p.distance_squared), surface = s.lowest + least_rise;
@@ -69,9 +72,10 @@ INLINE floats cut_block(Sweep s, Cutter c, Place p, floats height, float cell, f
             first_tip = tip_at_first_touch(s, c, p.along, p.across, height, enters, travel);
     }
     surface = whole_steps(surface);
-    floats depth = height - surface;
+    floats depth = height - at_least(surface, (floats)bottom);
     is_cut &= depth > THINNEST;
-    if (!lane_bits(is_cut) || !c.is_measured) return is_cut ? surface : height;
+    floats after = is_cut ? (surface > bottom ? surface : (floats)0.0f) : height;
+    if (!lane_bits(is_cut) || !c.is_measured) return after;
 
     /* A point is engaged if the tool gets a skim past it, on this segment or as it goes on. */
     float core = c.radius - SKIM_MM, sure = larger(c.radius - alarm, 0.5f * c.radius);
@@ -91,7 +95,7 @@ INLINE floats cut_block(Sweep s, Cutter c, Place p, floats height, float cell, f
         touch_squared = height > tip_over + least_rise ? p.distance_squared : touch_squared;
     float end = c.flat_radius + cell;
     ints end_cuts = (ints)(s.slope < -1e-3f ? -1 : 0) & (p.distance_squared < end * end)
-                  & (height > tip_over) & (tip > 0.0f);
+                  & (height > tip_over) & (tip > bottom);
     ints in_stock = (p.distance_squared < sure * sure) & (depth > smaller(alarm, 0.05f));
     ints too_deep = (closest_squared < sure * sure) & (top > c.flute_length + SKIM_MM);
     ints flags = (end_cuts ? (ints)END_CUTS : (ints)0) | (in_stock ? (ints)IN_STOCK : (ints)0)
@@ -119,7 +123,7 @@ INLINE floats cut_block(Sweep s, Cutter c, Place p, floats height, float cell, f
         found->strips |= 1u << strip;
         lanes &= ~lane_bits(is_in_strip);
     }
-    return is_cut ? surface : height;
+    return after;
 }
 
 INLINE void raise_shared(volatile __global uint *held, uint value) {
@@ -138,29 +142,32 @@ INLINE uint largest_lane(uints values) {
 #endif
 }
 
-/* Says whether anything was cut. It leaves `tops` empty. */
-INLINE bool add_findings(__global Tally *total, __global uint *all_flags, Cutter c,
-                         const Findings *found, uints *tops) {
+/* Says whether anything was cut. It adds to the tally of each of `stocks`, or to that of all. */
+INLINE bool add_findings(__global Tally *tallies, int stride, __global uint *all_flags, uint stocks,
+                         bool is_shared, Cutter c, const Findings *found, uints *tops) {
     if (!lane_bits(found->depth != 0)) return false;
     UintLanes depths = {found->depth}, marks = {found->flags | found->usual_strips << 8};
     uint depth = 0, marked = IS_NEAR;
     EACH_LANE(i) depth += depths.lane[i], marked |= marks.lane[i];
-    uint flags = marked & 0xff, usual_strips = marked >> 8;
+    uint flags = (marked & 0xff) * stocks, usual_strips = marked >> 8;
     if (LANES == 1 || flags & ~*all_flags) atomic_or(all_flags, flags);
-    if (atomic_add(&total->depth_low, depth) > ~depth) atomic_inc(&total->depth_high);
-    if (!(found->strips | usual_strips)) return true;
-    raise_shared(&total->left, largest_lane(found->left));
-    raise_shared(&total->right, largest_lane(found->right));
-    if (is_bull(c)) {
-        raise_shared(&total->slice_left, largest_lane(found->slice_left));
-        raise_shared(&total->slice_right, largest_lane(found->slice_right));
+    EACH_BIT(bit, 8, is_shared ? 1u : stocks) {
+        __global Tally *total = tallies + (is_shared ? 0 : bit / 8 * stride);
+        if (atomic_add(&total->depth_low, depth) > ~depth) atomic_inc(&total->depth_high);
+        if (!(found->strips | usual_strips)) continue;
+        raise_shared(&total->left, largest_lane(found->left));
+        raise_shared(&total->right, largest_lane(found->right));
+        if (is_bull(c)) {
+            raise_shared(&total->slice_left, largest_lane(found->slice_left));
+            raise_shared(&total->slice_right, largest_lane(found->slice_right));
+        }
+        raise_shared(&total->inward, largest_lane(found->inward));
+        EACH_BIT(strip, 0, usual_strips)
+            raise_shared(total->tops + strip, as_uint(found->usual_top));
+        EACH_BIT(strip, 0, found->strips)
+            raise_shared(total->tops + strip, largest_lane(tops[strip % OWN_STRIPS]));
     }
-    raise_shared(&total->inward, largest_lane(found->inward));
-    EACH_BIT(strip, 0, usual_strips) raise_shared(total->tops + strip, as_uint(found->usual_top));
-    EACH_BIT(strip, 0, found->strips) {
-        raise_shared(total->tops + strip, largest_lane(tops[strip % OWN_STRIPS]));
-        tops[strip % OWN_STRIPS] = 0;
-    }
+    EACH_BIT(strip, 0, found->strips) tops[strip % OWN_STRIPS] = 0;
     return true;
 }
 
@@ -175,21 +182,23 @@ INLINE uint within_reach(Sweep s, Cutter c, Points points, floats height, float 
     return lane_bits(near & (height + lowered >= s.lowest + rises(c, inner * inner)));
 }
 
-/* A patch's blocks as if each were one cell, at its middle and as high as its highest. */
+/* A patch in one stock, and in all `stocks` that are the same there. The others of those have none.
+ * `tops` are its blocks as if each were one cell, at its middle and as high as its highest. */
 #define OUTLINES (BLOCKS / LANES)
 typedef struct {
-    Points middles[OUTLINES];
+    floats heights[BLOCKS];
     union { floats all[OUTLINES]; float of[BLOCKS]; } tops;
-} Outline;
+    float top, bottom;
+    uint stocks;
+} Relief;
 
-INLINE uint blocks_within_reach(Sweep s, Cutter c, const Outline *outline, float cell, float grown,
-                                float lowered) {
+INLINE uint blocks_within_reach(Sweep s, Cutter c, const Points *middles, const Relief *relief,
+                                float cell, float grown, float lowered) {
     if (BLOCKS == 1) return 1;
     uint blocks = 0;
     grown += 2.3f * cell + 0.01f; /* half a block's diagonal, and the rounding of a long way */
     EACH(i, OUTLINES)
-        blocks |= within_reach(s, c, outline->middles[i], outline->tops.all[i], grown, lowered)
-               << i * LANES;
+        blocks |= within_reach(s, c, middles[i], relief->tops.all[i], grown, lowered) << i * LANES;
     return blocks;
 }
 
@@ -202,80 +211,144 @@ INLINE bool lies_under_flat(Sweep s, Cutter c, Box box) {
 
 INLINE float highest(floats heights) { return as_float(largest_lane(BITS(heights, uint))); }
 
-INLINE float top_of(const Outline *outline) {
-    floats tops = outline->tops.all[0];
-    EACH(i, OUTLINES) tops = at_least(tops, outline->tops.all[i]);
-    return highest(tops) > 0 ? highest(tops) : -FAR;
+INLINE void set_block(Relief *relief, int block, floats heights) {
+    relief->heights[block] = heights, relief->tops.of[block] = highest(heights);
+}
+
+INLINE void find_top(Relief *relief) {
+    floats tops = relief->tops.all[0];
+    EACH(i, OUTLINES) tops = at_least(tops, relief->tops.all[i]);
+    relief->top = highest(tops) > 0 ? highest(tops) : -FAR;
+}
+
+INLINE bool is_same(const Relief *a, const Relief *b) {
+    if (!a->stocks || !b->stocks || a->top != b->top) return false;
+    for (int block = 0; block < BLOCKS; block++)
+        if (lane_bits(a->heights[block] != b->heights[block])) return false;
+    return true;
+}
+
+/* Lets one relief stand for all that are the same. Gives the highest top. */
+INLINE float join_alike(Relief *reliefs) {
+    float top = reliefs[0].top;
+    for (int later = 1; later < STOCKS; later++) {
+        if (reliefs[later].stocks) top = larger(top, reliefs[later].top);
+        for (int first = 0; first < later; first++)
+            if (is_same(reliefs + first, reliefs + later))
+                reliefs[first].stocks |= reliefs[later].stocks, reliefs[later].stocks = 0;
+    }
+    return top;
+}
+
+INLINE void take_apart(Relief *reliefs) {
+    for (int first = 0; first < STOCKS; first++)
+        EACH_BIT(bit, 0, reliefs[first].stocks & ~ONLY(first)) {
+            Relief *own = reliefs + bit / 8;
+            for (int block = 0; block < BLOCKS; block++)
+                own->heights[block] = reliefs[first].heights[block];
+            own->tops = reliefs[first].tops, own->top = reliefs[first].top;
+            reliefs[first].stocks ^= own->stocks = 1u << bit;
+        }
 }
 
 /* Of a group's segments, those that may cut the patch, and those that have met nothing so far. */
-INLINE uint segments_to_try(__global const Boxes *boxes, __global const uint *flags, int group,
-                            int count, Box box, float top, float reach) {
+INLINE uint segments_to_try(__global const Boxes *boxes, __global const uint *flags, uint stocks,
+                            int group, int count, Box box, float top, float reach) {
     uint unmet = 0, around = reaching(boxes, 0, group, box, top, count);
     if (BLOCKS == 1 || !around) return around;
-    EACH(i, FAN / LANES)
-        unmet |= lane_bits(((__global const uints *)(flags + group * FAN))[i] == 0) << i * LANES;
+    __global const uints *its = (__global const uints *)(flags + group * FAN);
+    EACH(i, FAN / LANES) unmet |= lane_bits((its[i] & stocks) != stocks) << i * LANES;
     float ring = reach - 0.01f; /* the boxes hold it beside the tool, and under it */
     Box core = {box.x0 + ring, box.y0 + ring, box.x1 - ring, box.y1 - ring};
     return around & (unmet | reaching(boxes, 0, group, core, top - reach - THINNEST / 2, count));
 }
 
-__kernel void cut_stock(MAP, __global const Sweep *sweeps, __global const Boxes *boxes, int count,
+/* Each stock has `own_tiles`, but for the `outer` one, which is the last and has all. In memory its
+ * heights are from its own bottom. `tallies` has those that all share, and then each stock's. */
+__kernel void cut_stock(MAP, int own_tiles, int outer, int stocks, __global const float *bottoms,
+                        __global const Sweep *sweeps, __global const Boxes *boxes, int count,
                         __global const Cutter *cutters, float clearance, float reach, float alarm,
                         __global Tally *tallies, __global uint *flags) {
     OWN_PATCH(patch);
     if (!reaching(boxes, 3, 0, patch.box, FAR, count)) return;
-    floats height[BLOCKS];
-    Points points[BLOCKS];
-    Outline outline;
+    Relief reliefs[STOCKS];
+    Points points[BLOCKS], middles[OUTLINES];
     uints tops[OWN_STRIPS] = {0};
-    for (int block = 0; block < BLOCKS; block++) {
-        height[block] = read_block(patch, block), points[block] = points_of(patch, block);
-        outline.tops.of[block] = highest(height[block]);
+    uint all = EVERY_STOCK >> 8 * (STOCKS - stocks), here = 0;
+    float highest_bottom = 0;
+    for (int stock = 0; stock < STOCKS; stock++) {
+        Relief *relief = reliefs + stock;
+        bool is_here = stock < stocks && (patch.tile < own_tiles || stock == outer);
+        here |= relief->stocks = is_here ? ONLY(stock) : 0;
+        relief->top = -FAR;
+        if (!is_here) continue;
+        highest_bottom = larger(highest_bottom, relief->bottom = bottoms[stock]);
+        for (int block = 0; block < BLOCKS; block++) {
+            floats heights = read_block(after_tiles(patch, stock * own_tiles), block);
+            set_block(relief, block, heights > 0.0f ? heights + relief->bottom : heights);
+        }
+        find_top(relief);
     }
+    for (int block = 0; block < BLOCKS; block++) points[block] = points_of(patch, block);
     EACH(i, OUTLINES) {
         ints firsts = chunk_slots(i) * LANES;
-        outline.middles[i].x = CONVERT(patch.column + COLUMN_OF(firsts) + 2, float) * cell;
-        outline.middles[i].y = CONVERT(patch.row + ROW_OF(firsts) + 1, float) * cell;
+        middles[i].x = CONVERT(patch.column + COLUMN_OF(firsts) + 2, float) * cell;
+        middles[i].y = CONVERT(patch.row + ROW_OF(firsts) + 1, float) * cell;
     }
-    float top = top_of(&outline);
+    float top = join_alike(reliefs);
 
     EACH_GROUP(group, top)
-    EACH_BIT(index, group * FAN, segments_to_try(boxes, flags, group, count, patch.box, top, reach)) {
-        bool may_cut = top > sweeps[index].lowest + THINNEST;
-        if (!may_cut && flags[index]) continue;
+    EACH_BIT(index, group * FAN,
+             segments_to_try(boxes, flags, here, group, count, patch.box, top, reach)) {
+        bool may_cut_any = top > sweeps[index].lowest + THINNEST, has_changed = false;
+        if (!may_cut_any && (flags[index] & here) == here) continue;
         Sweep s = sweeps[index];
         Cutter c = cutters[s.tool];
-        /* On a small tool's map, most of a large one's work is this. Every point is cut alike. */
-        if (BLOCKS > 1 && !c.is_measured && !s.is_probe && lies_under_flat(s, c, patch.box)) {
-            for (int block = 0; block < BLOCKS; block++) {
-                height[block] = cut_block(s, c, (Place){0}, height[block], cell, alarm, 0, 0);
-                outline.tops.of[block] = highest(height[block]);
+        bool parts = s.lowest < highest_bottom + THINNEST || (s.probes && s.probes != all);
+        if (may_cut_any && parts) take_apart(reliefs), has_changed = true;
+        #pragma nounroll
+        for (int stock = 0; stock < STOCKS; stock++) {
+            Relief *relief = reliefs + stock;
+            uint its = relief->stocks;
+            if (!its || relief->top + reach < s.lowest) continue;
+            bool may_cut = relief->top > s.lowest + THINNEST, removes = !(s.probes & its);
+            /* On a small tool's map, most of a large one's work is this. Every point is cut alike. */
+            if (BLOCKS > 1 && may_cut && !c.is_measured && removes && lies_under_flat(s, c, patch.box)) {
+                for (int block = 0; block < BLOCKS; block++)
+                    set_block(relief, block, cut_block(s, c, (Place){0}, relief->heights[block],
+                                                       relief->bottom, cell, alarm, 0, 0));
+                find_top(relief), has_changed = true;
+                continue;
             }
-            top = top_of(&outline);
-            continue;
+            uint blocks = may_cut ? blocks_within_reach(s, c, middles, relief, cell, 0, -THINNEST / 2) : 0;
+            if (blocks) {
+                Findings found = {.usual_top = relief->tops.of[FIRST_BIT(blocks) % BLOCKS] - s.z};
+                EACH_BIT(block, 0, blocks) {
+                    const int at = block % BLOCKS;
+                    floats after = cut_block(s, c, place_of(s, points[at]), relief->heights[at],
+                                             relief->bottom, cell, alarm, &found, tops);
+                    if (removes) set_block(relief, at, after);
+                }
+                float was = relief->top;
+                find_top(relief), has_changed |= relief->top != was;
+                if (add_findings(tallies + index, count, flags + index, its, its == all, c, &found, tops))
+                    continue;
+            }
+            if ((flags[index] & its) == its) continue;
+            /* Material may lie a cell and a half from the nearest point that shows it. */
+            float grown = clearance + 1.5f * cell;
+            EACH_BIT(block, 0, blocks_within_reach(s, c, middles, relief, cell, grown, clearance + 0.01f))
+                if (within_reach(s, c, points[block % BLOCKS], relief->heights[block % BLOCKS], grown,
+                                 clearance)) {
+                    atomic_or(flags + index, IS_NEAR * its);
+                    break;
+                }
         }
-        uint blocks = may_cut ? blocks_within_reach(s, c, &outline, cell, 0, -THINNEST / 2) : 0;
-        if (blocks) {
-            Findings found = {.usual_top = outline.tops.of[FIRST_BIT(blocks) % BLOCKS] - s.z};
-            EACH_BIT(block, 0, blocks) {
-                const int at = block % BLOCKS;
-                floats after = cut_block(s, c, place_of(s, points[at]), height[at], cell, alarm,
-                                         &found, tops);
-                if (!s.is_probe) height[at] = after, outline.tops.of[at] = highest(after);
-            }
-            bool has_cut = add_findings(tallies + index, flags + index, c, &found, tops);
-            top = top_of(&outline);
-            if (has_cut) continue;
-        }
-        if (flags[index]) continue;
-        /* Material may lie a cell and a half from the nearest point that shows it. */
-        float grown = clearance + 1.5f * cell;
-        EACH_BIT(block, 0, blocks_within_reach(s, c, &outline, cell, grown, clearance + 0.01f))
-            if (within_reach(s, c, points[block % BLOCKS], height[block % BLOCKS], grown, clearance)) {
-                atomic_or(flags + index, IS_NEAR);
-                break;
-            }
+        if (has_changed) top = join_alike(reliefs);
     }
-    for (int block = 0; block < BLOCKS; block++) write_block(patch, block, height[block]);
+    for (int first = 0; first < STOCKS; first++)
+        EACH_BIT(bit, 0, reliefs[first].stocks)
+            for (int block = 0; block < BLOCKS; block++)
+                write_block(after_tiles(patch, bit / 8 * own_tiles), block,
+                            positive(reliefs[first].heights[block] - reliefs[bit / 8].bottom));
 }

@@ -16,6 +16,19 @@ INLINE void merge(Tally *all, __global const Tally *other) {
     EACH(strip, STRIPS) RAISE(all->tops[strip], other->tops[strip]);
 }
 
+/* Gives each of several stocks what was tallied for all. */
+__kernel void share_tallies(__global Tally *tallies, int count, int stocks) {
+    int index = get_global_id(0);
+    if (index >= count) return;
+    for (int stock = 1; stock <= stocks; stock++) {
+        Tally own = tallies[stock * count + index];
+        merge(&own, tallies + index);
+        own.depth_high += tallies[index].depth_high + (own.depth_low > ~tallies[index].depth_low);
+        own.depth_low += tallies[index].depth_low;
+        tallies[stock * count + index] = own;
+    }
+}
+
 /* Adds neighbours to `all`, on the side that has less so far. Gives the length that it covers. */
 INLINE float merge_window(Tally *all, uint *all_flags, __global const Tally *tallies,
                           __global const uint *flags, __global const Sweep *sweeps, int index,
@@ -107,13 +120,14 @@ INLINE Fillet fillet_in(Cutter c, const Tally *all, float cell) {
 __kernel void find_engagement(__global const Tally *tallies, __global const uint *flags,
                               __global const Sweep *sweeps, int count,
                               __global const Cutter *cutters, float cell,
-                              __global Engagement *engagements) {
-    int index = get_global_id(0);
+                              __global const float *bottoms, __global Engagement *engagements) {
+    int index = get_global_id(0), stock = get_global_id(1);
     if (index >= count) return;
+    tallies += (1 + stock) * count, engagements += stock * count;
     Sweep s = sweeps[index];
     if (s.tool >= 0 && !cutters[s.tool].is_measured) return;
     Tally all = tallies[index];
-    uint all_flags = flags[index];
+    uint every_flag = flags[index], all_flags = every_flag >> 8 * stock & 0xff;
     Engagement e = {0};
     e.is_clear = s.tool >= 0 && !all_flags;
     e.is_in_stock = (all_flags & IN_STOCK) != 0;
@@ -126,7 +140,7 @@ __kernel void find_engagement(__global const Tally *tallies, __global const uint
         return;
     }
     Cutter c = cutters[s.tool];
-    float covered = merge_window(&all, &all_flags, tallies, flags, sweeps, index, count, wanted);
+    float covered = merge_window(&all, &every_flag, tallies, flags, sweeps, index, count, wanted);
     bridge_thin_walls(&all, tallies, sweeps, index, count, c, wanted);
     if (all.inward) {
         float left = as_float(all.left) - c.radius, right = c.radius - as_float(all.right);
@@ -150,13 +164,13 @@ __kernel void find_engagement(__global const Tally *tallies, __global const uint
         float crest = c.corner > 0 ? 0.25f * cell : 0;
         e.contact_high_mm = as_float(top) + crest;
         float low = rise(c, root(as_float(ABOVE_ALL - all.inward)) - 0.75f * cell * sparse);
-        float under_stock = -larger(s.z, s.z + s.slope * s.length);
+        float under_stock = bottoms[stock] - larger(s.z, s.z + s.slope * s.length);
         e.contact_low_mm = smaller(larger(low, under_stock), as_float(top) - THINNEST);
         e.ap_mm = e.contact_high_mm - e.contact_low_mm;
         float mean = mean_depth(c, &all, right - fillet.right, left + fillet.left, e.contact_low_mm);
         float with_fillet = 1 + (fillet.left + fillet.right) * reciprocal(left - right);
         e.mean_ap_mm = smaller((mean + crest) * with_fillet, e.ap_mm);
-        e.is_end_cutting = (all_flags & END_CUTS) != 0;
+        e.is_end_cutting = (every_flag >> 8 * stock & END_CUTS) != 0;
         bool may_miss_a_strip = 2 * cell * sparse * c.strips_per_mm > 1;
         EACH(strip, STRIPS) {
             float depth = larger(as_float(all.tops[strip]) + crest - e.contact_low_mm, 0);

@@ -3,7 +3,7 @@
  * A map is a list of square tiles, each with its place in the plane. -D TILE: their side in cells.
  * A work-item owns a patch of -D BLOCKS vectors: on a CPU a tile, in blocks of 4 by 2 cells, and
  * elsewhere one cell. -D FAN: how many boxes the next larger box holds. -D BOXES: of all sizes.
- * Lengths are in mm from the stock's lowest corner, and a height of 0 is no material.
+ * Lengths are in mm from the first stock's lowest corner, and a height of 0 is no material.
  *
  * Every device gives the same bits: nothing is fused, divided or taken from a driver's library,
  * and work-items combine their findings only with integer operations. */
@@ -15,9 +15,14 @@
 typedef struct { float x0, y0, x1, y1, z0; } Box;
 typedef struct { float x0[BOXES], y0[BOXES], x1[BOXES], y1[BOXES], z0[BOXES]; } Boxes;
 
-/* In memory, the tiles stand in rows of `across`. */
+/* In memory, the tiles stand in rows of `across`, and one stock's follow another's. */
 #define MAP __global float *heights, __global const int2 *places, int tiles, int across, float cell
-typedef struct { __global float *heights; int stride, column, row; float cell; Box box; } Patch;
+typedef struct { __global float *heights; int tile, stride, column, row; float cell; Box box; } Patch;
+
+INLINE Patch after_tiles(Patch patch, int tiles) {
+    patch.heights += tiles * (TILE * TILE);
+    return patch;
+}
 
 /* 1 / sqrt(x) by Newton's method. */
 #define INVERSE_ROOT(x, guess) \
@@ -79,7 +84,7 @@ INLINE bool find_patch(Patch *patch, MAP) {
     heights += (tile / across * TILE + row) * stride + tile % across * TILE + column;
     column += places[tile].x * TILE, row += places[tile].y * TILE;
     Box box = {column * cell, row * cell, (column + side) * cell, (row + side) * cell, 0};
-    *patch = (Patch){heights, stride, column, row, cell, box};
+    *patch = (Patch){heights, tile, stride, column, row, cell, box};
     return true;
 }
 #define OWN_PATCH(patch) \
@@ -162,9 +167,10 @@ INLINE uint reaching(__global const Boxes *boxes, int level, int parent, Box pat
 /* A point is inside where a x + b y + c >= 0 for all three edges. */
 typedef struct { float edges[3][3], x, y, z, slope_x, slope_y, top; } Facet;
 
-__kernel void raise_to_facets(MAP, __global const Facet *facets, __global const Boxes *boxes,
-                              int count) {
+__kernel void raise_to_facets(MAP, int skipped, __global const Facet *facets,
+                              __global const Boxes *boxes, int count) {
     OWN_PATCH(patch);
+    patch = after_tiles(patch, skipped);
     EACH_GROUP(group, FAR) IN_BOX(0, index, group, FAR) {
         Facet facet = facets[index];
         bool is_outside = false;
@@ -186,22 +192,26 @@ __kernel void raise_to_facets(MAP, __global const Facet *facets, __global const 
     }
 }
 
-/* Fills a map from a coarser one, whose walls may stand anywhere between two of its points. So
- * each point takes the highest of the nine around it or, with a `sign` of -1, the lowest. */
-__kernel void fill_from_map(MAP, __global const float *coarse, int columns, int rows,
-                            float cells_per_mm, float sign) {
+/* Fills a map from one whose corner lies `west` and `south` cells from ours. If that is coarser,
+ * its walls may stand anywhere between two of its points. So each point takes the highest of the
+ * nine around it or, with a `sign` of -1, the lowest. With a sign of 0 the cells are the same. */
+__kernel void fill_from_map(MAP, int skipped, __global const float *source, int columns, int rows,
+                            int west, int south, float cells_per_mm, float sign) {
     OWN_PATCH(patch);
+    patch = after_tiles(patch, skipped);
+    #define SOURCE(column, row) \
+        ((uint)(column) < columns && (uint)(row) < rows ? source[(row) * columns + (column)] : 0)
     for (int block = 0; block < BLOCKS; block++) {
         Points p = points_of(patch, block);
-        FloatLanes x = {p.x * cells_per_mm}, y = {p.y * cells_per_mm}, picked;
+        FloatLanes x = {p.x * cells_per_mm + (float)west}, y = {p.y * cells_per_mm + (float)south};
+        FloatLanes picked;
         for (int lane = 0; lane < LANES; lane++) {
+            int own = block * LANES + lane;
             float most = -FAR;
-            EACH(i, 9) {
-                uint column = (int)x.lane[lane] + i % 3 - 1, row = (int)y.lane[lane] + i / 3 - 1;
-                bool is_on = column < columns && row < rows;
-                most = larger(most, sign * (is_on ? coarse[row * columns + column] : 0));
-            }
-            picked.lane[lane] = sign * most;
+            if (sign != 0) EACH(i, 9) most = larger(
+                most, sign * SOURCE((int)x.lane[lane] + i % 3 - 1, (int)y.lane[lane] + i / 3 - 1));
+            picked.lane[lane] = sign != 0 ? sign * most
+                : SOURCE(patch.column + COLUMN_OF(own) + west, patch.row + ROW_OF(own) + south);
         }
         write_block(patch, block, picked.all);
     }

@@ -6,11 +6,16 @@
 CUTTER_STRUCT
 SEGMENT_STRUCT
 
+/* -D STOCKS: so many can be cut at once. A set of them has a byte for each, as their flags do. */
+#define ONLY(stock) (1u << 8 * (stock))
+#define EVERY_STOCK (0x01010101u >> 8 * (4 - STOCKS))
+
 /* A segment in its own frame. A plunge is a very short and very steep one. */
 typedef struct {
     float x, y, z, east, north, length, slope, cosine, lowest;
     float next_east, next_north; /* where the path goes on to, or 0 */
-    int tool, is_probe, is_vertical;
+    uint probes; /* the stocks from which it removes nothing */
+    int tool, is_vertical;
     int joins_last; /* the two are one stretch of cutting */
 } Sweep;
 
@@ -24,7 +29,7 @@ INLINE bool is_vertical(Segment s) {
 INLINE bool joins(Segment a, Segment b) {
     float gap_squared = 0;
     EACH(i, 3) gap_squared += (b.start[i] - a.end[i]) * (b.start[i] - a.end[i]);
-    return gap_squared < 1e-4f && a.tool == b.tool && a.is_probe == b.is_probe
+    return gap_squared < 1e-4f && a.tool == b.tool && !((a.probes ^ b.probes) & ONLY(0))
         && !is_vertical(a) && !is_vertical(b);
 }
 
@@ -54,7 +59,7 @@ __kernel void lay_out_sweeps(__global const Segment *segments, int count,
         return;
     }
     /* Where another map measures a tool, this one need not look for what is near it. */
-    flags[index] = !cutters[s.tool].is_measured;
+    flags[index] = cutters[s.tool].is_measured != 0 ? 0 : EVERY_STOCK;
     float3 own = heading_and_length(s), next = 0;
     for (int i = index + 1; i < count && i < index + 4 && next.z <= SHORTEST; i++) {
         if (!joins(segments[i - 1], segments[i])) break;
@@ -66,7 +71,7 @@ __kernel void lay_out_sweeps(__global const Segment *segments, int count,
     sweeps[index] = (Sweep){
         s.start[0], s.start[1], s.start[2], own.x, own.y, own.z,
         slope, inverse_root(1 + slope * slope), lowest, next.x, next.y,
-        s.tool, s.is_probe, is_vertical(s), index > 0 && joins(segments[index - 1], s)};
+        s.probes, s.tool, is_vertical(s), index > 0 && joins(segments[index - 1], s)};
     set_box(boxes, index, (Box){
         smaller(s.start[0], s.end[0]) - r, smaller(s.start[1], s.end[1]) - r,
         larger(s.start[0], s.end[0]) + r, larger(s.start[1], s.end[1]) + r, lowest - reach});

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,21 +13,19 @@ from edgeopt.cutting.tools import Tool
 from edgeopt.gcode.moves import Mark, Motion, Notice
 from edgeopt.gcode.reading import Program
 from edgeopt.plan.doubts import Trust, trust_of
-from edgeopt.plan.extremes import Largest, in_largest
+from edgeopt.plan.extremes import Largest, cut_stocks
 from edgeopt.plan.finishing import finishing_passes
 from edgeopt.plan.fragile import is_fragile
 from edgeopt.plan.odd_numbers import odd_numbers
 from edgeopt.plan.passes import passes_of
 from edgeopt.plan.segments import Segments, divide
 from edgeopt.plan.setup import Setup
-from edgeopt.stock import HeightMap, Profile, tolerance
 from edgeopt.stock.engagement import Progress
 
 _SHORTEST_MM, _PLAIN_MM = 1.0, 2.0
 _PLUNGE_SINE = 0.5
 # A tool that cuts for less of its way than this shows that the stock is in another place.
 _LEAST_IN_STOCK = 0.02
-_STOCKS = 3
 
 
 class Kind(IntEnum):
@@ -89,36 +86,14 @@ def engagements_of(
     segments = divide(moves, np.where(kind <= Kind.UNKNOWN, np.inf, steps_mm[moves["tool"]]))
     kind, tool = kind[segments.move], moves["tool"][segments.move]
     path, known = _path(program, segments, kind, tools), [each for each in tools if each]
-    rounds = count()
-
-    def cut(
-        stock: stocks.Stock, path: stocks.Segments
-    ) -> tuple[stocks.Engagement, HeightMap | Profile]:
-        def tell(done: int, total: int, before: int = next(rounds)) -> None:
-            if progress:
-                progress(before * total + done, _STOCKS * total)
-
-        return stocks.simulate(stock, path, known, device, progress=tell)
-
-    met, stock, leftovers = np.zeros(len(kind), stocks.ENGAGEMENT), None, []
-    if ((path.tool >= 0) & ~path.is_probe).any():
-        stock = setup.stock or stocks.proposed(path, known)
-        met, after = cut(stock, path)
-        leftovers.append(after)
-    left = leftovers[0] if leftovers else setup.stock
     is_blind = (path.tool < 0) & ~path.is_probe
+    passes_if = passes_of(segments, path.is_probe, is_blind, program.is_lathe)
+    met, largest, smallest, passes, leftovers = cut_stocks(
+        setup, path, known, device, passes_if, progress
+    )
+    left = leftovers[0] if leftovers else setup.stock
     trust = trust_of(program, segments, left, tools, is_blind)
-    passes = passes_of(segments, path.is_probe, (met["ap_mm"] > 0) | is_blind, program.is_lathe)
-    nowhere = np.zeros(len(kind), bool)
-    largest, smallest = Largest(met, nowhere, nowhere), met
-    if stock and not stock.is_guess:
-        cells = stocks.in_cells(stock, path, known, device)
-        largest = in_largest(cells, setup, path, known, passes, met, cut)
-        if setup.tolerance_mm:
-            smallest, least = cut(tolerance.smallest(cells, setup.tolerance_mm), path)
-            leftovers.append(least)
-
-    fragile, numbers = nowhere.copy(), np.full(len(kind), -1)
+    fragile, numbers = np.zeros(len(kind), bool), np.full(len(kind), -1)
     found = Engagements(
         program, left, [], None, segments, met, largest, smallest, kind, trust, fragile, numbers
     )

@@ -1,4 +1,4 @@
-"""What each segment meets in the largest and in the smallest stock that fit what we were told."""
+"""What each segment meets in the stated stock, and in the largest and the smallest that fit."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -9,11 +9,24 @@ from edgeopt.cutting.batch import Mask
 from edgeopt.cutting.tools import Tool
 from edgeopt.plan.passes import Passes
 from edgeopt.plan.setup import Setup
-from edgeopt.stock import Engagement, HeightMap, Profile, Segments, tolerance
+from edgeopt.stock import (
+    ENGAGEMENT,
+    Engagement,
+    HeightMap,
+    Profile,
+    Segments,
+    Stock,
+    StockDevice,
+    in_cells,
+    proposed,
+    simulate,
+    simulate_together,
+    tolerance,
+)
 from edgeopt.stock.cutters import cutter_table
-from edgeopt.stock.shapes import Bounds
-
-Cut = Callable[[HeightMap | Profile, Segments], tuple[Engagement, HeightMap | Profile]]
+from edgeopt.stock.engagement import Progress
+from edgeopt.stock.layers import coarsest_grid
+from edgeopt.stock.shapes import Bounds, Solid
 
 _CLEARANCE_MM = 2.0
 
@@ -26,49 +39,103 @@ class Largest(NamedTuple):
     is_air: Mask
 
 
-def in_largest(
-    stock: HeightMap | Profile,
+class Extremes(NamedTuple):
+    stated: Engagement
+    largest: Largest
+    smallest: Engagement
+    passes: Passes
+    leftovers: list[HeightMap | Profile]  # of the stated stock, and of the smallest
+
+
+def cut_stocks(
     setup: Setup,
     path: Segments,
     tools: Sequence[Tool],
-    passes: Passes,
-    stated: Engagement,
-    cut: Cut,
-) -> Largest:
-    """`stated` is what each segment meets in the stock as it is stated."""
-    radius_mm = cutter_table(tools)["radius"][path.tool] * np.array([[1], [1], [0]])
-    start, end = path.start.T.copy(), path.end.T.copy()  # by axis, which NumPy reduces faster
-    low, high = np.minimum(start, end), np.maximum(start, end)
-    is_feed = ~path.is_probe & (path.tool >= 0) & np.isfinite(low + high).all(axis=0)
-    lowest = np.where(is_feed, low - radius_mm, np.inf).min(axis=1) - _CLEARANCE_MM
-    highest = np.where(is_feed, high + radius_mm, -np.inf).max(axis=1) + _CLEARANCE_MM
-    # A pass that meets nothing shows how high the programmer thought that material may stand.
-    is_empty = passes.is_empty & is_feed
-    if isinstance(stock, Profile):
-        is_empty &= high[2] - low[2] > high[0] - low[0]
-        highest[0] = abs(path.end[is_empty, 0]).max(initial=0)
-    highest[2] = low[2, is_empty].max(initial=-np.inf)
-    grown = tolerance.largest(
-        stock, setup.tolerance_mm, Bounds(*lowest, *highest), setup.is_stock_alone
-    )
-    # A rapid shows that its way is free, but only along an axis is that way surely straight.
-    is_straight = (high > low).sum(axis=0) == 1
-    sweeps = ~path.is_probe | (is_straight & isinstance(stock, HeightMap))
-    met = cut(grown, path._replace(is_probe=~sweeps))[0]
-    is_less = met["ap_mm"] < stated["ap_mm"]
-    met[is_less] = stated[is_less]
+    device: StockDevice,
+    passes_if: Callable[[Mask], Passes],
+    progress: Progress | None,
+) -> Extremes:
+    """`passes_if` gives the passes, from the segments that meet the stock."""
+    met, nowhere, stock = np.zeros(len(path.tool), ENGAGEMENT), np.zeros(len(path.tool), bool), None
+    if ((path.tool >= 0) & ~path.is_probe).any():
+        stock = setup.stock or proposed(path, tools)
+        if not stock.is_guess:
+            return _cut_all(stock, setup, _Way(path, tools), tools, device, passes_if, progress)
+        met, stock = simulate(stock, path, tools, device, progress=progress)
+    passes = passes_if(met["ap_mm"] > 0)
+    return Extremes(met, Largest(met, nowhere, nowhere), met, passes, [stock] if stock else [])
 
-    def is_within(bounds: Bounds, axes: list[int], margin_mm: object) -> Mask:
+
+class _Way:
+    """The box round each segment. Arrays are by axis first, which NumPy reduces faster."""
+
+    def __init__(self, path: Segments, tools: Sequence[Tool]) -> None:
+        self.path = path
+        self.radius_mm = cutter_table(tools)["radius"][path.tool] * np.array([[1], [1], [0]])
+        start, end = path.start.T.copy(), path.end.T.copy()
+        self.low, self.high = low, high = np.minimum(start, end), np.maximum(start, end)
+        self._is_feed = is_feed = ~path.is_probe & (path.tool >= 0) & np.isfinite(low + high).all(0)
+        lowest = np.where(is_feed, low - self.radius_mm, np.inf).min(axis=1) - _CLEARANCE_MM
+        highest = np.where(is_feed, high + self.radius_mm, -np.inf).max(axis=1) + _CLEARANCE_MM
+        self._bounds = Bounds(*lowest, *highest)
+
+    def may_meet(self, stock: Stock) -> Mask:
+        if isinstance(stock, Profile):
+            return np.asarray((self.low[0] < stock.bounds.x1) & (self.high[0] > stock.bounds.x0))
+        return np.asarray(self.low[2] < stock.bounds.z1)
+
+    def reach(self, stock: Stock, passes: Passes) -> Bounds:
+        """A pass that meets nothing shows how high the programmer thought that material stands."""
+        (low, high), is_empty = (self.low, self.high), passes.is_empty & self._is_feed
+        if isinstance(stock, Profile):
+            is_empty &= high[2] - low[2] > high[0] - low[0]
+            return self._bounds._replace(
+                x1=abs(self.path.end[is_empty, 0]).max(initial=stock.bounds.x1)
+            )
+        return self._bounds._replace(z1=low[2, is_empty].max(initial=stock.bounds.z1))
+
+    def is_within(self, bounds: Bounds, axes: list[int], margin_mm: object) -> Mask:
         least, most = np.reshape(bounds, (2, 3, 1))
-        inside = (low - margin_mm >= least) & (high + margin_mm <= most)
+        inside = (self.low - margin_mm >= least) & (self.high + margin_mm <= most)
         return np.asarray(inside[axes].all(axis=0))
 
+
+def _cut_all(
+    stock: Stock,
+    setup: Setup,
+    way: _Way,
+    tools: Sequence[Tool],
+    device: StockDevice,
+    passes_if: Callable[[Mask], Passes],
+    progress: Progress | None,
+) -> Extremes:
+    path, tolerance_mm = way.path, setup.tolerance_mm
+    plain = stock if tolerance.is_box(stock) else in_cells(stock, path, tools, device)
+    cell_mm = coarsest_grid(plain, path, tools).cell_mm if isinstance(plain, Solid) else None
+    inner = [stock, tolerance.smallest(plain, tolerance_mm)] if tolerance_mm else [stock]
+    # A rapid shows that its way is free, but only along an axis is that way surely straight.
+    is_straight = ((way.high > way.low).sum(axis=0) == 1) & (not isinstance(stock, Profile))
+    outer_path = path._replace(is_probe=path.is_probe & ~is_straight)
+    paths = path._replace(is_probe=np.array([*[path.is_probe] * len(inner), outer_path.is_probe]))
+    # Which passes are empty shows only afterwards, but the highest of them are mostly plain to see.
+    foreseen = way.reach(stock, passes_if(way.may_meet(stock)))
+    grown = tolerance.largest(plain, tolerance_mm, foreseen, setup.is_stock_alone, cell_mm)
+    (*inside, most), leftovers = simulate_together(
+        inner, grown, paths, tools, device, progress=progress
+    )
+    stated, passes = inside[0], passes_if(inside[0]["ap_mm"] > 0)
+    if (reach := way.reach(stock, passes)) != foreseen:
+        grown = tolerance.largest(plain, tolerance_mm, reach, setup.is_stock_alone, cell_mm)
+        most = simulate(grown, outer_path, tools, device)[0]
+    is_less = most["ap_mm"] < stated["ap_mm"]
+    most[is_less] = stated[is_less]
     if setup.is_stock_alone:
-        is_link = is_bounded = np.ones(len(met), bool)
+        is_link = is_bounded = np.ones(len(most), bool)
     elif isinstance(stock, Profile):
-        is_link = is_bounded = is_within(grown.bounds, [0, 2], 0.0)
+        is_link = is_bounded = way.is_within(grown.bounds, [0, 2], 0.0)
     else:
-        is_bounded = is_within(grown.bounds, [0, 1, 2], radius_mm)
-        is_approach = passes.is_approach & is_within(stock.bounds, [0, 1], 0.0)
+        is_bounded = way.is_within(grown.bounds, [0, 1, 2], way.radius_mm)
+        is_approach = passes.is_approach & way.is_within(stock.bounds, [0, 1], 0.0)
         is_link = is_bounded | passes.is_link | passes.is_retract | is_approach
-    return Largest(met, is_bounded, met["is_clear"] & is_link & ~passes.is_empty)
+    largest = Largest(most, is_bounded, most["is_clear"] & is_link & ~passes.is_empty)
+    return Extremes(stated, largest, inside[-1], passes, leftovers)

@@ -3,7 +3,7 @@
 from edgeopt.stock.device import StockDevice
 from edgeopt.stock.engagement import ENGAGEMENT, Engagement, Segments
 from edgeopt.stock.shapes import HeightMap, Profile, Stock, bar, box, on_lathe, proposed
-from edgeopt.stock.simulation import in_cells, simulate
+from edgeopt.stock.simulation import in_cells, simulate, simulate_together
 from edgeopt.stock.stl import from_stl, save_stl
 
 __all__ = [
@@ -22,4 +22,5 @@ __all__ = [
     "proposed",
     "save_stl",
     "simulate",
+    "simulate_together",
 ]

@@ -11,6 +11,7 @@ from edgeopt.stock.engagement import Floats, Records, Segments
 from edgeopt.stock.shapes import TILE, Bounds, Places
 
 MOST_CELLS = 2**24  # 64 MB
+MOST_OUTER_CELLS = 1.5 * MOST_CELLS  # with all that may stand beside the stock
 CELLS_ACROSS_A_TOOL = 64
 FINEST_MM, COARSEST_MM = 0.04, 0.15  # the coarsest still sees a finishing pass of 0.1 mm
 _WORTH_A_MAP = 0.75  # a tool shares a finer map unless its cells are under this share of its own
@@ -58,11 +59,6 @@ def cells_of_tools(bounds: Bounds, segments: Segments, tools: Sequence[Tool]) ->
             maps_mm.append(cell_mm)
     suited_mm = (grid_for(bounds, tool.diameter_mm).cell_mm for tool in tools)
     return [max((mm for mm in maps_mm if mm <= most), default=maps_mm[0]) for most in suited_mm]
-
-
-def every_tile(grid: Grid) -> Places:
-    rows, columns = np.indices((grid.rows // TILE, grid.columns // TILE), np.int32)
-    return np.stack([columns.ravel(), rows.ravel()], axis=1)
 
 
 def tiles_under(grid: Grid, low_mm: Floats, high_mm: Floats) -> Places:

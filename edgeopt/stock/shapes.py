@@ -171,9 +171,14 @@ def checked_bounds(corners: Sequence[float], what: str = "The stock") -> Bounds:
 
 
 def box(x0: float, y0: float, z0: float, x1: float, y1: float, z1: float) -> Solid:
-    b = checked_bounds((x0, y0, z0, x1, y1, z1))
+    bounds = checked_bounds((x0, y0, z0, x1, y1, z1))
+    return Solid(bounds, top_of(bounds))
+
+
+def top_of(b: Bounds) -> Floats:
+    """As two triangles."""
     top = np.array([(b.x0, b.y0, b.z1), (b.x1, b.y0, b.z1), (b.x1, b.y1, b.z1), (b.x0, b.y1, b.z1)])
-    return Solid(b, top[[[0, 1, 2], [0, 2, 3]]])
+    return top[[[0, 1, 2], [0, 2, 3]]]
 
 
 def bar(

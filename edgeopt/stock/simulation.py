@@ -1,5 +1,6 @@
-"""Takes a stock through a program's segments."""
+"""Takes a stock through a program's segments, or several that differ only near their faces."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -8,31 +9,19 @@ import numpy as np
 from edgeopt.compute.catalog import DeviceInfo
 from edgeopt.cutting.tools import Tool
 from edgeopt.errors import DeviceError
-from edgeopt.stock.cutters import cutter_table
 from edgeopt.stock.device import StockDevice
-from edgeopt.stock.engagement import (
-    ALARM_MM,
-    ENGAGEMENT,
-    Engagement,
-    Progress,
-    Records,
-    Segments,
-)
-from edgeopt.stock.grid import (
-    Grid,
-    cells_of_tools,
-    every_tile,
-    facets_of,
-    grid_for,
-    in_grid_order,
-    tiles_under,
-)
+from edgeopt.stock.engagement import ENGAGEMENT, Engagement, Progress, Records, Segments
+from edgeopt.stock.grid import facets_of, in_grid_order
 from edgeopt.stock.lathe import turn
+from edgeopt.stock.layers import Layer, layers_for
 from edgeopt.stock.shapes import TILE, Bounds, Detail, HeightMap, Profile, Solid, Stock
-from edgeopt.stock.worker import BATCH, SEGMENT, Layer, StockWorker
+from edgeopt.stock.worker import BATCH, SEGMENT, StockWorker
 
 _HANG_AFTER_S = 300.0
 _SLOWEST_CELL_S = 2e-8
+_STEPS_PER_MM = 4096  # as the kernels have it
+
+Left = HeightMap | Profile
 
 
 def simulate(
@@ -43,31 +32,58 @@ def simulate(
     clearance_mm: float = 1.0,
     progress: Progress | None = None,
     cell_mm: float | None = None,
-) -> tuple[Engagement, HeightMap | Profile]:
+) -> tuple[Engagement, Left]:
     """What each segment meets, and the stock that is left. A lathe's profile needs no device."""
-    progress = progress or (lambda _done, _total: None)
-    if isinstance(stock, Profile):
-        return turn(stock, segments, tools, clearance_mm, progress)
     if not isinstance(device, StockDevice):
         with StockDevice(device) as opened:
             return simulate(stock, segments, tools, opened, clearance_mm, progress, cell_mm)
+    [met], [left] = simulate_together(
+        [stock], None, segments, tools, device, clearance_mm, progress, cell_mm
+    )
+    return met, left
+
+
+def simulate_together(
+    stocks: Sequence[Stock],
+    outer: Stock | None,
+    segments: Segments,
+    tools: Sequence[Tool],
+    device: StockDevice,
+    clearance_mm: float = 1.0,
+    progress: Progress | None = None,
+    cell_mm: float | None = None,
+) -> tuple[list[Engagement], list[Left]]:
+    """What each segment meets in `stocks` and then in `outer`, and what is left of the former.
+
+    Seen from above, `stocks` have the same bounds, and `outer` may pass them by whole tiles.
+    `is_probe` may have a row for each.
+    """
+    every, tell = [*stocks, *filter(None, [outer])], progress or (lambda _done, _total: None)
+    probes = np.broadcast_to(segments.is_probe, (len(every), len(segments.tool)))
+    if not (milled := [each for each in every if not isinstance(each, Profile)]):
+        return _turn_each(
+            every, len(stocks), segments._replace(is_probe=probes), tools, clearance_mm, tell
+        )
+    # The kernels' heights are whole steps above the lowest bottom.
+    first, z0 = milled[0].bounds, min(each.bounds.z0 for each in milled)
+    origin = first._replace(
+        z0=first.z0 - math.ceil((first.z0 - z0) * _STEPS_PER_MM) / _STEPS_PER_MM
+    )
     with _failing(device):
-        layers = _layers(stock, segments, tools, clearance_mm, cell_mm)
-        _load(stock, layers, device)
-        engagement = _mill(stock, layers, segments, device, clearance_mm, progress)
-        return engagement, _unload(stock, layers, device)
+        layers = layers_for(milled, segments, tools, clearance_mm, cell_mm)
+        _load(milled, len(stocks), origin, layers, device)
+        met = _mill(origin, layers, segments._replace(is_probe=probes), device, clearance_mm, tell)
+        return list(met), [*_unload(milled[: len(stocks)], layers, device)]
 
 
-def in_cells(
-    stock: Stock, segments: Segments, tools: Sequence[Tool], device: StockDevice
-) -> HeightMap | Profile:
+def in_cells(stock: Stock, segments: Segments, tools: Sequence[Tool], device: StockDevice) -> Left:
     """The uncut stock, in the coarsest cells that `simulate` would take for these segments."""
     if not isinstance(stock, Solid):
         return stock
     with _failing(device):
-        layers = _layers(stock, segments, tools, 0, None)[:1]
-        _load(stock, layers, device)
-        return _unload(stock, layers, device)
+        layers = layers_for([stock], segments, tools, 0, None)[:1]
+        _load([stock], 1, stock.bounds, layers, device)
+        return next(_unload([stock], layers, device))
 
 
 @contextmanager
@@ -79,90 +95,93 @@ def _failing(device: StockDevice) -> Iterator[None]:
         raise type(error)(f"The stock could not be simulated: {error}") from error
 
 
-@np.errstate(invalid="ignore")  # what is not a number reaches no tile
-def _layers(
-    stock: Solid | HeightMap,
+def _turn_each(
+    stocks: Sequence[Stock],
+    kept: int,
     segments: Segments,
     tools: Sequence[Tool],
     clearance_mm: float,
-    cell_mm: float | None,
-) -> list[Layer]:
-    """A map of the whole stock for the largest mills, and then finer ones round smaller tools."""
-    bounds, table, alarm_mm = stock.bounds, cutter_table(tools), ALARM_MM + stock.slack_mm
-    cells_mm = [cell_mm] * len(tools) if cell_mm else cells_of_tools(bounds, segments, tools)
-    whole = grid_for(bounds, np.inf, max(cells_mm, default=None))
-    finer_alarm_mm = alarm_mm
-    if isinstance(stock, HeightMap):
-        whole = Grid(stock.cell_mm, *stock.heights_mm.shape)
-        finer_alarm_mm += 0 if stock.is_least else 2 * 2**0.5 * stock.cell_mm
-    layers = [Layer(whole, every_tile(whole), table.copy(), alarm_mm)]
-    for finer_mm in sorted({mm for mm in cells_mm if mm < 0.99 * whole.cell_mm}, reverse=True):
-        grid, cutters = grid_for(bounds, np.inf, finer_mm), table.copy()
-        cutters["is_measured"] = is_its = np.append(np.equal(cells_mm, finer_mm), False)
-        rows = np.flatnonzero(is_its[segments.tool.clip(-1, len(tools))])
-        start, end = segments.start[rows] - bounds[:3], segments.end[rows] - bounds[:3]
-        low, high, reach_mm = np.minimum(start, end), np.maximum(start, end), clearance_mm + 0.1
-        is_near = (low[:, 2] - reach_mm <= bounds.z1 - bounds.z0) & np.isfinite(low + high).all(1)
-        around_mm = table["radius"][segments.tool[rows], None] + reach_mm + 2 * finer_mm
-        places = tiles_under(
-            grid, (low[:, :2] - around_mm)[is_near], (high[:, :2] + around_mm)[is_near]
-        )
-        if len(places):
-            layers[0].cutters["is_measured"][is_its] = False
-            layers.append(Layer(grid, places, cutters, finer_alarm_mm))
-    return layers
+    progress: Progress,
+) -> tuple[list[Engagement], list[Left]]:
+    results = []
+    for place, (stock, is_probe) in enumerate(zip(stocks, segments.is_probe, strict=True)):
+
+        def tell(done: int, total: int, before: int = place) -> None:
+            progress(before * total + done, len(stocks) * total)
+
+        assert isinstance(stock, Profile)
+        results.append(turn(stock, segments._replace(is_probe=is_probe), tools, clearance_mm, tell))
+    return [met for met, _ in results], [left for _, left in results[:kept]]
 
 
-def _load(stock: Solid | HeightMap, layers: Sequence[Layer], device: StockDevice) -> None:
-    if isinstance(stock, HeightMap):
-        device.process.call(StockWorker.begin_stock, layers, stock.heights_mm, stock.is_least)
-        return
-    device.process.call(StockWorker.begin_stock, layers, None)
-    triangles = in_grid_order(stock.triangles, stock.bounds)
-    for first in range(0, len(triangles), BATCH):
-        facets = facets_of(triangles[first : first + BATCH], stock.bounds)
-        device.process.call(StockWorker.add_facets, *facets)
+def _load(
+    stocks: Sequence[Solid | HeightMap],
+    kept: int,
+    origin: Bounds,
+    layers: Sequence[Layer],
+    device: StockDevice,
+) -> None:
+    call = device.process.call
+    steps = [round((each.bounds.z0 - origin.z0) * _STEPS_PER_MM) for each in stocks]
+    call(StockWorker.begin_stocks, layers, [each / _STEPS_PER_MM for each in steps], kept)
+    for place, stock in enumerate(stocks):
+        if isinstance(stock, HeightMap):
+            west, south = (round((origin[i] - stock.bounds[i]) / stock.cell_mm) for i in (0, 1))
+            call(StockWorker.fill, place, stock.heights_mm, (west, south), stock.is_least)
+            continue
+        triangles = in_grid_order(stock.triangles, stock.bounds)
+        corner = stock.bounds._replace(x0=origin.x0, y0=origin.y0)
+        for first in range(0, len(triangles), BATCH):
+            call(
+                StockWorker.add_facets, place, *facets_of(triangles[first : first + BATCH], corner)
+            )
 
 
-def _unload(stock: Solid | HeightMap, layers: Sequence[Layer], device: StockDevice) -> HeightMap:
-    (whole, *finer), grid = device.process.call(StockWorker.end_stock), layers[0].grid
-    details = []
-    for (its, places, cutters, _), heights_mm in zip(layers[1:], finer, strict=True):
-        tools_mm = frozenset(cutters["diameter"][cutters["is_measured"] > 0].tolist())
-        details.append(Detail(its.cell_mm, tools_mm, places, heights_mm.reshape(-1, TILE, TILE)))
-    whole = whole.reshape(grid.rows, grid.columns)
-    return HeightMap(stock.bounds, grid.cell_mm, whole, stock.is_guess, stock.slack_mm, details)
+def _unload(
+    stocks: Sequence[Solid | HeightMap], layers: Sequence[Layer], device: StockDevice
+) -> Iterator[HeightMap]:
+    maps, grid = device.process.call(StockWorker.end_stocks), layers[0].grid
+    for stock, whole, *finer in zip(stocks, *maps, strict=True):
+        details = []
+        for (its, places, own, cutters, _), heights_mm in zip(layers[1:], finer, strict=True):
+            tools_mm = frozenset(cutters["diameter"][cutters["is_measured"] > 0].tolist())
+            tiles_mm = heights_mm.reshape(own, TILE, TILE)
+            details += [Detail(its.cell_mm, tools_mm, places[:own], tiles_mm)] * (own > 0)
+        whole = whole.reshape(grid.rows, grid.columns)
+        yield HeightMap(stock.bounds, grid.cell_mm, whole, stock.is_guess, stock.slack_mm, details)
 
 
 def _mill(
-    stock: Solid | HeightMap,
+    origin: Bounds,
     layers: Sequence[Layer],
     segments: Segments,
     device: StockDevice,
     clearance_mm: float,
     progress: Progress,
 ) -> Engagement:
-    total, widest_mm = len(segments.tool), 2 * float(layers[0].cutters["radius"].max())
-    cells_under_a_tool = sum(
+    stocks, total = segments.is_probe.shape
+    widest_mm = 2 * float(layers[0].cutters["radius"].max())
+    cells_under_a_tool = stocks * sum(
         min((widest_mm / each.grid.cell_mm) ** 2, len(each.places) * TILE**2) for each in layers
     )
     timeout_s = _HANG_AFTER_S + min(total, BATCH) * cells_under_a_tool * _SLOWEST_CELL_S
-    engagement, begin = np.empty(total, ENGAGEMENT), device.process.begin
+    engagement, begin = np.empty((stocks, total), ENGAGEMENT), device.process.begin
     for first in range(0, total, BATCH):
         rows = slice(first, first + BATCH)
-        packed = _packed(segments, rows, stock.bounds)
+        packed = _packed(segments, rows, origin)
         # As bytes, since NumPy would copy field by field.
         as_bytes = begin(StockWorker.cut, packed, clearance_mm)(timeout_s).view(np.uint8)
-        engagement[rows].view(np.uint8)[:] = as_bytes
+        engagement[:, rows].view(np.uint8)[:] = as_bytes
         progress(first + len(packed), total)
     return engagement
 
 
-def _packed(segments: Segments, rows: slice, bounds: Bounds) -> Records:
+def _packed(segments: Segments, rows: slice, origin: Bounds) -> Records:
     packed = np.empty(len(segments.tool[rows]), SEGMENT)
     with np.errstate(over="ignore"):  # the kernel takes infinity as not known
         for axis in range(3):
-            packed["start"][:, axis] = segments.start[rows, axis] - bounds[axis]
-            packed["end"][:, axis] = segments.end[rows, axis] - bounds[axis]
-    packed["tool"], packed["is_probe"] = segments.tool[rows], segments.is_probe[rows]
+            packed["start"][:, axis] = segments.start[rows, axis] - origin[axis]
+            packed["end"][:, axis] = segments.end[rows, axis] - origin[axis]
+    packed["tool"] = segments.tool[rows]
+    packed["probes"] = sum(each[rows] * 256**stock for stock, each in enumerate(segments.is_probe))
     return packed

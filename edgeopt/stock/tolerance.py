@@ -8,46 +8,70 @@ from typing import Any
 import numpy as np
 
 from edgeopt.stock.engagement import Floats
-from edgeopt.stock.grid import MOST_CELLS
-from edgeopt.stock.shapes import TILE, Bounds, HeightMap, Profile
+from edgeopt.stock.grid import MOST_OUTER_CELLS, grid_for
+from edgeopt.stock.shapes import TILE, Bounds, HeightMap, Profile, Solid, Stock, top_of
 
 USUAL_TOLERANCE_MM = 3.0  # a saw cut, or the next size of bar
 
 
+def is_box(stock: Stock) -> bool:
+    """Of all solids, only a box has larger and smaller ones that need no cells."""
+    return isinstance(stock, Solid) and np.array_equal(stock.triangles, top_of(stock.bounds))
+
+
 def largest(
-    stock: HeightMap | Profile, tolerance_mm: float, reach: Bounds, is_alone: bool
-) -> HeightMap | Profile:
+    stock: Stock, tolerance_mm: float, reach: Bounds, is_alone: bool, cell_mm: float | None = None
+) -> Stock:
     """On a mill, another part may stand beside it, so all of `reach` is filled unless `is_alone`.
 
     `reach.z1` is as high as the program shows that there may be material. On a lathe, `x1` is.
+    A solid must be a box, which is to be cut in cells of `cell_mm`.
     """
     if isinstance(stock, Profile):
         return _larger_bar(stock, tolerance_mm, reach.x1)
-    b, cell_mm = stock.bounds, stock.cell_mm
+    b = stock.bounds
+    cell_mm, *shape = (
+        grid_for(b, math.inf, cell_mm)
+        if isinstance(stock, Solid)
+        else (stock.cell_mm, *stock.heights_mm.shape)
+    )
     beyond_mm = np.array([[b.y0 - reach.y0, reach.y1 - b.y1], [b.x0 - reach.x0, reach.x1 - b.x1]])
     beyond_mm = beyond_mm.clip(0, tolerance_mm if is_alone else 1e6)
     tiles, least = np.ceil(beyond_mm / cell_mm / TILE).astype(int), tolerance_mm / cell_mm / TILE
-    while tiles.max() > 2 * least + 1 and _cells(stock, tiles) > 1.5 * MOST_CELLS:
+    while tiles.max() > 2 * least + 1 and _shape(shape, tiles).prod() > MOST_OUTER_CELLS:
         tiles = np.minimum(tiles, tiles.max() * 3 // 4)
     z0, z1 = min(b.z0 - tolerance_mm, reach.z0), max(b.z1, reach.z1) + tolerance_mm
+    y0, x0 = (b.y0, b.x0) - TILE * tiles[:, 0] * cell_mm
+    y1, x1 = (y0, x0) + _shape(shape, tiles) * cell_mm
+    bounds = Bounds(x0, y0, z0, x1, y1, z1)
+    if isinstance(stock, Solid):
+        filled = _grown(b, tolerance_mm)._replace(z1=z1) if is_alone else bounds
+        return replace(stock, bounds=bounds, triangles=top_of(filled))
     stated = np.pad(stock.heights_mm, TILE * tiles)
     heights = _slid(np.maximum, stated, math.ceil(tolerance_mm / cell_mm))
     is_stock, beside_mm = (heights if is_alone else stated) > 0, 0 if is_alone else z1 - z0
     heights = np.where(is_stock, heights + np.float32(z1 - b.z1 + b.z0 - z0), np.float32(beside_mm))
-    y0, x0 = (b.y0, b.x0) - TILE * tiles[:, 0] * cell_mm
-    y1, x1 = (y0, x0) + np.array(heights.shape) * cell_mm
-    return replace(stock, bounds=Bounds(x0, y0, z0, x1, y1, z1), heights_mm=heights)
+    return replace(stock, bounds=bounds, heights_mm=heights)
 
 
-def _cells(stock: HeightMap, tiles: Any) -> float:
-    return float(np.prod(stock.heights_mm.shape + TILE * tiles.sum(axis=1), dtype=float))
+def _shape(shape: Any, tiles: Any) -> Any:
+    return np.add(shape, TILE * tiles.sum(axis=1), dtype=float)
 
 
-def smallest(stock: HeightMap | Profile, tolerance_mm: float) -> HeightMap | Profile:
-    cells, b = math.ceil((tolerance_mm + stock.slack_mm) / stock.cell_mm), stock.bounds
+def _grown(bounds: Bounds, by_mm: float) -> Bounds:
+    return Bounds(*(low - by_mm for low in bounds[:3]), *(high + by_mm for high in bounds[3:]))
+
+
+def smallest(stock: Stock, tolerance_mm: float) -> Stock:
+    """A solid must be a box."""
+    b, inside = stock.bounds, _grown(stock.bounds, -tolerance_mm)
+    bounds = b._replace(z0=inside.z0, z1=inside.z1)
+    if isinstance(stock, Solid):
+        is_any = np.less(inside[:3], inside[3:]).all()
+        return replace(stock, bounds=bounds, triangles=top_of(inside)[: 2 * is_any])
+    cells = math.ceil((tolerance_mm + stock.slack_mm) / stock.cell_mm)
     if isinstance(stock, HeightMap):
         heights = (_slid(np.minimum, stock.heights_mm, cells) - 2 * tolerance_mm).clip(0)
-        bounds = b._replace(z0=b.z0 + tolerance_mm, z1=b.z1 - tolerance_mm)
         return replace(stock, bounds=bounds, heights_mm=heights, is_least=True)
     outer = (_slid(np.minimum, stock.outer_mm, cells) - tolerance_mm).clip(0)
     inner = _slid(np.maximum, stock.inner_mm, cells)
