@@ -15,10 +15,10 @@ from typing import get_args
 import jsonschema
 import pytest
 import typer
+from support.command import app
 from support.running import wait_for
 from support.shop import CUTTING
 
-from edgeopt.cli.app import app
 from edgeopt.connect.sources.section import FieldSection, SourceSection
 from edgeopt.cutting.hold import HoldReason
 from edgeopt.service.config.schema import ConfigFile

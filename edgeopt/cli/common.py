@@ -1,7 +1,9 @@
 """Options and output that the commands share."""
 
+import gc
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,6 +14,8 @@ from edgeopt.errors import InputError, suggest
 if TYPE_CHECKING:
     from edgeopt.history.shop_time import ShopTime
     from edgeopt.web.views.units import Units
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 2**25
 
 ConfigOption = Annotated[
     Path, typer.Option("--config", "-c", metavar="FILE", help="The TOML configuration.")
@@ -59,6 +63,23 @@ def start_device_early(context: typer.Context) -> None:
     from edgeopt.search.head_start import head_start
 
     context.with_resource(head_start())
+
+
+@contextmanager
+def as_one_short_job() -> Iterator[None]:
+    """Freed memory stays with us, as fresh pages cost more than most sums on them. Next to no
+    garbage is made, so none is looked for, not even at the exit."""
+    import ctypes
+
+    with suppress(AttributeError):  # a C library that is not GNU's
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, _KEPT_BYTES)
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def say(text: str) -> None:

@@ -13,6 +13,7 @@ import typer
 from edgeopt.cli.common import (
     ConfigOption,
     JsonOption,
+    as_one_short_job,
     parse_pairs,
     print_json,
     require_machine,
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from edgeopt.cutting.shop import Machine
     from edgeopt.gcode.reading import Program
     from edgeopt.service.config.loader import Config
+
+_CHILDREN = "edgeopt.plan.children:StockAndSearch"
 
 
 def _file(*names: str, help: str) -> Any:
@@ -100,10 +103,10 @@ def program(
         _only_read(file, as_json, block_skip=block_skip, units=units, harmless=harmless_codes or ())
         return
 
-    from edgeopt.plan.children import StockAndSearch
     from edgeopt.search.head_start import head_start
 
-    children = context.with_resource(head_start(StockAndSearch))
+    children = context.with_resource(head_start(_CHILDREN, any_will_do=True))
+    context.with_resource(as_one_short_job())
 
     from edgeopt.cli.programs import reading, summary
     from edgeopt.plan.engagements import engagements_of
@@ -112,7 +115,6 @@ def program(
     from edgeopt.plan.speeds import genetic_search
     from edgeopt.service.config.loader import load_config
     from edgeopt.service.jobs import checked_job, job_file_of, read_for, read_job, set_up
-    from edgeopt.service.tuning import tune_process
     from edgeopt.stock import StockDevice, save_stl
     from edgeopt.stock.shapes import Solid
     from edgeopt.units import INCH_MM
@@ -130,7 +132,8 @@ def program(
     models = [job.stock] if isinstance(job.stock, Path) else []
     _check_outputs(outputs, config, [file, job_file_of(file), *models])
     loaded = load_config(config)
-    tune_process()
+    device = context.with_resource(StockDevice(loaded.file.optimizer.device[0], shared=children))
+    device.prepare()
     chosen, shown = _machine_of(loaded, machine), units_named(loaded.file.units)
     chosen = replace(chosen, spindle=spindle or chosen.spindle)
     timing_s: dict[str, float] = {}
@@ -144,11 +147,11 @@ def program(
             notices += told
     with (
         _stage(timing_s, "simulate", f"Cutting the stock with {len(parsed.moves):,} moves"),
-        StockDevice(loaded.file.optimizer.device[0], shared=children) as device,
+        device,
     ):
         found = engagements_of(parsed, setup, device, _show_progress)
     with _stage(timing_s, "search", "Choosing speeds and feeds"):
-        search = context.with_resource(genetic_search(setup, loaded.device_choice))
+        search = context.with_resource(genetic_search(setup, loaded.device_choice, device.label))
         freedom = Freedom(keep_speed, keep_moves, allow_more_force, keep_to_handbook)
         outcome = optimise(found, setup, freedom, search)
     notices = sorted([*parsed.notices, *notices, *outcome.notices])

@@ -52,6 +52,10 @@ def pips_pocl() -> str | None:
     return next(map(str, Path(spec.origin).parent.glob(".libs/libpocl*.so")), None)
 
 
+def has_icd_files() -> bool:
+    return any(Path("/etc/OpenCL/vendors").glob("*.icd"))
+
+
 def unregistered_libraries(selectors: Sequence[str] | None = None) -> list[str]:
     """NVIDIA's driver in a container, and Intel's FPGA emulator from pip, come with no ICD file.
 

@@ -2,13 +2,14 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from edgeopt.compute.catalog import DeviceInfo, pips_pocl, unregistered_libraries
+from edgeopt.compute.catalog import DeviceInfo, has_icd_files, pips_pocl, unregistered_libraries
 from edgeopt.compute.kernel_cache import cache_folder
 from edgeopt.compute.supervised import Supervised, name_of
+from edgeopt.compute.wire import receive, send
 from edgeopt.compute.worker import DeviceWorker, serve
 from edgeopt.errors import DeviceError
 
@@ -21,14 +22,17 @@ _TRANSFER_TIMEOUT_S = 10  # or a hung child that reads nothing would block a lar
 
 
 class DeviceProcess(Generic[W]):
-    """The child makes one `worker`. A task is any importable function that takes it first."""
+    """The child makes one `worker`. A task is any importable function that takes it first.
 
-    def __init__(self, worker: type[W], library: str | None = None) -> None:
+    A worker that is given by its name need not have been imported.
+    """
+
+    def __init__(self, worker: type[W] | str, library: str | None = None) -> None:
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
         drivers = {"OCL_ICD_VENDORS": library} if library else {}
         self._process = Supervised(
             serve,
-            name_of(worker),
+            worker if isinstance(worker, str) else name_of(worker),
             environment={"POCL_CACHE_DIR": str(cache_folder()), **drivers},
             output=self._output,
             transfer_timeout_s=_TRANSFER_TIMEOUT_S,
@@ -45,7 +49,7 @@ class DeviceProcess(Generic[W]):
     ) -> Callable[[float], T]:
         """Starts a task. Call the result, with a timeout in seconds, to wait for its value."""
         try:
-            self._process.connection.send((task, arguments))
+            send(self._process.connection, (task, arguments))
         except OSError:
             raise self._death() from None
         return self._receive
@@ -70,7 +74,7 @@ class DeviceProcess(Generic[W]):
             if not self._process.connection.poll(timeout_s):
                 self._process.kill()
                 raise DeviceError(f"the device gave no answer within {timeout_s:.0f} s")
-            succeeded, value = self._process.connection.recv()
+            succeeded, value = receive(self._process.connection)
         except (EOFError, OSError):
             raise self._death() from None
         if not succeeded:
@@ -85,13 +89,14 @@ class DeviceProcess(Generic[W]):
 class Listing(Generic[W]):
     """Finds devices. Loading a driver is slow, so the children that did it can be taken over."""
 
-    def __init__(self, worker: type[W]) -> None:
+    def __init__(self, worker: type[W] | str, any_will_do: bool = False) -> None:
+        """If `any_will_do`, pip's PoCL is loaded only once it is needed."""
         self._worker = worker
         self._idle: dict[str | None, DeviceProcess[W]] = {}
         self._waits: dict[str | None, Callable[[float], list[DeviceInfo]]] = {}
         self._listed: dict[str | None, list[DeviceInfo]] = {}
         self._usual = dict.fromkeys([None, pips_pocl()])
-        for library in self._usual:
+        for library in [None] if any_will_do and has_icd_files() else self._usual:
             self._begin(library)
 
     def devices(self, selectors: Sequence[str] | None = None) -> list[DeviceInfo]:
@@ -99,10 +104,21 @@ class Listing(Generic[W]):
 
         A runtime that can add no match for `selectors` is not loaded.
         """
-        found = self._gather(self._usual)
-        labels = {info.label for info in found}
-        open_ended = selectors and [each for each in selectors if each not in labels]
+        for libraries in ([None], self._usual):
+            found = self._gather(libraries)
+            labels = {info.label for info in found}
+            open_ended = selectors and [each for each in selectors if each not in labels]
+            if selectors and not open_ended:
+                return found
         return self._gather([*self._usual, *unregistered_libraries(open_ended)])
+
+    def gpus_first(self, selector: str) -> Iterator[DeviceInfo]:
+        """The devices that match. Other runtimes are loaded only if more are asked for."""
+        with_gpus = unregistered_libraries([selector]) if selector in ("auto", "gpu") else []
+        first = [info for info in self._gather([None, *with_gpus]) if info.matches(selector)]
+        yield from sorted(first, key=lambda info: info.kind != "gpu")
+        later = (info for info in self.devices([selector]) if info not in first)
+        yield from (info for info in later if info.matches(selector))
 
     def take(self, info: DeviceInfo) -> DeviceProcess[W] | None:
         """The child that found this device, unless it is taken. The caller must close it."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edgeopt.compute.catalog import DeviceInfo
+from edgeopt.compute.wire import receive, send
 
 if TYPE_CHECKING:
     from edgeopt.compute.device import Device
@@ -38,9 +39,9 @@ def serve(connection: Connection, worker_class: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     worker = pkgutil.resolve_name(worker_class)()
     while True:
-        task, arguments = connection.recv()
+        task, arguments = receive(connection)
         try:
             reply = True, task(worker, *arguments)
         except Exception as error:  # whatever a driver raises is the parent's to report
             reply = False, f"{type(error).__name__}: {error}"
-        connection.send(reply)
+        send(connection, reply)

@@ -9,8 +9,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 _CHECKSUM_BYTES = 32
 
 
@@ -58,5 +56,7 @@ def _folder(kind: str) -> Path:
 @cache
 def _code_digest() -> str:
     """An upgrade may lower a net differently, so it starts with nothing cached."""
+    import numpy as np  # a device's child is started before the slow imports
+
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     return hashlib.sha256(sources + np.__version__.encode()).hexdigest()

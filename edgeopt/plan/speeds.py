@@ -141,8 +141,15 @@ def _round(n_rpm: float) -> float:
 
 
 @contextmanager
-def genetic_search(setup: Setup, choice: DeviceChoice) -> Iterator[Search]:
-    """Its device opens only if a speed is to be chosen."""
+def genetic_search(
+    setup: Setup, choice: DeviceChoice, at_hand: str | None = None
+) -> Iterator[Search]:
+    """Its device opens only if a speed is to be chosen.
+
+    So few searches are not worth finding the fastest device for, if the label of one is `at_hand`.
+    """
+    if at_hand and tuple(choice.selectors) == ("auto",):
+        choice = replace(choice, selectors=(at_hand,))
     mills = [each.recipe for each in setup.tools if each and each.tool.is_mill]
     machine = replace(setup.machine, tools={str(place): each for place, each in enumerate(mills)})
     with ExitStack() as stack:

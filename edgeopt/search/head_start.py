@@ -6,17 +6,17 @@ from typing import Any
 
 from edgeopt.compute.process import Listing
 from edgeopt.errors import DeviceError
-from edgeopt.search.tasks import Worker
 
-_begun: list[Listing[Worker]] = []
+_SEARCH = "edgeopt.search.tasks:Worker"
+_begun: list[Listing[Any]] = []
 
 
 @contextmanager
-def head_start(worker: type[Worker] = Worker) -> Iterator[Listing[Any] | None]:
+def head_start(worker: str = _SEARCH, any_will_do: bool = False) -> Iterator[Listing[Any] | None]:
     """The first pool that opens inside takes them. If none does, they are ended."""
-    listing = None
+    listing: Listing[Any] | None = None
     with suppress(DeviceError):  # the pool meets it again, and reports it
-        _begun.append(listing := Listing(worker))
+        _begun.append(listing := Listing(worker, any_will_do))
     try:
         yield listing
     finally:
@@ -24,8 +24,8 @@ def head_start(worker: type[Worker] = Worker) -> Iterator[Listing[Any] | None]:
             _begun.pop().close()
 
 
-def new_listing() -> Listing[Worker]:
+def new_listing() -> Listing[Any]:
     try:
         return _begun.pop()
     except IndexError:
-        return Listing(Worker)
+        return Listing(_SEARCH)

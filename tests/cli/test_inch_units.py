@@ -8,9 +8,9 @@ import jsonschema
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.command import app
 from typer.testing import CliRunner
 
-from edgeopt.cli.app import app
 from edgeopt.cli.common import parse_values
 from edgeopt.cutting.section import LimitSection
 from edgeopt.errors import InputError

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import get_type_hints
 
 import pytest
+from support.command import app
 from support.shop import write_shop
 from typer.testing import CliRunner
 
-from edgeopt.cli.app import app
 from edgeopt.errors import InputError
 from edgeopt.service.config.outputs import check_output
 

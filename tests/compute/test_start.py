@@ -34,7 +34,7 @@ POINT = np.array([[300, 0.1, 0.5]])
 START = """
 import json, sys
 from pathlib import Path
-import edgeopt.cli.app, edgeopt.service.service
+import edgeopt.cli.app, edgeopt.cli.serve, edgeopt.service.service
 from edgeopt.history.store.database import open_database
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import setups_of
@@ -72,7 +72,7 @@ def test_a_warm_start_imports_only_what_it_needs(tmp_path, cache):
 
 
 def test_help_imports_no_slow_library():
-    code = "import sys, edgeopt.cli.app; print(*sys.modules)"
+    code = "import sys, edgeopt.cli.app; edgeopt.cli.app.app_with(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pydantic", "sqlalchemy", "paho"} & set(loaded)
 

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from learning import trial
 from learning_shop import LAWS
+from support.command import app
 from support.running import wait_for
 from support.stores import transaction
 from typer.testing import CliRunner
 
-from edgeopt.cli.app import app
 from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.problem import Problem

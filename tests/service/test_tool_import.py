@@ -4,9 +4,9 @@ import json
 import tomllib
 
 import pytest
+from support.command import app
 from typer.testing import CliRunner
 
-from edgeopt.cli.app import app
 from edgeopt.errors import InputError
 from edgeopt.service.config.importing import Request, import_tools
 from edgeopt.service.config.loader import load_config

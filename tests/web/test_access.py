@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 
 import pytest
 from itsdangerous import TimestampSigner, URLSafeTimedSerializer
+from support.command import app
 from support.web import PASSWORD, add_user, client_of, served, stand_in
 from typer.testing import CliRunner
 from werkzeug.security import generate_password_hash
 
-from edgeopt.cli.app import app
 from edgeopt.errors import InputError
 from edgeopt.web import quota
 

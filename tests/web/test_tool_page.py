@@ -6,10 +6,10 @@ import re
 from contextlib import closing
 
 import pytest
+from support.command import app
 from support.history import HEALTHY, START_S, write
 from typer.testing import CliRunner
 
-from edgeopt.cli.app import app
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
 from edgeopt.control.clocks import Moment

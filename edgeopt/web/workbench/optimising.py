@@ -48,7 +48,7 @@ class Optimising:
                 program, setup, device, lambda done, total: tell(cutting, 0.2 + 0.5 * done / total)
             )
         tell("Choosing speeds and feeds", 0.7)
-        with genetic_search(setup, config.device_choice) as search:
+        with genetic_search(setup, config.device_choice, device.label) as search:
             outcome = optimise(found, setup, self.freedom, search)
         tell("Writing the program", 0.9)
         write_whole(self.output, outcome.written())
