@@ -56,14 +56,14 @@ def cut_stocks(
     progress: Progress | None,
 ) -> Extremes:
     """`passes_if` gives the passes, from the segments that meet the stock."""
-    met, nowhere, stock = np.zeros(len(path.tool), ENGAGEMENT), np.zeros(len(path.tool), bool), None
+    met, nowhere, left = np.zeros(len(path.tool), ENGAGEMENT), np.zeros(len(path.tool), bool), None
     if ((path.tool >= 0) & ~path.is_probe).any():
         stock = setup.stock or proposed(path, tools)
         if not stock.is_guess:
             return _cut_all(stock, setup, _Way(path, tools), tools, device, passes_if, progress)
-        met, stock = simulate(stock, path, tools, device, progress=progress)
+        met, left = simulate(stock, path, tools, device, progress=progress)
     passes = passes_if(met["ap_mm"] > 0)
-    return Extremes(met, Largest(met, nowhere, nowhere), met, passes, [stock] if stock else [])
+    return Extremes(met, Largest(met, nowhere, nowhere), met, passes, [left] if left else [])
 
 
 class _Way:

@@ -5,7 +5,17 @@ import pytest
 from scipy import ndimage
 from support.stock_oracles import joined, mill, path
 
-from edgeopt.stock import StockDevice, bar, box, from_stl, in_cells, save_stl, simulate, tolerance
+from edgeopt.stock import (
+    StockDevice,
+    bar,
+    box,
+    from_stl,
+    in_cells,
+    save_stl,
+    simulate,
+    simulate_together,
+    tolerance,
+)
 from edgeopt.stock.shapes import Bounds, HeightMap
 
 TOOLS = [mill(40, "face"), mill(6, "bull", corner_radius_mm=1), mill(2), mill(1, "drill")]
@@ -69,6 +79,45 @@ def test_a_small_tool_meets_no_less_than_the_largest_stock_and_no_more_than_the_
     assert (mm3(tolerance.largest(cells, tolerance_mm, reach, True)) >= mm3(larger)).all()
     least = mm3(tolerance.smallest(cells, tolerance_mm))
     assert (least <= mm3(smaller)).all() and (least > 0.75 * mm3(smaller)).all()
+
+
+@pytest.mark.parametrize("stock", [BAR, box(-30, -25, -8, 30, 25, 0)], ids=["bar", "box"])
+def test_stocks_that_are_cut_together_meet_what_each_would_alone(opened, stock):
+    """The path goes through the smallest one's bottom, and its rapids cut only the largest."""
+    levels = [path([(-50, y, z), (50, y, z)], 2) for z in (-2.5, -4) for y in (-15, 15)]
+    segments = joined(*levels, wandering(0), path([(-40, 3, -6.5), (40, 3, -6.5)], 2, 1))
+    plain = stock if tolerance.is_box(stock) else in_cells(stock, segments, TOOLS, opened)
+    stocks = [stock, tolerance.smallest(plain, 2)]
+    outer = tolerance.largest(plain, 2, Bounds(-40, -40, -8, 40, 40, 0), False, 0.15)
+    probes = np.array([segments.is_probe, segments.is_probe, 0 * segments.is_probe], bool)
+    together, left = simulate_together(
+        stocks, outer, segments._replace(is_probe=probes), TOOLS, opened
+    )
+    for place, each in enumerate([*stocks, outer]):
+        alone, after = simulate(each, segments._replace(is_probe=probes[place]), TOOLS, opened)
+        found, is_outer = together[place], each is outer  # alone, its points stand elsewhere
+        volumes = found["volume_mm3"], alone["volume_mm3"]
+        np.testing.assert_allclose(*volumes, rtol=0.03 if is_outer else 2e-3, atol=0.01 + is_outer)
+        if not is_outer:
+            for name in ("ap_mm", "ae_mm", "is_clear", "is_in_stock", "is_end_cutting"):
+                assert np.isclose(found[name], alone[name], atol=0.01).mean() > 0.99, name
+            np.testing.assert_allclose(left[place].heights_mm, after.heights_mm, atol=0.003)
+    stated, least, most = (each["volume_mm3"].sum() for each in together)
+    assert least < 0.8 * stated and stated < 0.8 * most
+
+
+def test_the_extremes_of_a_box_are_boxes(opened):
+    stock, reach = box(0, 0, -9, 40, 30, 0), Bounds(-20, -20, -9, 60, 50, 0)
+    slot = path([(-15, 15, -5), (55, 15, -5)], tool=2)
+
+    def mm3(each):
+        return simulate(each, slot, TOOLS, opened)[0]["volume_mm3"].sum()
+
+    assert mm3(tolerance.smallest(stock, 3)) == pytest.approx(34 * 2 * 2, rel=0.01)
+    assert mm3(tolerance.smallest(stock, 5)) == 0
+    assert mm3(tolerance.largest(stock, 3, reach, True)) == pytest.approx(46 * 2 * 8, rel=0.01)
+    everywhere_mm3 = (70 * 2 + np.pi) * 8
+    assert mm3(tolerance.largest(stock, 3, reach, False)) == pytest.approx(everywhere_mm3, rel=0.01)
 
 
 def test_a_wall_that_only_a_finer_map_shows_is_found_and_saved(opened, tmp_path):
