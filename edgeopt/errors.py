@@ -1,7 +1,8 @@
 """The failures that edgeopt explains to its user."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(Exception):
@@ -18,6 +19,17 @@ class NoSuchDevice(DeviceError, InputError):
 
 class ModelError(Exception):
     """A model that loaded well failed when it was run."""
+
+
+@contextmanager
+def about(place: object, *also: type[Exception]) -> Iterator[None]:
+    """Names the file or the key in an InputError. `also` are other errors that are the input's."""
+    faults: tuple[type[Exception], ...] = InputError, *also
+    try:
+        yield
+    except faults as error:
+        cause = f"{error.strerror or error}." if isinstance(error, OSError) else error
+        raise InputError(f"{place}: {cause}") from error
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

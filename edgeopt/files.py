@@ -26,13 +26,13 @@ def replacing(path: Path, *, is_private: bool = False) -> Iterator[Path]:
         try:
             _begin(draft, real, is_private)
             yield draft
-            _sync(draft)
+            sync(draft)
             draft.replace(real)
         finally:
             with suppress(OSError):
                 draft.unlink()
         with suppress(OSError):  # some shares cannot sync a folder
-            _sync(real.parent)
+            sync(real.parent)
     except OSError as error:
         if error.errno and (error.filename is None or str(error.filename) == str(draft)):
             raise OSError(error.errno, error.strerror, str(path)) from error
@@ -91,7 +91,7 @@ def _begin(draft: Path, real: Path, is_private: bool) -> None:
         draft.chmod(stat.S_IMODE(old.st_mode))
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -79,16 +79,10 @@ def _work_diameter_mm(text: str) -> float:
     return amount.in_unit_of("diameter_mm")
 
 
-def _assumed(tool: "Outcome") -> dict[str, Any]:
-    built = tool.draft.tool
-    keys = (*tool.draft.guesses, *built.assumed) if tool.status == "added" else ()
-    return {key: getattr(built, key) for key in keys}
-
-
 def _as_json(result: "Imported") -> dict[str, Any]:
     tools = [
         {"name": tool.name, "number": tool.number, "status": tool.status, **tool.draft.keys}
-        | {"assumed": _assumed(tool), "notes": tool.draft.entry.notes}
+        | {"assumed": tool.assumed, "notes": tool.draft.entry.notes}
         for tool in result.tools
     ]
     return {
@@ -110,7 +104,7 @@ def _about(tool: "Outcome", units: "Units") -> Iterator[str]:
     number = f' as "{tool.number}"' if tool.number == tool.name else number
     verb = "Added" if tool.status == "added" else "Kept"
     yield f"{verb} {tool.name}{number}: {built.type}, {size}."
-    if (assumed := _assumed(tool)) and built.type != "tap":  # which is only watched
+    if (assumed := tool.assumed) and built.type != "tap":  # which is only watched
         yield f"  Assumed: {', '.join(_pair(key, value, units) for key, value in assumed.items())}."
     if "teeth" in assumed and built.is_mill:
         yield f"  Count its flutes: teeth = {built.teeth} is a low guess, so the feed may be low."

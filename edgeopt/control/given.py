@@ -62,7 +62,7 @@ class GivenValues:
             if (value := values.get(name)) is None:
                 continue
             # A label stays text: another model may number it differently.
-            if name in model.categories or (name == MATERIAL and recipe.cutter):
+            if name in recipe.labels:
                 sent[name] = label_of(value)
             elif type(value) is float and -1e30 < value < 1e30:
                 sent[name] = value
@@ -91,7 +91,7 @@ class GivenValues:
     ) -> bool:
         """The work is the same for every tool. Returns whether it is another than before."""
         sent = {key: values.get(key) for key in (MATERIAL, "program")}
-        tools = [(tool, recipe) for tool, recipe in recipes.items() if recipe.cutter]
+        tools = [(tool, recipe) for tool, recipe in recipes.items() if recipe.takes_material]
         changes = [self.take(*each, sent, source, epoch_s)[0] for each in tools]
         return any(changes)
 
@@ -134,7 +134,7 @@ class GivenValues:
                     origin.recipe_value, self._unsaved[tool, name] = own, None
                 elif origin.recipe_value != own:
                     self.end([(tool, name)])
-        tools = [tool for tool, recipe in recipes.items() if recipe.cutter]
+        tools = [tool for tool, recipe in recipes.items() if recipe.takes_material]
         if told := next((tool for tool in tools if MATERIAL in self.by_tool[tool]), None):
             for tool in tools:  # one that is new cuts the same work
                 if MATERIAL not in self.by_tool[tool]:

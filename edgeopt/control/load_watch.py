@@ -102,9 +102,9 @@ class LoadWatch:
 def in_phase(problem: Problem, phase: Phase) -> Problem:
     """Outside a plain cut we aim for one feed, at once. The guard still judges the point."""
     rules, motion, machine = problem.recipe.adaptive, problem.motion, problem.machine
-    if phase == "cut" or rules is None or motion is None:
+    if phase not in ("air", "entry") or rules is None or motion is None:
         return problem
-    spindle, feed = motion.override_percents()
+    spindle, _ = motion.override_percents()
     recipe, spindle_window = problem.recipe, machine.spindle_override_percent
     if phase == "air":
         # The spindle cannot be back in time for the entry, so it stays at the advised speed.
@@ -112,16 +112,14 @@ def in_phase(problem: Problem, phase: Phase) -> Problem:
         if not advised or abs(advised - spindle) > 1:
             return problem
         recipe, spindle_window = _in_air(recipe, rules), (advised, advised)
-        aim = most = rules.air_feed_percent
-    elif phase == "entry":
-        aim = most = rules.entry_feed_percent
-    else:  # stored by a release that searched during an overload
-        aim, most = min(feed, rules.overload_feed_percent), feed
+        aim = rules.air_feed_percent
+    else:
+        aim = rules.entry_feed_percent
     low, high = machine.feed_override_percent
     narrowed = replace(
         machine,
         spindle_override_percent=spindle_window,
-        feed_override_percent=(low, min(high, max(most, low + machine.override_step_percent))),
+        feed_override_percent=(low, min(high, max(aim, low + machine.override_step_percent))),
     )
     point = motion.overridden(spindle, aim)
     return replace(problem, machine=narrowed, recipe=recipe, phase=phase, aim=point)

@@ -106,9 +106,8 @@ def _fixed_part(machine: Machine, recipe: Recipe, columns: Columns) -> bytes:
 def _changing_part(problems: Sequence[Problem], names: Sequence[str]) -> Numbers:
     flat: list[Any] = []
     for problem in problems:
-        target, advice, given = problem.last_target, problem.last_advice, problem.given
-        if problem.recipe.cutter:
-            given = problem.recipe.inputs(given)
+        target, advice = problem.last_target, problem.last_advice
+        given = problem.recipe.inputs(problem.given)
         flat += problem.motion or _NO_MOTION
         flat += target[:2] if target else _NAN_PAIR
         flat += advice[2:] if advice else _NAN_PAIR

@@ -41,8 +41,7 @@ def inputs_of(cuts: Sequence[MadeCut]) -> Iterator[Inputs]:
         flat: list[float] = []
         for place in places:
             recipe, given, n_rpm, f_mm_min = cuts[place]
-            if recipe.cutter:
-                given = recipe.inputs(given)
+            given = recipe.inputs(given)
             flat += n_rpm, f_mm_min, *[given.get(name, np.nan) for name in names]
         speeds, feeds, *columns = np.array(flat, float).reshape(len(places), -1).T
         values = quantities(process, dict(zip(names, columns, strict=True)), speeds, feeds)

@@ -80,7 +80,7 @@ def with_reported(recipe: Recipe, reported: Mapping[str, float | str]) -> dict[s
     for name, value in reported.items():
         if name in model.categories:
             given[name] = model.given_number(name, value)
-        elif not isinstance(value, str) or (name == MATERIAL and recipe.cutter):
+        elif not isinstance(value, str) or name in recipe.labels:
             given[name] = value
     return given
 
@@ -104,13 +104,13 @@ def pose(
     recipe = machine.tools[tool]
     given = with_reported(recipe, reported)
     if missing := [name for name in recipe.required if name not in given]:
-        is_machines = recipe.cutter and MATERIAL in missing
+        is_machines = recipe.takes_material and MATERIAL in missing
         return Hold(
             "missing_input",
             f"No value for {', '.join(missing)}. Send it in telemetry or context, or set it in "
             f"{f'[machines.{machine.name}]' if is_machines else recipe.place}.",
         )
-    if recipe.cutter and (hold := recipe.cutter.objection(given)):
+    if hold := recipe.objection(given):
         return hold
     for name, (low, high) in recipe.model.ranges.items():
         if name not in DERIVED and not low <= given[name] <= high:

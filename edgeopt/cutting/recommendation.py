@@ -180,7 +180,7 @@ def recommendation(
     if rest := answer.fall_back:
         message["fall_back"] = {_SPINDLE: rest[0], _FEED: rest[1]}
     given = given or (recipe.given if recipe else {})
-    if recipe and recipe.cutter:
+    if recipe and recipe.takes_material:
         message[MATERIAL] = given.get(MATERIAL)
     if isinstance(answer, Hold):
         message["reason"] = answer.reason
@@ -225,6 +225,5 @@ def _add_shop_terms(
     message["f_mm_rev"] = round(f_mm_rev, 7)
     if diameter_mm := given.get("diameter_mm"):
         message["vc_m_min"] = round(math.pi * diameter_mm * n_rpm / 1000, 3)
-    is_mill = recipe.cutter.tool.is_mill if recipe.cutter else recipe.process == "milling"
-    if is_mill and (teeth := given.get("teeth")):
+    if recipe.is_mill and (teeth := given.get("teeth")):
         message["fz_mm"] = round(f_mm_rev / teeth, 7)

@@ -15,9 +15,6 @@ class Spent(NamedTuple):
     cost: float = 0.0
     energy_kwh: float = 0.0
 
-    def minus(self, other: "Spent") -> "Spent":
-        return Spent(*(ours - theirs for ours, theirs in zip(self, other, strict=True)))
-
 
 def spent(rates: Numbers, minutes: Numbers, life_min: Numbers, power_kw: Numbers) -> Numbers:
     """Rows of `Spent` from rows of `Rates`. A life or a power that is not known is NaN."""

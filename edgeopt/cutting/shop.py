@@ -7,9 +7,12 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from edgeopt.cutting.cutter import Cutter
+from edgeopt.cutting.hold import Hold
+from edgeopt.cutting.load_fit import LoadFit
 from edgeopt.cutting.objective import TOOL_LIFE, Objective
 from edgeopt.cutting.overrides import is_same_tool
 from edgeopt.cutting.quantities import CUT_VALUES, MATERIAL, Process, Range, needed_for
+from edgeopt.cutting.tools import Mode
 from edgeopt.errors import InputError
 
 Spindle = Literal["controlled", "manual"]
@@ -36,16 +39,6 @@ class Forecast(NamedTuple):
 
     outputs: Mapping[str, Prediction]
     extrapolation: float = 0.0
-
-
-def corrected(forecast: Forecast, factors: Mapping[str, Prediction]) -> Forecast:
-    if not factors:
-        return forecast
-    outputs = dict(forecast.outputs)
-    for name, (mean, lower, upper) in factors.items():
-        if own := outputs.get(name):  # a material's factors are for the loads of any tool
-            outputs[name] = Prediction(own.mean * mean, own.lower * lower, own.upper * upper)
-    return Forecast(outputs, forecast.extrapolation)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +74,6 @@ class ModelFacts:
         """Each output, and its mean, lower and upper bound in a row of a batch's forecasts."""
         count = len(self.outputs)
         return [(name, i, i + count, i + 2 * count) for i, name in enumerate(self.outputs)]
-
-    def covers(self, values: Mapping[str, float]) -> bool:
-        """For judging the past, so a hair outside a range passes. The guard has its own check."""
-        return all(
-            low - abs(low) * 0.001 <= values[name] <= high + abs(high) * 0.001
-            for name, (low, high) in self.ranges.items()
-        )
 
     def forecast(self, row: Sequence[float]) -> Forecast:
         outputs = {
@@ -147,7 +133,11 @@ class Adaptive:
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """A tool, its model and its aims. An open side of a limit is infinite."""
+    """A tool, its model and its aims. An open side of a limit is infinite.
+
+    One from [tools] has the mechanics for a model. One from [recipes] has the shop's own, and no
+    `cutter` unless it names a tool. The methods answer for all three, so callers need not ask.
+    """
 
     name: str
     process: Process
@@ -162,13 +152,53 @@ class Recipe:
     cutter: Cutter | None = None
 
     @cached_property
+    def mechanics(self) -> Cutter | None:
+        """The cutter, if its mechanics are the model."""
+        return self.cutter if self.cutter and self.cutter.is_model else None
+
+    @cached_property
     def is_tool(self) -> bool:
-        """Whether it comes from [tools], so that the mechanics are its model."""
-        return self.cutter is not None and self.cutter.is_model
+        return self.mechanics is not None
+
+    @cached_property
+    def tool_type(self) -> str | None:
+        return self.cutter.tool.type if self.cutter else None
 
     @cached_property
     def is_tap(self) -> bool:
-        return self.cutter is not None and self.cutter.tool.type == "tap"
+        return self.tool_type == "tap"
+
+    @cached_property
+    def is_mill(self) -> bool:
+        """A drill's process is milling too."""
+        return self.cutter.tool.is_mill if self.cutter else self.process == "milling"
+
+    @cached_property
+    def modes(self) -> Sequence[Mode]:
+        return self.cutter.tool.modes if self.cutter else ()
+
+    @cached_property
+    def fits(self) -> Sequence[LoadFit]:
+        return self.cutter.fits if self.cutter else ()
+
+    @cached_property
+    def takes_material(self) -> bool:
+        """Whether the work's material counts, by its name among the shop's materials."""
+        return self.cutter is not None
+
+    @cached_property
+    def labels(self) -> frozenset[str]:
+        """The given values that are text."""
+        return frozenset((*self.model.categories, *[MATERIAL] * self.takes_material))
+
+    @cached_property
+    def largest_cut(self) -> Mapping[str, float]:
+        """The depth and the width that both the model and the tool can take, where known."""
+        tool = self.cutter and self.cutter.tool
+        most = {"ap_mm": tool.flute_length_mm, "ae_mm": tool.diameter_mm} if tool else {}
+        for name in self.model.ranges.keys() & {"ap_mm", "ae_mm"}:
+            most[name] = min(self.model.ranges[name][1], most.get(name, math.inf))
+        return most
 
     @cached_property
     def infers_cut(self) -> bool:
@@ -191,6 +221,13 @@ class Recipe:
     def inputs(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
         """The given values, with those that the model needs beside them."""
         return self.cutter.inputs(given) if self.cutter else given
+
+    def objection(self, given: Mapping[str, Any]) -> Hold | None:
+        """Why the tool cannot make this cut."""
+        return self.cutter.objection(given) if self.cutter else None
+
+    def fit_for(self, given: Mapping[str, Any]) -> LoadFit | None:
+        return self.cutter.fit_for(given) if self.cutter else None
 
     @cached_property
     def required(self) -> tuple[str, ...]:

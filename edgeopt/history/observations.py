@@ -2,10 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sqlalchemy import func, select
@@ -31,19 +29,10 @@ def read_history(store: Store, recipes: Sequence[str], like: Table) -> tuple[Tab
             chosen, seen.id <= (last_id or 0)
         )
         rows = connection.execution_options(yield_per=_CHUNK_ROWS).execute(query.order_by(seen.id))
-        for number, (name, measured, inputs) in enumerate(_ahead(rows)):
+        for number, (name, measured, inputs) in enumerate(rows):
             cells = older if number < total * (1 - _NEWEST_SHARE) else newest
             cells.add(json.loads(inputs), name, measured)
     return older.table(), newest.table()
-
-
-def _ahead(rows: Any) -> Iterator[Any]:
-    """Another thread reads the next chunk while this one is worked on."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(rows.fetchmany, _CHUNK_ROWS)
-        while chunk := coming.result():
-            coming = reader.submit(rows.fetchmany, _CHUNK_ROWS)
-            yield from chunk
 
 
 class _Cells:

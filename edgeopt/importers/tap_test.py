@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from edgeopt.cutting.tools import Mode
-from edgeopt.errors import InputError
+from edgeopt.errors import about
 from edgeopt.files import read_at_most
 from edgeopt.importers.modal_fit import fit_modes
 from edgeopt.importers.responses import is_uff, table_response, uff_response
@@ -15,11 +15,7 @@ MAX_TAP_TEST_BYTES = 16 * 2**20
 
 def read_modes(path: Path, axis: Literal["x", "y"]) -> tuple[Mode, ...]:
     """In ascending order of frequency. The file is a table, or UFF with a dataset 58."""
-    try:
+    with about(path, OSError, csv.Error):
         content = read_at_most(path, MAX_TAP_TEST_BYTES)
         response = uff_response(content, axis) if is_uff(content) else table_response(content)
         return tuple(Mode(axis, *each) for each in fit_modes(*response))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    except (InputError, csv.Error) as error:
-        raise InputError(f"{path}: {error}") from error

@@ -54,7 +54,7 @@ def limit_words(problem: Problem, key: str) -> str:
 def objection(problem: Problem, key: str, is_real: bool) -> tuple[str, str]:
     """The kind and the detail of a warning, for a block that breaks the guard's `key`."""
     place, limit = problem.recipe.place, limit_words(problem, key)
-    if key in THIN_CHIP and not (problem.recipe.cutter and problem.recipe.cutter.tool.modes):
+    if key in THIN_CHIP and not problem.recipe.modes:
         return "thin_chip", f"the chip is under {limit}, so the edge may rub"
     if key == LIFE:
         return "short_life", f"at this speed, {place} wears faster than {key} allows"

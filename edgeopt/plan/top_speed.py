@@ -73,16 +73,16 @@ def top_rpm(
     highest = [_MOST_SPEED_UP * programmed_rpm, clamp_rpm, setup.machine.n_rpm[1]]
     highest.append(programmed_rpm * setup.machine.f_mm_min[1] / fastest_mm_min)
     plunges = (is_cut & (kind == Kind.PLUNGE)).any()
-    if not (recipe.is_tool and recipe.cutter):
+    if not (mechanics := recipe.mechanics):
         return programmed_rpm if plunges else max(min(highest), programmed_rpm)
     made = [(each.given, each.motion.programmed_f_mm_rev) for each in cuts if each.motion]
     if plunges:  # an edge that plunges is always in the cut, and gets as hot as in a slot
         slot = {"ap_mm": min(tool.diameter_mm / 2, tool.flute_length_mm), "ae_mm": tool.diameter_mm}
         made.append(({MATERIAL: recipe.given[MATERIAL], **slot}, 1e-9))
-        highest.append(recipe.cutter.cut(made[-1][0]).most_rpm)
+        highest.append(mechanics.cut(made[-1][0]).most_rpm)
     is_told = tool.maker or "vc_m_min" in recipe.limits or "substrate" not in tool.assumed
     if not is_told and material.group != "wood":  # in wood, HSS knives run faster than any router
-        as_hss = replace(recipe.cutter, tool=replace(tool, substrate="hss"))
+        as_hss = replace(mechanics, tool=replace(tool, substrate="hss"))
         hss = [(as_hss.cut(given), f_mm_rev) for given, f_mm_rev in made]
         hss_rpm = min(cut.most_rpm for cut, _ in hss)
         lasting_rpm = min(cut.n_rpm * (cut.f_mm_rev / f) ** LIFE_FEED_EXPONENT for cut, f in hss)

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +28,20 @@ from edgeopt.service.config.loader import Config, build_config
 from edgeopt.service.config.schema import ConfigFile
 
 _SETUP = {"optimizer", "materials", "tools", "recipes", "machines"}
+# From JSON to the fields of a problem. One that is empty keeps its default.
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "motion": lambda fields: Motion(**fields),
+    "last_target": Setting._make,
+    "last_advice": Setting._make,
+    "corrections": lambda by_name: {name: Prediction(*its) for name, its in by_name.items()},
+    "ceiling": Overrides._make,
+    "clamp_rpm": float,
+    "is_half_way": bool,
+    "is_unchanged": bool,
+    "heard": reports_of,
+    "ahead": Ahead._make,
+    "aim": tuple,
+}
 
 
 class Case(NamedTuple):
@@ -49,9 +65,8 @@ def setups_of(config: Config) -> tuple[dict[tuple[str, str], str], list[Row]]:
         for tool, recipe in section.tools.items():
             alone = section.model_copy(update={"tools": {tool: recipe}, "source": None})
             used = config.machines[name].tools[tool]
-            tools = (
-                {used.cutter.tool.name: _as_loaded(file, used.cutter.tool)} if used.cutter else {}
-            )
+            shape = used.cutter and used.cutter.tool
+            tools = {shape.name: _as_loaded(file, shape)} if shape else {}
             settings = ConfigFile(
                 optimizer=file.optimizer,
                 materials=file.materials if tools else {},
@@ -119,23 +134,6 @@ def load_case(connection: Connection, id_: str) -> Case:
 def problem_of(config: Config, inputs: dict[str, Any]) -> Problem:
     [machine] = config.machines.values()
     [recipe] = machine.tools.values()
-    target, advice = (
-        inputs[key] and Setting(*inputs[key]) for key in ("last_target", "last_advice")
-    )
-    problem = Problem(
-        machine,
-        recipe,
-        inputs["given"],
-        inputs["motion"] and Motion(**inputs["motion"]),
-        target,
-        {name: Prediction(*factors) for name, factors in inputs["corrections"].items()},
-        advice,
-        ceiling=Overrides(*inputs["ceiling"]) if inputs.get("ceiling") else None,
-        clamp_rpm=inputs.get("clamp_rpm"),
-        is_unchanged=inputs.get("is_unchanged", False),
-        is_half_way=inputs.get("is_half_way", False),
-        ahead=Ahead(*inputs["ahead"]) if inputs.get("ahead") else None,
-        aim=inputs.get("aim"),
-        heard=reports_of(inputs.get("heard", [])),
-    )
+    facts = {key: read(inputs[key]) for key, read in _READERS.items() if inputs.get(key)}
+    problem = replace(Problem(machine, recipe, inputs["given"], None), **facts)
     return in_phase(problem, inputs["phase"])

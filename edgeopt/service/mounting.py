@@ -55,7 +55,7 @@ class Mounting:
             return None
         if not self._fits(tool, program.is_lathe, is_chosen=bool(chosen)):
             return None
-        if recipe.cutter and tool.type != "tap" and MATERIAL not in recipe.given:
+        if recipe.takes_material and not recipe.is_tap and MATERIAL not in recipe.given:
             raise InputError(
                 f"The material is not known, and {self._called} needs it. Give --material, or "
                 f"set material in the job file or in [machines.{self._machine.name}]."

@@ -58,7 +58,7 @@ def learn_from_parts(config: Config, tool: str | None, material: str | None) -> 
         raise InputError(f"{config.path} has no [tools]. A recipe's model needs its first table.")
     only, lessons = config.materials.find(material) if material else None, []
     for name in [tool] if tool else config.tools:
-        if (cutter := config.recipe_for(name, None).cutter) and cutter.tool.type != "tap":
+        if (cutter := config.recipe_for(name, None).mechanics) and cutter.tool.type != "tap":
             lessons += (its := list(_lessons(config, cutter, only)))
             news = {it.material: it.fit for it in its if it.verdict in ("taken_up", "withdrawn")}
             if news:

@@ -2,13 +2,12 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomlkit
 
 from edgeopt.cutting.cutter import Cutter
 from edgeopt.cutting.problem import Problem
@@ -17,6 +16,7 @@ from edgeopt.cutting.rules import rules_of
 from edgeopt.cutting.section import AimSection
 from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError, suggest
+from edgeopt.importers.libraries.drafts import plain
 from edgeopt.models.loading import Description, describe_model
 from edgeopt.models.metadata import Metadata
 from edgeopt.models.training.prior import Prior
@@ -24,6 +24,7 @@ from edgeopt.models.training.table import Table
 from edgeopt.models.training.train import Trained
 from edgeopt.service.config.loader import Config, build_config
 from edgeopt.service.config.reading import read_config_file
+from edgeopt.service.config.toml_text import section_text
 
 
 def load_tools(path: Path) -> Config:
@@ -59,22 +60,22 @@ def recipe_text(config: Config, prior: Prior, table: Table, stored: Metadata, mo
     tool, cut = prior.tool, _middle_cut(table)
     if "wear_mm" in cut:
         cut["wear_mm"] = stored.ranges["wear_mm"][0]
-    keys: dict[str, Any] = {
+    keys: dict[Any, Any] = {
         "process": prior.process,
         "model": Path(os.path.relpath(model.absolute(), config.path.absolute().parent)).as_posix(),
         "tool": tool.name,
     }
     aims = set(AimSection.model_fields) - {"limits", *CUT_VALUES}
     keys |= config.file.tools[tool.name].model_dump(include=aims, exclude_defaults=True)
-    keys |= {name: value for name, value in cut.items() if name in CUT_VALUES}
+    shown = {name: plain(value, 6) for name, value in cut.items()}
+    keys |= {name: value for name, value in shown.items() if name in CUT_VALUES}
     keys["given"] = {MATERIAL: prior.material} | {
         name: table.categories[name][int(value)] if name in table.categories else value
-        for name, value in cut.items()
+        for name, value in shown.items()
         if name not in CUT_VALUES
     }
-    keys["limits"] = _limits(config, prior, cut)
-    name = tomlkit.key(["recipes", f"{tool.name}-{prior.material}"]).as_string()
-    return "\n".join([f"[{name}]", *_lines([], keys)])
+    keys |= {("limits", name): sides for name, sides in _limits(config, prior, cut).items()}
+    return section_text(("recipes", f"{tool.name}-{prior.material}"), keys).strip()
 
 
 def limits_passed(config: Config, prior: Prior, table: Table, trained: Trained) -> list[str]:
@@ -111,18 +112,9 @@ def _limits(config: Config, prior: Prior, cut: Mapping[str, float]) -> dict[str,
     limits["vc_m_min"] = limits["vc_m_min"][0] * to_full, limits["vc_m_min"][1] * to_full
     return {
         name: {
-            side: float(f"{value:.4g}")
+            side: plain(value, 4)
             for side, value in zip(("min", "max"), limit, strict=True)
             if math.isfinite(value)
         }
         for name, limit in limits.items()
     }
-
-
-def _lines(path: list[str], keys: Mapping[str, Any]) -> Iterator[str]:
-    for key, value in keys.items():
-        if isinstance(value, dict):
-            yield from _lines([*path, key], value)
-        else:
-            shown = f"{value:.6g}" if isinstance(value, float) else tomlkit.item(value).as_string()
-            yield f"{tomlkit.key([*path, key]).as_string()} = {shown}"

@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from edgeopt.files import copy_owner
+from edgeopt.files import copy_owner, sync
 from edgeopt.history.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -64,11 +64,7 @@ class Logins:
         self._unwritten.pop(path := self._file_of(id_), None)
         with suppress(OSError):
             path.unlink()
-            folder = os.open(self._folder, os.O_RDONLY)
-            try:
-                os.fsync(folder)  # or a power cut could bring it back
-            finally:
-                os.close(folder)
+            sync(self._folder)  # or a power cut could bring it back
         if os.path.exists(path):
             self._unwritten[path] = False
         return path not in self._unwritten

@@ -45,7 +45,7 @@ def may_finish(passes: Passes, recipe: Recipe) -> Mask:
     if diameter_mm_of(recipe) and not np.isnan(passes.points).any():
         is_air = (loads_kw <= _AIR_SHARE * loads_kw.max()) & ~is_light.all()
         later, was_cut = _visits(passes.points, ~is_air, size_mm)
-        is_round = recipe.cutter is not None and recipe.cutter.tool.type in ("ball", "chamfer")
+        is_round = recipe.tool_type in ("ball", "chamfer")
         is_final = is_light & np.where(is_air, was_cut, (later < _LATER_PASSES) | is_round)
     f_mm_rev = passes.f_mm_min / passes.n_rpm
     work_kj = loads_kw * passes.way_mm / passes.f_mm_min

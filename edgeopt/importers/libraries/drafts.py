@@ -88,7 +88,7 @@ def draft_of(entry: Entry, shop: Shop) -> Draft:
 def plain(value: float, digits: int) -> float:
     """Rounded, and whole where it can be."""
     rounded = float(f"{value:.{digits}g}")
-    return int(rounded) if rounded.is_integer() else rounded
+    return int(rounded) if rounded.is_integer() and abs(rounded) < 1e9 else rounded
 
 
 def _type_of(entry: Entry) -> ToolType | None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from edgeopt.errors import InputError
+from edgeopt.errors import InputError, about
+from edgeopt.files import read_at_most
 
 MAX_LIBRARY_BYTES = 32 * 2**20
 MAX_TOOLS = 2000
@@ -67,14 +68,8 @@ class Library(NamedTuple):
 
 
 def read_bytes(path: Path, most: int = MAX_LIBRARY_BYTES) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(most + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    if len(content) > most:
-        raise InputError(f"{path} is larger than {most >> 20} MiB.")
-    return content
+    with about(path, OSError):
+        return read_at_most(path, most)
 
 
 def json_in(content: bytes, path: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from edgeopt.cutting.tools import LATHE_TOOLS
-from edgeopt.errors import InputError
+from edgeopt.errors import InputError, about
 from edgeopt.importers.libraries.cells import tool_number, unstated_system
 from edgeopt.importers.libraries.descriptions import diameter_in, type_in
 from edgeopt.importers.libraries.entries import Entry, Library, Options, System, require_few
@@ -41,12 +41,10 @@ def read_tool_table(content: bytes, path: Path, options: Options) -> Library:
             rows.append((entry, words))
             require_few(len(rows), path)
     notes: list[str] = []
-    try:
+    with about(path):
         system = options.told or _system_of(
             [row for row in rows if not row[0].fault], options, notes
         )
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     return Library(
         "LinuxCNC", [e if e.fault else e.filled(_fill, w, system) for e, w in rows], notes
     )

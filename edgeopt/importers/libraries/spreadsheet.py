@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from edgeopt.errors import InputError
+from edgeopt.errors import InputError, about
 from edgeopt.importers.libraries.cells import (
     amount_in,
     is_blank,
@@ -107,10 +107,8 @@ def read_list(path: Path, options: Options) -> Library:
     stated = [*(each.unit for each in diameters.values()), *(units.get(n, "") for n in _LENGTHS)]
     seen = {system_of(unit) for unit in stated if unit}
     bare = [each.number for each in diameters.values() if each.number and not each.unit]
-    try:
+    with about(path):
         system = unstated_system(bare, seen, options, sheet.notes)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     for count, entry in entries.items():
         if not entry.fault:
             entry.filled(_fill, rows[count], diameters.get(count), units, system)

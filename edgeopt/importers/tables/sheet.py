@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from edgeopt.errors import InputError, suggest
+from edgeopt.errors import InputError, about, suggest
 from edgeopt.files import read_at_most
 from edgeopt.importers.tables.columns import Column
 from edgeopt.importers.tables.grids import MAX_TABLE_BYTES, WESTERN, Cell, Grid, grids_of
@@ -44,12 +44,10 @@ class Sheet(NamedTuple):
     def factor(self, column: Found, name: str | None = None) -> float:
         """To our unit, from the one that the user gave, or else that the table states."""
         name, title, unit = name or column.name, column.heading.full_title, column.heading.unit
-        try:
+        with about(self.path):
             if column.told_unit:
                 return unit_factor(name, column.told_unit)
             factor = stated_factor(name, title, unit) if unit and title != name else 1.0
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from error
         if factor != 1:
             self.notes.append(f'{self.path}: "{title}" is in {unit}, and was converted to {name}.')
         return factor
@@ -62,15 +60,11 @@ def read_sheet(
     optional: Sequence[Column] = (),
     split: Callable[[bytes, str | None], list[Grid]] = grids_of,
 ) -> Sheet:
-    try:
+    with about(path, OSError, csv.Error):
         content = read_at_most(path, MAX_TABLE_BYTES)
         grid, header, top_rows = _choose(split(content, encoding), columns)
         wanted = [*columns, *filter(header.locate, optional)]
         sheet = _extract(path, grid, header, top_rows, wanted)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from error
-    except (InputError, csv.Error) as error:
-        raise InputError(f"{path}: {error}") from error
     if grid.encoding == WESTERN and not encoding:
         sheet.notes.append(f"{path} {_AS_WESTERN}")
     return sheet

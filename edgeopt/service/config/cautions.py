@@ -41,9 +41,9 @@ def cautions(config: Config) -> list[str]:
 
 
 def _outdated_fits(recipe: Recipe) -> Iterator[str]:
-    for fit in recipe.cutter.fits if recipe.cutter else ():
+    for fit in recipe.fits:
         with suppress(InputError):  # a material that is gone needs no net
-            if recipe.cutter and not recipe.cutter.fit_for({MATERIAL: fit.material}):
+            if not recipe.fit_for({MATERIAL: fit.material}):
                 yield (
                     f"or {fit.material} was edited after its net was learned, so the mechanics "
                     "stand in. Cut some parts, and run `edgeopt train --from-history` again."
@@ -66,12 +66,7 @@ def _unbounded_chip(recipe: Recipe, machines: Sequence[Machine]) -> Iterator[str
     is_told_depth = any(
         name in recipe.required and name not in recipe.given for name in ("ap_mm", "ae_mm")
     )
-    if (
-        recipe.process == "milling"
-        and (not recipe.cutter or recipe.cutter.tool.is_mill)
-        and in_auto
-        and not (is_bounded or watches_load or is_told_depth)
-    ):
+    if recipe.is_mill and in_auto and not (is_bounded or watches_load or is_told_depth):
         yield (
             f'mills in mode "auto" on {in_auto[0]} with a fixed ap and ae, no load signal and no '
             "limit on the chip, so a cut deeper than the recipe's gets the same raised feed. "

@@ -50,6 +50,11 @@ class Outcome(NamedTuple):
     number: str | None
     draft: Draft
 
+    @property
+    def assumed(self) -> dict[str, Any]:
+        keys = (*self.draft.guesses, *self.draft.tool.assumed) if self.status == "added" else ()
+        return {key: getattr(self.draft.tool, key) for key in keys}
+
 
 @dataclass
 class Imported:
@@ -231,7 +236,7 @@ def _edited(
         if "tools" in document["machines"][name]:
             text = toml_text.with_added(text, ("machines", name, "tools"), numbers)
         else:
-            more += toml_text.section_text(("machines", name, "tools"), numbers, {})
+            more += toml_text.section_text(("machines", name, "tools"), numbers)
         document["machines"][name].setdefault("tools", {}).update(numbers)
     for tool in result.tools:
         if tool.status == "added":

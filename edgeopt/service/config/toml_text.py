@@ -58,18 +58,15 @@ def statements_of(text: str) -> Iterator[Statement]:
         pending = ""
 
 
-def section_text(
-    names: tuple[str, ...], keys: Mapping[str, Any], comments: Mapping[str, str]
-) -> str:
-    """A table of tables becomes dotted keys, one line each."""
+def section_text(names: Keys, keys: Mapping[Any, Any], comments: Mapping[str, str] = {}) -> str:
+    """A table of tables becomes dotted keys, one line each. A key may be a tuple of names."""
     lines = [f"\n[{dotted(names)}]"]
     for key, value in keys.items():
+        path = key if isinstance(key, tuple) else (key,)
         if isinstance(value, dict):
-            lines += [pair_text((key, inner), each) for inner, each in value.items()]
+            lines += [pair_text((*path, inner), each) for inner, each in value.items()]
         else:
-            lines.append(
-                pair_text((key,), value) + (f"  # {comments[key]}" if key in comments else "")
-            )
+            lines.append(pair_text(path, value) + f"  # {comments.get(key)}" * (key in comments))
     return "\n".join(lines) + "\n"
 
 

@@ -32,8 +32,7 @@ def with_learned(setup: Setup, program: Program, config: Config) -> tuple[Setup,
             learned[place] = factors
             name = next((each for each in _SHOWN if each in factors), min(factors))
             percent = math.floor(100 * factors[name].mean + 0.5)
-            has_net = recipe.cutter and recipe.cutter.fit_for(recipe.given)
-            model = "learned net's" if has_net else "model's"
+            model = "learned net's" if recipe.fit_for(recipe.given) else "model's"
             detail = f"{name} of {recipe.place} is taken as {percent} % of its {model}"
             notices.append(Notice(line, "learned", f"{detail}, as measured on {machine.name}"))
         else:

@@ -9,7 +9,7 @@ from edgeopt.connect.sources.fields import Assembler, Unknown, convert
 from edgeopt.connect.sources.router import field_names
 from edgeopt.connect.sources.section import FieldSection, SourceSection
 from edgeopt.cutting.shop import Machine
-from edgeopt.errors import InputError
+from edgeopt.errors import InputError, about
 from edgeopt.importers.tables.columns import Column, tidy
 from edgeopt.importers.tables.grids import Cell
 from edgeopt.importers.tables.numbers import DecimalMark, decimal_mark, is_missing, parse_number
@@ -130,7 +130,5 @@ def _times(sheet: Sheet, indexes: list[int], mark: DecimalMark, how: ColumnMap) 
     is_counted = all(isinstance(cell, float) for cell in cells.values())
     has_unit = is_counted and (column.told_unit or column.heading.unit)
     factor = sheet.factor(column, "ts_s") if has_unit else None
-    try:
+    with about(sheet.path):
         return epoch_times_s(cells, factor, how.day_first)
-    except InputError as error:
-        raise InputError(f"{sheet.path}: {error}") from error

@@ -1,15 +1,14 @@
 """Lays one machine's speed, feed, load and wear over time beside what was advised and predicted."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
+from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.rules import limits_of
-from edgeopt.cutting.shop import corrected
 from edgeopt.history.answers import epoch_s
 from edgeopt.history.telemetry import TelemetryRow, read_curves, sample_answers, sample_telemetry
 from edgeopt.web.drawing.pictures import Series, Trends
@@ -98,19 +97,19 @@ def _load_of(samples: Sequence[TelemetryRow], posed: Sequence[Posed | None]) -> 
 
 def _at(name: str, posed: Sequence[Posed | None]) -> list[list[float]]:
     """Means, lower and upper bounds where the machine ran. A message has them for the advice."""
-    groups = defaultdict(list)
-    for index, each in enumerate(posed):
-        if each and each.problem.motion and name in each.model.facts.columns:
-            values = each.problem.quantities(*each.problem.motion[:2])
-            if each.model.facts.covers(values) and each.problem.phase != "air":
-                row = [values[key] for key in each.model.facts.inputs]
-                groups[each.model].append((index, each.problem.corrections, row))
-    found = np.full((len(posed), 3), math.nan)
-    for model, group in groups.items():
-        results = model.predict(np.array([row for *_, row in group])).tolist()
-        for (index, corrections, _), result in zip(group, results, strict=True):
-            own = {name: corrections[name]} if name in corrections else {}
-            found[index] = corrected(model.facts.forecast(result), own).outputs[name]
+    problems = {
+        index: each.problem
+        for index, each in enumerate(posed)
+        if each and each.problem.phase != "air" and name in each.model.facts.columns
+    }
+    made = {i: MadeCut(p.recipe, p.given, *p.motion[:2]) for i, p in problems.items() if p.motion}
+    models = {each.model.facts: each.model for each in posed if each}
+    found, indexes = np.full((len(posed), 3), math.nan), np.array([*made], int)
+    for facts, places, rows, _, is_covered in inputs_of([*made.values()]):
+        if len(covered := indexes[places][is_covered]):
+            factors = [problems[index].corrections.get(name, (1, 1, 1)) for index in covered]
+            results = models[facts].predict(rows[is_covered])
+            found[covered] = results[:, facts.columns[name]] * factors
     return list(found.T.tolist())
 
 

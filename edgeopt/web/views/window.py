@@ -10,6 +10,7 @@ from edgeopt.cutting.batch import Cuts, on_bases
 from edgeopt.cutting.explain import binding
 from edgeopt.cutting.guard import judge
 from edgeopt.cutting.objective import Extreme
+from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.quantities import Range
 from edgeopt.cutting.rules import rules_of
@@ -196,7 +197,8 @@ def _objective(
         return units.value(objective.name, cost * objective.sign * factor), label, "{:.4g}"
     if problem.motion:
         point, cut = problem.motion.overridden(100, 100), pixels.take(np.arange(1))
-        is_known = not objective.names or model.covers(problem.quantities(*point))
+        [inputs] = inputs_of([MadeCut(problem.recipe, problem.given, *point)])
+        is_known = not objective.names or inputs.is_covered[0]
         [programmed] = cut.cost(np.array([point]), cut.forecast(np.array([point])))
         if is_known and 0 < programmed < np.inf:
             return 100 * (1 - cost / programmed), "gain over the programmed point", "{:+g} %"

@@ -10,7 +10,7 @@ import numpy as np
 from edgeopt import stock as stocks
 from edgeopt.cutting.overrides import is_same_tool
 from edgeopt.cutting.shop import Machine
-from edgeopt.errors import InputError
+from edgeopt.errors import InputError, about
 from edgeopt.gcode.moves import Motion, ToolNote
 from edgeopt.gcode.reading import Program, StatedBar
 from edgeopt.plan.engagements import Kind, kinds_of_moves
@@ -40,10 +40,8 @@ class ProgramOnMachine:
     def load(self, job: Job) -> tuple[Program, Config, Machine]:
         config = build_config(self.config_path, self.file)
         machine = config.machines[self.machine]
-        try:
+        with about(self.path):
             program = read_for(self.path.read_bytes(), job, config, machine)
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from error
         return program, config, machine
 
 

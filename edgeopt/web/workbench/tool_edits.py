@@ -7,6 +7,7 @@ from typing import Any
 from edgeopt.cutting.overrides import is_same_tool
 from edgeopt.errors import InputError, suggest
 from edgeopt.importers.libraries.cells import amount_in, metric, tool_number
+from edgeopt.importers.libraries.drafts import plain
 from edgeopt.inches import forms_of, inch_form
 from edgeopt.service.config.toml_text import with_value
 from edgeopt.web.workbench.saving import ConfigText
@@ -126,8 +127,7 @@ def _value_of(name: str, key: str, entry: Typed) -> Any:
             raise InputError(f'its {key} is "{text:.40}", which is not a plain number')
     except InputError as error:
         raise InputError(f"[tools.{name}]: {error}.") from error
-    number = float(f"{number:.8g}")
-    return int(number) if number.is_integer() and number < 1e9 else number
+    return plain(number, 8)
 
 
 def _check_label(text: str, what: str) -> None:

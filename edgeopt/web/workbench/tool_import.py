@@ -92,14 +92,13 @@ class Importing:
 
     def _about(self, outcome: Outcome, units: Units) -> dict[str, Any]:
         draft, tool = outcome.draft, outcome.draft.tool
-        keys = (*draft.guesses, *tool.assumed) if outcome.status == "added" else ()
         return {
             "name": outcome.name,
             "status": outcome.status,
             "number": outcome.number,
             "description": draft.entry.description,
             "shape": f"{tool.type}, {units.text('diameter_mm', tool.diameter_mm)}",
-            "assumed": [_in_words(key, getattr(tool, key), units) for key in keys],
+            "assumed": [_in_words(*pair, units) for pair in outcome.assumed.items()],
             "notes": [self._worded(note) for note in draft.entry.notes],
         }
 
