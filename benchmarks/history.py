@@ -1,7 +1,7 @@
-"""Times each page, picture and cookbook query on a large SQLite history.
+"""Times each page, picture, cookbook query and command on a large SQLite history, in CPU time.
 
 Rows from a short demo are repeated: ten machines, telemetry each second, and an answer every
-ten. Ten million telemetry rows take about 6 GB in the temporary folder, and are deleted at the end.
+ten. Ten million telemetry rows take 8 GB in the temporary folder, and their backup as much.
 """
 
 import argparse
@@ -15,6 +15,8 @@ from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+
+from rig import command_cpu_s
 
 from edgeopt.cli.demo.run import run_demo
 from edgeopt.history.periods import Period
@@ -113,9 +115,9 @@ def measure(path: Path) -> None:
     def show(label: str, runs: list[Callable[[], object]]) -> None:
         times_ms = []
         for run in runs:
-            started_s = time.perf_counter()
+            started_s = time.process_time()
             run()
-            times_ms.append(1000 * (time.perf_counter() - started_s))
+            times_ms.append(1000 * (time.process_time() - started_s))
         print(f"{statistics.median(times_ms):7.0f} {max(times_ms):7.0f}  {label}")
 
     # Another answer each time, so that no chart comes from the cache.
@@ -129,12 +131,24 @@ def measure(path: Path) -> None:
             show(address, [partial(get, address)] * REPEATS)
         show("/recommendations/ID", [partial(get, each) for each in answers])
         show("/api/recommendations/ID/window", [partial(get, f"/api{a}/window") for a in answers])
+        for picture in ("window.svg", "trends.svg"):
+            show(
+                f"/recommendations/ID/{picture}", [partial(get, f"{a}/{picture}") for a in answers]
+            )
         for span in SPANS_S:
             address = f"/api/machines/lathe1/trends?span={span}"
             show(address, [partial(get, f"{address}&until={ts}") for ts in times])
     for question, query in cookbook().items():
         show(question, [partial(ask, query)] * REPEATS)
     show("the report, for all of the history", [report] * REPEATS)
+    for command in (
+        ("explain", ids[0]),
+        ("report", "-o", "report.html"),
+        ("sql", "--csv", "SELECT * FROM telemetry LIMIT 100000"),
+        ("backup", "copy.db"),
+    ):
+        took_s, _ = command_cpu_s([*command, "-c", "demo.toml"], path.parent, {})
+        print(f"{1000 * took_s:7.0f} {'':7}  edgeopt {command[0]}")
 
 
 if __name__ == "__main__":

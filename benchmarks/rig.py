@@ -5,6 +5,7 @@ import random
 import select
 import socket
 import struct
+import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
@@ -196,6 +197,14 @@ def audit(service: RunningService, kept: list[int]) -> dict:
         "lost": len(set(kept) - stored),
         "doubled": len(numbers) - len(stored),
     }
+
+
+def command_cpu_s(arguments, folder: Path, env: dict[str, str]) -> tuple[float, str]:
+    """Of one `edgeopt` command with its child processes, and what it printed."""
+    before, command = os.times(), [sys.executable, "-m", "edgeopt", *arguments]
+    done = subprocess.run(command, cwd=folder, env=os.environ | env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return sum(os.times()[2:4]) - sum(before[2:4]), done.stdout
 
 
 def cpu_s(service: RunningService) -> float:

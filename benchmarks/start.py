@@ -1,18 +1,19 @@
-"""Times the start with warm caches, beside the released code: python benchmarks/start.py --help."""
+"""Times the commands with warm caches, beside a release: python benchmarks/start.py --help.
+
+A command's time is CPU time, with that of its child processes. All inputs are simulated.
+"""
 
 import argparse
 import json
-import os
+import random
 import shlex
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 
-from rig import ROOT, memory_mb
+from rig import ROOT, command_cpu_s, memory_mb
 from support.running import Mosquitto, RunningService, Watcher, wait_for
 
 from edgeopt.cli.demo.setup import train_models
@@ -48,7 +49,45 @@ QUICK_COMMANDS = (
     "sql 'SELECT count(*) FROM recommendations'",
     "report -o new/report.html",
     "backup new/copy.db",
+    "devices",
 )
+# Each is timed on a small input and on a large one.
+SIZES = {"small": (72, 5, 100), "large": (100_000, 1000, 6000)}  # rows of a table, tools, of a log
+SIZED_COMMANDS = (
+    "train cuts.csv --input n_rpm --input f_mm_rev --input ap_mm --output force_n -o new.onnx",
+    "replay log.csv --period 0.1 --set tool=1 --set state=cutting",
+    "tools import tools.csv -c mill.toml",
+    "check -c mill.toml",
+    "optimize -c mill.toml --machine vmc --tool 1 --set ap_mm=1 --set ae_mm=2 --plot window.png",
+    "lobes -c mill.toml --machine vmc --tool long --set ae_mm=2",
+)
+MILL = """
+[tools.long]
+type = "flat"
+diameter_mm = 12
+modes = [{ axis = "x", frequency_hz = 922, damping = 0.03, stiffness_n_m = 2e7 }]
+[machines.vmc]
+n_rpm = [500, 12000]
+f_mm_min = [50, 5000]
+material = "steel"
+tools = { long = "long" }
+"""
+
+
+def write_inputs(folder: Path, table_rows: int, tools: int, log_rows: int) -> None:
+    draw, cuts = random.Random(0).uniform, ["n_rpm,f_mm_rev,ap_mm,force_n"]
+    for _ in range(table_rows):
+        feed, ap_mm = draw(0.1, 0.3), draw(0.5, 2.5)
+        force_n = 1900 * ap_mm * feed**0.75 * draw(0.97, 1.03)
+        cuts.append(f"{draw(700, 1300):.0f},{feed:.4f},{ap_mm:.3f},{force_n:.1f}")
+    log = [f"1000,170,{1 + row // 300 % 3 / 2},0.1" for row in range(log_rows)]
+    library = [
+        f"{number},flat end mill {number},{3 + number / 100},4" for number in range(1, tools + 1)
+    ]
+    (folder / "cuts.csv").write_text("\n".join(cuts))
+    (folder / "log.csv").write_text("\n".join(["n_rpm,f_mm_min,ap_mm,wear_mm", *log]))
+    (folder / "tools.csv").write_text("\n".join(["number,name,diameter (mm),flutes", *library]))
+    (folder / "mill.toml").write_text(MILL)
 
 
 class Box:
@@ -70,13 +109,15 @@ class Box:
         (folder / "part.nc").write_text("G21 G90\nS1000 M3\nG0 X0 Y0 Z0\nG1 X10. F100.\nM30\n")
 
     def command(self, *arguments: str) -> tuple[float, str]:
-        started_s = time.monotonic()
-        printed = subprocess.check_output(
-            [sys.executable, "-m", "edgeopt", *arguments],
-            cwd=self.folder,
-            env=os.environ | self.env,
-        )
-        return time.monotonic() - started_s, printed.decode()
+        return command_cpu_s(arguments, self.folder, self.env)
+
+    def measure_sized(self) -> dict[str, float]:
+        times_s = {}
+        for size, counts in SIZES.items():
+            write_inputs(self.folder, *counts)
+            for words in map(shlex.split, SIZED_COMMANDS):
+                times_s[f"{words[0]}, {size}, s"] = self.command(*words)[0]
+        return times_s
 
     def measure(self) -> dict[str, float]:
         optimize_s, printed = self.command("optimize", "--json", *CUT.split())
@@ -101,11 +142,15 @@ class Box:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Times the commands that should be quick.")
+    parser = argparse.ArgumentParser(description="Times the commands.")
     parser.add_argument("--released", type=Path, metavar="DIR", help="a checkout to compare with")
     parser.add_argument("--repeats", type=int, default=3, help="the best of these is taken")
+    parser.add_argument(
+        "--sized", action="store_true", help="time those that have an input instead"
+    )
     options = parser.parse_args()
     versions = {"now": ROOT} | ({"released": options.released} if options.released else {})
+    measure = Box.measure_sized if options.sized else Box.measure
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         train_models(folder, lambda _: None)
@@ -117,7 +162,7 @@ def main() -> None:
             }
             # Versions take turns, so that both meet the same load. The first turn warms the caches.
             _, *turns = (
-                {version: box.measure() for version, box in boxes.items()}
+                {version: measure(box) for version, box in boxes.items()}
                 for _ in range(1 + options.repeats)
             )
         finally:

@@ -158,11 +158,11 @@ class Learner:
         memory = self._memory(machine, tool, recipe) if (machine, tool) in self.memories else None
         if memory and recipe.corrects_bias:
             problem.corrections = {name: bias.factors for name, bias in memory.biases.items()}
-        if recipe.cutter and recipe.is_tool and recipe.corrects_bias:
-            bias = self._materials.get((machine, material_key(recipe.cutter, problem.given)))
+        if recipe.mechanics and recipe.corrects_bias:
+            bias = self._materials.get((machine, material_key(recipe.mechanics, problem.given)))
             if bias and (bias.comparisons or bias.upper):
                 take_up_net(bias, machine, recipe, problem.given)
-                hardness = net_hardness(recipe.cutter, problem.given)
+                hardness = net_hardness(recipe.mechanics, problem.given)
                 shared = corrections_of(bias, hardness, is_cut_known=is_cut_known)
                 problem.corrections = {**problem.corrections, **shared}
         if memory and memory.wear:
@@ -172,13 +172,13 @@ class Learner:
     def material(self, problem: Problem, tool: str) -> tuple[Estimate, float | None]:
         """The estimate that this tool is to weigh its loads into, and the hardness of its net."""
         recipe, machine, given = problem.recipe, problem.machine.name, problem.given
-        if not (recipe.cutter and recipe.is_tool):  # another model's errors are its own
+        if not recipe.mechanics:  # another model's errors are its own
             return self._materials.setdefault((machine, weigher(recipe)), Estimate()), None
         memory = self._memory(machine, tool, recipe)
-        estimate = self._material(machine, memory, material_key(recipe.cutter, given))
+        estimate = self._material(machine, memory, material_key(recipe.mechanics, given))
         take_up_net(estimate, machine, recipe, given)
         estimate.weighed_by = weigher(recipe)
-        return estimate, net_hardness(recipe.cutter, given)
+        return estimate, net_hardness(recipe.mechanics, given)
 
     def report(self, state: MachineState, tool: str | None, epoch_s: float) -> dict[str, Any]:
         """The fields of a recommendation that tell of wear and drift."""
@@ -201,8 +201,8 @@ class Learner:
 
     def _memory(self, machine: str, tool: str, recipe: Recipe) -> ToolMemory:
         model = self.models[recipe.model]
-        if recipe.cutter and recipe.cutter.fits:  # its other outputs are the mechanics' still
-            model = tool_model(recipe.cutter.tool.type)
+        if recipe.mechanics and recipe.fits:  # its other outputs are the mechanics' still
+            model = tool_model(recipe.mechanics.tool.type)
         facts, wiring = model.facts, _wiring_of(model)
         memory = self.memories.setdefault((machine, tool), ToolMemory(facts.digest, wiring))
         if (memory.model, memory.wiring) != (facts.digest, wiring):
@@ -269,9 +269,9 @@ class Learner:
             inputs = {n: given[n] for n in sorted({*recipe.accepted, FILL} & given.keys())} | inputs
         for name, (value, own) in measured.items():
             material, predicted = None, own
-            if recipe.cutter and recipe.is_tool and name in FORCE_BOUND:
-                material = material_key(recipe.cutter, given)
-                predicted = softer_by(net_hardness(recipe.cutter, given), own)
+            if recipe.mechanics and name in FORCE_BOUND:
+                material = material_key(recipe.mechanics, given)
+                predicted = softer_by(net_hardness(recipe.mechanics, given), own)
             bias = self._bias(machine, memory, name, material)
             had_drifted = bias.has_drifted
             if entry := segment.entry:

@@ -197,7 +197,8 @@ class MachineState:
             self.lookahead.distrust = None
             self._give(tool, values, "context", epoch_s)
         if ends_material:
-            self.given.end((key, MATERIAL) for key, r in self.machine.tools.items() if r.cutter)
+            tools = self.machine.tools.items()
+            self.given.end((key, MATERIAL) for key, its in tools if its.takes_material)
         if tool is not None:
             self.given.end((tool, name) for name in ended)
             self.cut_log.see_context(self.machine, tool, values)

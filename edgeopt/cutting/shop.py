@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from edgeopt.cutting.cutter import Cutter
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.load_fit import LoadFit
+from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.objective import TOOL_LIFE, Objective
 from edgeopt.cutting.overrides import is_same_tool
 from edgeopt.cutting.quantities import CUT_VALUES, MATERIAL, Process, Range, needed_for
@@ -228,6 +229,9 @@ class Recipe:
 
     def fit_for(self, given: Mapping[str, Any]) -> LoadFit | None:
         return self.cutter.fit_for(given) if self.cutter else None
+
+    def learned_pace(self, given: Mapping[str, Any], motion: Motion) -> float:
+        return self.cutter.learned_pace(given, motion) if self.cutter else 1.0
 
     @cached_property
     def required(self) -> tuple[str, ...]:

@@ -66,6 +66,9 @@ def model_to_bytes(model: Model) -> bytes:
 
 
 def model_from_bytes(graph: bytes, description: Description) -> Model:
+    """The page calls it inside the service, which an import of onnx would stall."""
+    if contents := _entry_of(graph).read():
+        return _describe(graph, contents, description)
     import onnx
 
     return describe_model(onnx.load_model_from_string(graph), description)
@@ -78,8 +81,7 @@ def describe_model(proto: "ModelProto", description: Description) -> Model:
 def _read(path: Path) -> tuple[bytes, _Contents]:
     """The graph always comes from the file. Only a file that is new to us needs onnx imported."""
     stored = path.read_bytes()
-    entry = Entry("models", hashlib.sha256(stored).hexdigest(), onnxruntime_version())
-    if contents := entry.read():
+    if contents := (entry := _entry_of(stored)).read():
         return stored, contents
     import onnx
 
@@ -89,6 +91,10 @@ def _read(path: Path) -> tuple[bytes, _Contents]:
     if graph == stored:  # else it has weights in other files, which may change
         entry.write(contents)
     return graph, contents
+
+
+def _entry_of(graph: bytes) -> Entry:
+    return Entry("models", hashlib.sha256(graph).hexdigest(), onnxruntime_version())
 
 
 def _contents_of(proto: "ModelProto") -> _Contents:

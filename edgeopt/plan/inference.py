@@ -40,9 +40,7 @@ def within_ranges(recipe: Recipe, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def is_judged(recipe: Recipe, given: Mapping[str, Any]) -> bool:
-    if not given.keys() >= {*recipe.required}:
-        return False
-    return not (recipe.cutter and recipe.cutter.objection(given))
+    return given.keys() >= {*recipe.required} and not recipe.objection(given)
 
 
 @lru_cache(maxsize=4096)
@@ -57,17 +55,13 @@ def sizes_of(recipe: Recipe) -> tuple[str, ...]:
 def diameter_mm_of(recipe: Recipe) -> float:
     """Of a mill, or else 0."""
     if cutter := recipe.cutter:
-        return cutter.tool.diameter_mm * cutter.tool.is_mill
-    return float(recipe.given.get("diameter_mm", 0.0)) * (recipe.process == "milling")
+        return cutter.tool.diameter_mm * recipe.is_mill
+    return float(recipe.given.get("diameter_mm", 0.0)) * recipe.is_mill
 
 
 def heaviest_cut(recipe: Recipe, given: Mapping[str, Any]) -> Cut:
     """As it is given, or else as heavy as the tool or the model can be."""
-    most = {name: high for name, (_, high) in recipe.model.ranges.items()}
-    if cutter := recipe.cutter:
-        own = {"ap_mm": cutter.tool.flute_length_mm, "ae_mm": cutter.tool.diameter_mm}
-        most = {name: min(size, most.get(name, math.inf)) for name, size in own.items()}
-    sizes = {**most, **given}
+    sizes = {**recipe.largest_cut, **given}
     return tuple((name, sizes[name]) for name in sizes_of(recipe) if name in sizes)
 
 

@@ -13,14 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from edgeopt.files import copy_owner, sync
-from edgeopt.history.store.database import Store
 
 log = logging.getLogger(__name__)
 
 LASTS_S = 14 * 86400
 
 
-def folder_for(config: Path, store: Store) -> Path:
+def folder_for(config: Path, store: Path | str) -> Path:
     """Under systemd, the configuration's own folder is read-only."""
     if isinstance(store, Path):
         return store.with_name(f"{store.name}-logins")

@@ -116,6 +116,18 @@ def test_a_trained_model_is_the_same_from_the_cache(tmp_path, cache):
     assert outputs == ["mean", "lower", "upper", "extrapolation"]
 
 
+def test_the_page_opens_a_stored_model_in_use_without_importing_onnx(tmp_path, cache):
+    onnx.save(starter_model(Setup("turning", "steel", 50, 1, 0.8)), path := tmp_path / "a.onnx")
+    code = (
+        "import sys; from edgeopt.models.loading import Description, model_from_bytes;"
+        "model = model_from_bytes(sys.stdin.buffer.read(), Description());"
+        "print(model.facts.digest, 'onnx' in sys.modules)"
+    )
+    model = load_model(path)
+    printed = subprocess.check_output([sys.executable, "-c", code], input=model_to_bytes(model))
+    assert printed.decode().split() == [model.facts.digest, "False"]
+
+
 @pytest.mark.parametrize("external", [False, True])
 def test_new_weights_of_the_same_size_and_time_are_noticed(tmp_path, cache, external):
     path, seen = tmp_path / "a.onnx", []

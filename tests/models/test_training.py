@@ -13,7 +13,7 @@ from edgeopt.cutting.problem import pose
 from edgeopt.errors import InputError
 from edgeopt.models.loading import Description, describe_model
 from edgeopt.models.training.table import Table
-from edgeopt.models.training.train import train
+from edgeopt.models.training.train import conditions_of, train
 from edgeopt.search.planner import Planner
 from edgeopt.service.config.loader import load_config
 
@@ -177,3 +177,9 @@ def test_train_and_predict_commands(tmp_path):
     assert force["mean"] == pytest.approx(process(np.array([1200, 200, 1])), rel=0.05)
     failed = shop.edgeopt("predict", model, *point[:4])
     assert failed.returncode == 2 and "--set ap_mm=" in failed.stderr
+
+
+def test_equal_rows_are_one_condition_in_sorted_order():
+    rows = np.random.default_rng(0).integers(-3, 4, (500, 3)) / 4
+    expected = np.unique(rows, axis=0, return_inverse=True)[1].ravel()
+    assert conditions_of(("n_rpm", "f_mm_rev", "ap_mm"), rows).tolist() == expected.tolist()

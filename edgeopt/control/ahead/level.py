@@ -43,8 +43,8 @@ def load_corrections(
         return heavier_by(own, dict.fromkeys(FORCE_BOUND, 1 if source == "load" else max(share, 1)))
     if not recipe.corrects_bias:
         return {}
-    if recipe.cutter and recipe.is_tool and level.margin < math.inf:
-        has_net = recipe.cutter.fit_for(base.given) is not None
+    if recipe.is_tool and level.margin < math.inf:
+        has_net = recipe.fit_for(base.given) is not None
         return known_corrections(level.load, level.margin, has_net=has_net)
     own = {name: factors for name, factors in base.corrections.items() if name in FORCE_BOUND}
     mean, _, upper = own.get("power_kw", (1.0, 1.0, 1.0))

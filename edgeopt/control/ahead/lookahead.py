@@ -174,10 +174,10 @@ class Lookahead:
         self._last, self.measured_at_s = (sent_s, motion, point), measured_at_s
         self._pace.see(motion, sent_s)
         load_kw = measured_kw(machine, recipe, values, motion.n_rpm) if recipe and motion else None
-        if load_kw and motion and recipe and recipe.cutter and recipe.cutter.fits:
+        if load_kw and motion and recipe and recipe.fits:
             job = {MATERIAL: self._file.material} if self._file and self._file.material else {}
             given = {**recipe.given, **job, **told, **dict(self.present_cut)}
-            load_kw /= recipe.cutter.learned_pace(given, motion)
+            load_kw /= recipe.learned_pace(given, motion)
         can_infer = bool(recipe and sizes_of(recipe)) and not ("ap_mm" in told or "ae_mm" in told)
         if self.lesson is not None and line and reading.state not in ("idle", "alarm"):
             known_kw = None

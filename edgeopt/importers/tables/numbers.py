@@ -21,6 +21,7 @@ def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_BARE = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]{1,30})?")  # most cells of a large table
 
 
 def is_missing(cell: Cell) -> bool:
@@ -30,6 +31,8 @@ def is_missing(cell: Cell) -> bool:
 def parse_number(cell: Cell, mark: DecimalMark) -> float | None:
     if not isinstance(cell, str):
         return cell
+    if mark == "." and _BARE.fullmatch(cell):
+        return float(cell)
     text = tidy(cell).replace("\u2212", "-").removeprefix("'")
     if not _PATTERNS[mark].fullmatch(text):
         return None
@@ -44,6 +47,8 @@ def decimal_mark(sheet: Sheet, columns: Iterable[int]) -> DecimalMark:
         for number, row in sheet.rows.items():
             cell = row[column]
             if isinstance(cell, str) and ("." in cell or "," in cell):
+                if "." in evidence and _BARE.fullmatch(cell):
+                    continue
                 point, comma = parse_number(cell, "."), parse_number(cell, ",")
                 if point != comma:
                     doubtful = "?." if "." in cell else "?,"

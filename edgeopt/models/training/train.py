@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from scipy import stats
+from scipy.special import stdtrit  # scipy.stats takes longer to import than a table to train
 from threadpoolctl import threadpool_limits
 
 from edgeopt.cutting.quantities import DERIVED, Range
@@ -118,7 +118,11 @@ def conditions_of(names: Sequence[str], inputs: Floats) -> Indexes:
 
 
 def _numbered(rows: Floats) -> Indexes:
-    return np.unique(rows.astype(np.float32), axis=0, return_inverse=True)[1].ravel()
+    """Equal rows get one number, in sorted order. `np.unique` by rows takes many times as long."""
+    rows, numbers = rows.astype(np.float32), np.zeros(len(rows), np.intp)
+    order = np.lexsort(rows.T[::-1])
+    numbers[order[1:]] = np.diff(rows[order], axis=0).any(axis=1).cumsum()
+    return numbers
 
 
 def design_of(condition_of_row: Indexes, rows: Floats) -> Design:
@@ -186,7 +190,7 @@ def score_of(
 
 def _margins(misses: Floats, conditions: int) -> tuple[float, float]:
     """Student's bound, or the misses' own quantile where their tail is heavier."""
-    normal = stats.t.ppf(_CONFIDENCE, conditions - 1) * np.sqrt(np.mean(misses**2))
+    normal = stdtrit(conditions - 1, _CONFIDENCE) * np.sqrt(np.mean(misses**2))
     low, high = np.quantile(misses, [1 - _CONFIDENCE, _CONFIDENCE])
     return float(max(normal, -low)), float(max(normal, high))
 

@@ -80,7 +80,7 @@ def window_of(posed: Posed, answer: Stored, units: Units) -> dict[str, Any]:
                 "kind": edge.kind,
                 "is_binding": edge.is_binding,
                 "is_broken_everywhere": bool(edge.excess.min() > 0),
-                "lines": _lines(window, edge.excess, 0),
+                "lines": list(map(listed, _contours(window, edge.excess).lines(0))),
             }
             for edge in window.edges
         ],
@@ -144,10 +144,6 @@ def _contours(window: Window, values: Values) -> Any:
     return contour_generator(window.n_rpm, window.f_mm_min, np.ma.masked_invalid(values))
 
 
-def _lines(window: Window, values: Values, level: float) -> list[Any]:
-    return [listed(line) for line in _contours(window, values).lines(level)]
-
-
 def _where_negative(window: Window, values: Values) -> list[Any]:
     """Closed rings. One inside another is a hole."""
     shapes = zip(*_contours(window, values).filled(-2, 0), strict=True)
@@ -162,9 +158,9 @@ def _levels(window: Window) -> Iterator[dict[str, Any]]:
     if (least := (high - low) / _LEVELS) <= 0:
         return
     steps = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(least))
-    step = steps[steps >= least][0]
+    step, contours = steps[steps >= least][0], _contours(window, window.objective)
     for level in step * np.arange(np.ceil(low / step), high / step) + 0.0:
-        lines = _lines(window, window.objective, level)
+        lines = list(map(listed, contours.lines(level)))
         yield {"words": window.objective_format.format(level), "lines": lines}
 
 
