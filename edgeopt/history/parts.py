@@ -51,24 +51,16 @@ class Program(NamedTuple):
         return facts | self.account.as_json() | {"tools": listed("tool", self.tools)}
 
 
-def read_parts(
-    connection: Connection,
-    period: Period,
-    machine: str | None = None,
-    program: str | None = None,
-    most: int | None = None,
-) -> list[Part]:
+def read_parts(connection: Connection, period: Period, most: int) -> list[Part]:
     """The newest first."""
     columns = (_RUNS.c[name] for name in (*Part._fields[:-1], *tables.SAVINGS))
-    query = select(*columns).where(*_chosen(period, machine, program))
+    query = select(*columns).where(*_started_in(period))
     rows = connection.execute(query.order_by(_RUNS.c.started.desc(), _RUNS.c.machine).limit(most))
     return [Part._make((*row[:6], Account.of(row[6:]))) for row in rows]
 
 
-def read_programs(
-    connection: Connection, period: Period, machine: str | None = None
-) -> list[Program]:
-    chosen, keys = _chosen(period, machine, None), (_RUNS.c.machine, _RUNS.c.program)
+def read_programs(connection: Connection, period: Period) -> list[Program]:
+    chosen, keys = _started_in(period), (_RUNS.c.machine, _RUNS.c.program)
     is_its_run = (_TOOLS.c.machine == _RUNS.c.machine) & (_TOOLS.c.started == _RUNS.c.started)
     by_tool = select(*keys, _TOOLS.c.tool, *_sums(_TOOLS)).join_from(_RUNS, _TOOLS, is_its_run)
     rows = connection.execute(by_tool.where(*chosen).group_by(*keys, _TOOLS.c.tool))
@@ -89,10 +81,5 @@ def _sums(table: Table) -> list[ColumnElement[float]]:
     return [func.sum(table.c[name]) for name in tables.SAVINGS]
 
 
-def _chosen(period: Period, machine: str | None, program: str | None) -> list[ColumnElement[bool]]:
-    return [
-        _RUNS.c.started >= (period.since or ""),
-        _RUNS.c.started < (period.until or "9999"),
-        *([] if machine is None else [_RUNS.c.machine == machine]),
-        *([] if program is None else [_RUNS.c.program == program]),
-    ]
+def _started_in(period: Period) -> list[ColumnElement[bool]]:
+    return [_RUNS.c.started >= (period.since or ""), _RUNS.c.started < (period.until or "9999")]

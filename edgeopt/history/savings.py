@@ -57,14 +57,12 @@ class Savings(NamedTuple):
         }
 
 
-def read_savings(
-    connection: Connection, period: Period, shop: ShopTime | None = None, machine: str | None = None
-) -> Savings:
+def read_savings(connection: Connection, period: Period, shop: ShopTime | None = None) -> Savings:
     """Days are those of `shop`, by default UTC's."""
     shop = shop or ShopTime()
     keys = _CUTS.machine, _CUTS.tool
     query = select(*keys, *(func.sum(_CUTS[n]) for n in tables.SAVINGS)).group_by(*keys)
-    query = query.where(*_IS_WITHIN, *([] if machine is None else [_CUTS.machine == machine]))
+    query = query.where(*_IS_WITHIN)
     by_tool: dict[str, dict[str, list[Account]]] = defaultdict(lambda: defaultdict(list))
     by_day, by_shift = defaultdict(list), defaultdict(list)
     for day, shift, minutes in _pieces(connection, period, shop):
@@ -93,8 +91,8 @@ def read_savings(
         {day: total_of(each) for day, each in by_day.items()},
         shifts,
         worked,
-        read_programs(connection, period, machine),
-        read_parts(connection, period, machine, most=MOST_PARTS),
+        read_programs(connection, period),
+        read_parts(connection, period, MOST_PARTS),
     )
 
 

@@ -31,7 +31,6 @@ _FIELD = {
 }
 _NUMBER = r'\s*:\s*"?(-?\d{1,20}(?:\.\d{1,40})?(?:[eE][-+]?[012]?\d)?)"?\s*[,}]'
 _LONGEST_RAW_S = 3600  # a longer span is read from the roll-up
-_MOST_BUCKETS = 4000
 # Stamps that keep pace with their arrivals for so long, within the jitter, did not wait.
 _PACE_S, _JITTER_S, _MOST_LOOKS = 3.0, 1.1, 40
 
@@ -69,11 +68,10 @@ def read_curves(
     start_s: float,
     end_s: float,
     names: Sequence[str],
-    buckets: int = _MOST_SAMPLES,
     signal: str | None = None,
 ) -> Curves:
     """`signal` is the name of the load that the machine's recipes watch, if it has its own."""
-    wanted_s = max(end_s - start_s, 0.1) / min(max(buckets, 1), _MOST_BUCKETS)
+    wanted_s = max(end_s - start_s, 0.1) / _MOST_SAMPLES
     rows: list[Sequence[Any]] = []
     if end_s - start_s <= _LONGEST_RAW_S:
         # A power of two, counted from the epoch: the next refresh then has the same buckets.
