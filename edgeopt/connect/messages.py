@@ -34,6 +34,7 @@ from edgeopt.errors import InputError
 
 MAX_PAYLOAD_BYTES = 64 * 1024
 RETAINED = "it is a retained message, so not the present"
+LARGEST = 1e7  # of any amount, speed or coordinate
 POSITION = ("x_mm", "y_mm", "z_mm")
 
 _LINE = re.compile(r"\s*[Nn]?\s*([0-9]{1,9})(?:\.0*)?\s*")
@@ -72,10 +73,10 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-Amount = Annotated[float, Field(ge=0, le=1e7)]
+Amount = Annotated[float, Field(ge=0, le=LARGEST)]
 # A spindle in reverse (M4) has a negative speed.
-Speed = Annotated[float, Field(ge=-1e7, le=1e7), AfterValidator(abs)]
-Size = Annotated[float, Field(gt=0, le=1e7)]
+Speed = Annotated[float, Field(ge=-LARGEST, le=LARGEST), AfterValidator(abs)]
+Size = Annotated[float, Field(gt=0, le=LARGEST)]
 Tool = Annotated[
     Annotated[str, Field(max_length=200)] | None,
     BeforeValidator(_tool_name, json_schema_input_type=str | float | None),
@@ -90,8 +91,17 @@ Line = Annotated[
     Field(union_mode="left_to_right"),
     WithJsonSchema({"type": ["number", "string", "null"]}),
 ]
-Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)] | None
+Coordinate = Annotated[float, Field(ge=-LARGEST, le=LARGEST)] | None
 Time = Annotated[datetime, AfterValidator(_in_utc), WithJsonSchema({"type": ["string", "number"]})]
+
+_TIME = TypeAdapter(Time)
+
+
+def time_of(stamp: Any) -> datetime | None:
+    """None if it is no time."""
+    with suppress(ValidationError):
+        return None if isinstance(stamp, bool) else _TIME.validate_python(stamp)
+    return None
 
 
 class Message(BaseModel):
@@ -251,11 +261,16 @@ def decode(
     kind: type[M], payload: bytes, signals: Signals = _USUAL_SIGNALS, unread: Unread = None
 ) -> tuple[M, str]:
     """The message, and its JSON text."""
+    fields, text = parse_object(payload)
+    return validate(kind, fields, signals, unread), text
+
+
+def parse_object(payload: bytes) -> tuple[dict[str, Any], str]:
     require_size(payload, MAX_PAYLOAD_BYTES)
     fields, text = parse_json(payload)
     if not isinstance(fields, dict):
         raise InputError("it is not a JSON object")
-    return validate(kind, fields, signals, unread), text
+    return fields, text
 
 
 def require_size(payload: bytes, limit_bytes: int) -> None:
@@ -292,7 +307,7 @@ def _with_numbers(fields: dict[str, Any], signals: Signals, unread: Unread) -> d
             fields = fields | {name: _measured(name, value, is_load=signals[name])}
     for name in POSITION:
         value = fields.get(name)
-        if not (value is None or (type(value) in (float, int) and -1e7 <= value <= 1e7)):
+        if not (value is None or (type(value) in (float, int) and -LARGEST <= value <= LARGEST)):
             fields = fields | {name: _coordinate(value)}
             if fields[name] is None and unread is not None:
                 unread.append(f"{name} is no position, so {value!r:.40} was left out")
@@ -301,7 +316,7 @@ def _with_numbers(fields: dict[str, Any], signals: Signals, unread: Unread) -> d
 
 def _coordinate(value: Any) -> float | None:
     with suppress(InputError):
-        if abs(number := _measured("", value, is_load=False)) <= 1e7:
+        if abs(number := _measured("", value, is_load=False)) <= LARGEST:
             return number
     return None
 

@@ -106,11 +106,12 @@ class CutLog:
         """
         if self.inspections or self.withdrawals:
             return False
-        return sum(segment.minutes for segment in self._segments) < _BRIEF_MIN and all(
-            segment.wear_mm is None
-            and not segment.new_edge
-            and (loads_are_weighed or not segment.measured)
-            for segment in self._segments
+        segments = self._segments
+        if any(segment.wear_mm is not None or segment.new_edge for segment in segments):
+            return False
+        return loads_are_weighed or (
+            sum(each.minutes for each in segments) < _BRIEF_MIN
+            and not any(each.measured for each in segments)
         )
 
     def see_reading(

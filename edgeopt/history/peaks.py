@@ -19,13 +19,14 @@ class _Span:
         self.minute, self.lows, self.highs = minute, [math.inf] * _COUNT, [-math.inf] * _COUNT
 
     def is_widened(self, values: tuple[Any, ...]) -> bool:
-        lows, highs, is_new = self.lows, self.highs, False
+        is_new = False
         for place, value in enumerate(values):
-            if value is None or type(value) not in (float, int):
+            if value is None or (type(value) is not float and type(value) is not int):
                 continue
-            if not lows[place] <= value <= highs[place] and abs(value) < 1e30:
-                lows[place], highs[place] = min(lows[place], value), max(highs[place], value)
-                is_new = True
+            if value > self.highs[place] and value < 1e30:
+                self.highs[place], is_new = value, True
+            if value < self.lows[place] and value > -1e30:
+                self.lows[place], is_new = value, True
         return is_new
 
 
@@ -33,8 +34,8 @@ class PeakWatch:
     """Most readings set no new peak, and so cost the database nothing."""
 
     def __init__(self) -> None:
-        self._spans: dict[tuple[str, int], _Span] = {}
-        self._last: dict[str, tuple[str, tuple[Any, ...]]] = {}
+        self._minutes: dict[str, _Span] = {}
+        self._hours: dict[str, _Span] = {}
 
     def see(
         self,
@@ -48,15 +49,15 @@ class PeakWatch:
         recipe, get = machine.tools.get(tool), values.get
         signal = get(recipe.adaptive.signal) if recipe and recipe.adaptive else None
         numbers = (get("n_rpm"), f_mm_min, *map(get, _IN_PAYLOAD), signal)
-        if self._last.get(name) == (minute, numbers):
+        span = self._minutes.get(name)
+        if span is None or span.minute != minute:
+            span = self._minutes[name] = _Span(minute)
+        if not span.is_widened(numbers):
             return []
-        self._last[name], changes = (minute, numbers), list[Change]()
-        for minutes in (1, 60):
-            start = minute if minutes == 1 else f"{minute[:13]}:00"
-            span = self._spans.get((name, minutes))
-            if span is None or span.minute != start:
-                span = self._spans[name, minutes] = _Span(start)
-            if not span.is_widened(numbers):
-                break
-            changes.append(Peaks((name, minutes, start), (*span.lows, *span.highs)))
+        changes: list[Change] = [Peaks((name, 1, minute), (*span.lows, *span.highs))]
+        span, hour = self._hours.get(name), f"{minute[:13]}:00"
+        if span is None or span.minute != hour:
+            span = self._hours[name] = _Span(hour)
+        if span.is_widened(numbers):
+            changes.append(Peaks((name, 60, hour), (*span.lows, *span.highs)))
         return changes

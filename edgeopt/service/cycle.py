@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from itertools import compress
+from itertools import compress, islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from edgeopt.control.ahead.adviser import Posed, look_ahead
 from edgeopt.control.ahead.plans import Planning
 from edgeopt.control.clocks import Moment
+from edgeopt.control.cut_log import Segment
 from edgeopt.control.ledger import book
 from edgeopt.control.loads import weigh
 from edgeopt.control.machine_state import MachineState
@@ -32,7 +33,9 @@ from edgeopt.service.run_rows import rows_of_runs
 
 _DEEPENING = ("ap_mm", "ae_mm", "wear_mm")
 _KEPT_ANSWERS = 9
+_BOOK_EVERY, _BOOKED_AT_A_TIME = 5, 8  # intervals, and machines
 
+Lived = Sequence[tuple[MachineState, list[Segment]]]
 Solver = Callable[[Sequence[Problem]], Sequence[Answer]]
 
 
@@ -70,6 +73,7 @@ class Cycle:
         self.announcer = Announcer(fleet, interval_s, warm_start, setups or {})
         self._searched: dict[str, tuple[object, int]] = {}
         self._leads: dict[str, dict[str, float]] = {}
+        self._interval_s, self._unbooked = interval_s, dict[str, float]()  # when each is due
 
     def run(
         self,
@@ -86,6 +90,8 @@ class Cycle:
         fleet = self.fleet
         due = set(fleet.states if everyone else due)
         names = due if everyone else (fleet.urgent | due) - fleet.endangered
+        if everyone:
+            self._unbooked = dict.fromkeys(names, -math.inf)
         outcome, asked = self.begin(solve, clock(), sorted(names), due)
         return outcome.joined(self.finish(searched(solve, asked), clock()))
 
@@ -98,8 +104,7 @@ class Cycle:
         states = [fleet.states[name] for name in names if name in fleet.states]
         lived = [
             (state, state.cut_log.drain(state.machine.tools))
-            for state in states
-            if state.machine.name in due or not _can_learn_later(state)
+            for state in self._to_book(states, due, now.steady_s)
         ]
         learned = fleet.learner.learn(lived, now.epoch_s)
         alarms = [alarm for state in states for alarm in drain_alarms(state, ts)]
@@ -113,13 +118,7 @@ class Cycle:
                 answer = posed.advice if isinstance(posed, Planned) else posed
                 self.announce(outcome, case, answer, now)
             outcome.changes.extend(self._memories(state, ts))
-        entries = isolated(
-            lambda part: [book([(state.machine, s) for state, s in part], fleet.learner.models)],
-            lived,
-            lambda pair: pair[0].machine.name,
-        )
-        booked = [entry for part in entries if not isinstance(part, Hold) for entry in part]
-        outcome.changes.extend(records.of_ledger(booked, ts) + records.of_runs(states, booked))
+        outcome.changes.extend(self._ledger_rows(lived, states, ts))
         outcome.changes.extend(map(records.of_alarm, alarms))
         return outcome, asked
 
@@ -135,6 +134,36 @@ class Cycle:
             self.announce(outcome, case._replace(judged_revision=case.state.revision), answer, at)
         return outcome
 
+    def _to_book(
+        self, states: Iterable[MachineState], due: Container[str], now_s: float
+    ) -> list[MachineState]:
+        """A plan needs no fresh books, so its machine's wait until several can be kept at once."""
+        unbooked, names = self._unbooked, []
+        for state in states:
+            name, is_planned = state.machine.name, state.lookahead.source == "program"
+            is_needed = name in due and not is_planned
+            if is_needed or not state.cut_log.can_wait(loads_are_weighed=is_planned):
+                names.append(name)
+            else:
+                unbooked.setdefault(name, now_s + _BOOK_EVERY * self._interval_s)
+        if overdue := sum(1 for _ in takewhile(lambda at_s: at_s <= now_s, unbooked.values())):
+            names += islice(unbooked, max(overdue, _BOOKED_AT_A_TIME))
+        for name in names:
+            unbooked.pop(name, None)
+        known = self.fleet.states
+        return [known[name] for name in dict.fromkeys(names) if name in known]
+
+    def _ledger_rows(self, lived: Lived, states: Iterable[MachineState], ts: str) -> list[Change]:
+        models = self.fleet.learner.models
+        entries = isolated(
+            lambda part: [book([(state.machine, segments) for state, segments in part], models)],
+            lived,
+            lambda pair: pair[0].machine.name,
+        )
+        booked = [entry for part in entries if not isinstance(part, Hold) for entry in part]
+        runners = list(dict.fromkeys([*states, *(state for state, _ in lived)]))
+        return [*records.of_ledger(booked, ts), *records.of_runs(runners, booked)]
+
     def last_rows(self, now: Moment) -> list[Change]:
         """For a stop: what has come in since the last cycle is learned too."""
         fleet, ts = self.fleet, timestamp(now.epoch_s)
@@ -142,6 +171,7 @@ class Cycle:
         lived = [(state, state.cut_log.drain(state.machine.tools)) for state in states]
         changes = records.of_learning(fleet, fleet.learner.learn(lived, now.epoch_s), ts)
         changes += [row for state in states for row in self._memories(state, ts)]
+        changes += self._ledger_rows(lived, (), ts)
         return changes + rows_of_runs(states, is_last_call=True)
 
     def _memories(self, state: MachineState, ts: str) -> list[Row]:
@@ -323,10 +353,6 @@ def _leads(case: Case, newest: Problem) -> dict[str, float]:
         for key in case.given.keys() & _DEEPENING
         if newest.given.get(key, -math.inf) > case.inputs["given"].get(key, math.inf)
     }
-
-
-def _can_learn_later(state: MachineState) -> bool:
-    return state.cut_log.can_wait(loads_are_weighed=state.lookahead.source == "program")
 
 
 def _machine_of(problem: Problem) -> str:

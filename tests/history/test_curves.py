@@ -31,8 +31,8 @@ def recorded(times_s, messages):
     recorder, changes = Recorder(fleet), []
     for at_s, more in zip(times_s, messages, strict=True):
         fields = {"tool": 1, "n_rpm": 1000, "f_mm_min": 100} | more
-        message, now = validate(Telemetry, fields), Moment(at_s, at_s)
-        changes += recorder.telemetry(fleet.states["lathe1"], message, json.dumps(fields), now)
+        values, now = validate(Telemetry, fields).values(), Moment(at_s, at_s)
+        changes += recorder.telemetry(fleet.states["lathe1"], values, json.dumps(fields), now)
     return changes
 
 

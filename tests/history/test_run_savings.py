@@ -63,7 +63,9 @@ class Service:
         setting = advised and Setting(1000, 0, 100, advised)
         if setting and self.state.machine.applies:
             self.state.advice_log.advise("1", setting, setting)
-        self.recorder.telemetry(self.state, validate(Telemetry, fields), json.dumps(fields), now)
+        self.recorder.telemetry(
+            self.state, validate(Telemetry, fields).values(), json.dumps(fields), now
+        )
         if self.sent % (25 if self.state.machine.applies else 1) == 0 or not setting:
             self.changes += self.cycle.run(hold, lambda: now, everyone=True).changes
         if setting:

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
+from datetime import datetime
 
 from edgeopt.connect.commands import Command as Order
 from edgeopt.connect.messages import (
@@ -12,14 +13,16 @@ from edgeopt.connect.messages import (
     Measurement,
     Message,
     Telemetry,
-    decode,
+    parse_object,
     require_size,
     signals_of,
+    validate,
 )
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
 from edgeopt.connect.sources.base import MAX_SOURCE_BYTES, Command, SourceEvent
 from edgeopt.connect.sources.router import Router
+from edgeopt.connect.telemetry_stream import TelemetryStream
 from edgeopt.control.clocks import Moment
 from edgeopt.control.machine_state import MachineState
 from edgeopt.errors import InputError
@@ -64,6 +67,7 @@ class Decoder:
         self.router = Router(config.sources, by_n_words, self.router)
         self.actuators.adopt(self.router.sources)
         self._limits = {name: RateLimit(section.max_rate_per_s) for name, section in machines}
+        self._streams = {name: TelemetryStream(each) for name, each in config.machines.items()}
         self._machine_by_topic = {self._topics.of(name, "telemetry"): name for name, _ in machines}
 
     @property
@@ -149,16 +153,15 @@ class Decoder:
             return []
         if delivery.retained or kind not in _KINDS:
             raise InputError(RETAINED if delivery.retained else "no such kind of message")
-        message, text = decode(
-            _KINDS[kind], delivery.payload, signals_of(state.machine), self._recorder.unread
-        )
-        if name not in self._stamp_finely and message.ts and message.ts.microsecond:
-            self._stamp_finely.add(name)
-        if was_seen and message.ts and name in self._stamp_finely:
-            self.repeats += 1  # its sender has sent it again
+        fields, text = parse_object(delivery.payload)
+        if kind == "telemetry":
+            values = self._streams[name].values(fields, self._recorder.unread)
+            if self._is_repeat(name, values["ts"], was_seen):
+                return []
+            return self._recorder.telemetry(state, values, text, now, delivery.waited_s)
+        message = validate(_KINDS[kind], fields, signals_of(state.machine), self._recorder.unread)
+        if self._is_repeat(name, message.ts, was_seen):
             return []
-        if type(message) is Telemetry:  # `isinstance` is slow on a model
-            return self._recorder.telemetry(state, message, text, now, delivery.waited_s)
         if isinstance(message, Context):
             return self._recorder.context(state, message, text, now)
         if isinstance(message, Measurement):
@@ -169,6 +172,14 @@ class Decoder:
         assert isinstance(message, Ack)
         unknown = rejection(delivery, "this machine has no recommendation with that id", now)
         return [Applied(name, message.id, message.applied, unknown)]
+
+    def _is_repeat(self, machine: str, ts: datetime | None, was_seen: bool) -> bool:
+        """Whether its sender has sent it again."""
+        if ts and ts.microsecond:
+            self._stamp_finely.add(machine)
+        if is_repeat := bool(was_seen and ts and machine in self._stamp_finely):
+            self.repeats += 1
+        return is_repeat
 
     def _from_source(
         self, state: MachineState, delivery: Delivery, now: Moment, _: bool

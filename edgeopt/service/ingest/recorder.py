@@ -44,9 +44,15 @@ class Recorder:
         self.unread = deque[str](maxlen=len(POSITION))  # values that were left out
 
     def telemetry(
-        self, state: MachineState, message: Telemetry, text: str, now: Moment, waited_s: float = 0
+        self,
+        state: MachineState,
+        values: Mapping[str, Any],
+        text: str,
+        now: Moment,
+        waited_s: float = 0,
     ) -> list[Change]:
-        values, now_s = message.values(), now.steady_s
+        """`values` are those of `Telemetry.values`."""
+        now_s = now.steady_s
         sent_s, age_s = self._timing(state, values, now, waited_s)
         is_behind = self._thinner.is_on(now_s, waited_s)
         if is_behind and self._thinner.is_repeat(state, values, now_s, sent_s, age_s):
