@@ -16,7 +16,8 @@ from pathlib import Path
 from load import UNANSWERED_S, answer_waits_ms
 from lookahead_parts import Part, toolpath
 from lookahead_shop import UNSENT, section
-from rig import ROOT, Mosquitto, RunningService, cpu_s, wait_for
+from pydantic_core import from_json, to_json
+from rig import ROOT, Mosquitto, Publisher, RunningService, cpu_s, memory_mb, wait_for
 
 from edgeopt.connect.mqtt.client import new_client
 from edgeopt.sim.mill import Mill
@@ -62,9 +63,8 @@ class Floor:
     def __init__(self, port: int, source: str, machines: int) -> None:
         self.changes, self.heard, self._inbox = [], [], deque()
         self._mills, self._unsent, self._feeds = mills(machines), UNSENT.get(source, ()), {}
-        self.client = new_client()
+        self.client, self.publisher = new_client(), Publisher(port, machines)
         self.client.on_message = lambda *args: self._inbox.append((time.monotonic(), args[2]))
-        self.client.max_inflight_messages_set(0)
         self.client.connect("127.0.0.1", port)
         self.client.subscribe("edgeopt/+/recommendation")
         self.client.loop_start()
@@ -74,26 +74,26 @@ class Floor:
         while (elapsed_s := time.monotonic() - started_s) < seconds:
             self._listen()
             due = int(len(names) * elapsed_s / _PERIOD_S)
-            for turn in range(sent, due):
-                self._report(names[turn % len(names)])
+            turns = [turn % len(names) for turn in range(sent, due)]
+            self.publisher.publish([(turn, self._report(names[turn])) for turn in turns])
             sent = due
             time.sleep(0.005)
 
     def _listen(self) -> None:
         while self._inbox:
             at_s, message = self._inbox.popleft()
-            self.heard.append((at_s, answer := json.loads(message.payload)))
+            self.heard.append((at_s, answer := from_json(message.payload)))
             if pair := answer if answer["apply"] else answer["fall_back"]:
                 self._mills[answer["machine"]].feed_percent = pair["feed_override_percent"]
 
-    def _report(self, name: str) -> None:
+    def _report(self, name: str) -> bytes:
         self._mills[name].advance(_PERIOD_S)
         message = {k: v for k, v in self._mills[name].telemetry().items() if k not in self._unsent}
         feed = message["programmed_f_mm_min"]
         if feed and feed != self._feeds.get(name):
             self.changes.append((name, feed, time.monotonic()))
         self._feeds[name], message["ts"] = feed, round(time.time(), 3)
-        self.client.publish(f"edgeopt/{name}/telemetry", json.dumps(message), qos=1)
+        return to_json(message)
 
 
 def answer_time(folder: Path, source: str, machines: int, seconds: float, warm_up_s: float) -> dict:
@@ -114,6 +114,8 @@ def answer_time(folder: Path, source: str, machines: int, seconds: float, warm_u
         floor.run(seconds)
         changes, answers, used_s = [*floor.changes], len(floor.heard), cpu_s(service) - used_s
         floor.run(1)
+        memory = memory_mb(service, "Pss")
+        floor.publisher.close()
         floor.client.disconnect()
         floor.client.loop_stop()
         feeds = dict(
@@ -131,6 +133,7 @@ def answer_time(folder: Path, source: str, machines: int, seconds: float, warm_u
         "p99_ms": round(waits_ms[len(waits_ms) * 99 // 100], 1),
         "answers_per_s": round(answers / seconds),
         "cores": round(used_s / seconds, 2),
+        "memory_mb": memory,
         "said": dict(said),
     }
 

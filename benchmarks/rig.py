@@ -129,12 +129,16 @@ class Publisher:
 
     def send(self, cuts) -> None:
         """Each cut is a machine's number and a depth."""
+        numbered = enumerate(cuts, self.sent)
+        self.publish((m, telemetry(n, ap_mm, stamped=self._stamped)) for n, (m, ap_mm) in numbered)
+
+    def publish(self, messages) -> None:
+        """Each is a machine's number and its telemetry."""
         packets = []
         try:
             self._connect()
-            for machine, ap_mm in cuts:
+            for machine, payload in messages:
                 packet_id, topic = self.sent % 65535 + 1, b"edgeopt/m%d/telemetry" % machine
-                payload = telemetry(self.sent, ap_mm, stamped=self._stamped)
                 packets.append(_packet(0x32, _text(topic) + struct.pack(">H", packet_id) + payload))
                 self._waiting[packet_id], self.sent = self.sent, self.sent + 1
             self._socket.sendall(b"".join(packets))

@@ -4,9 +4,7 @@ A message mostly has the last one's fields and settings, with a new time, positi
 those are plain numbers in range, it is taken as it is. Any other gets the whole of `validate`.
 """
 
-from collections.abc import Callable
 from datetime import UTC, datetime
-from operator import itemgetter
 from typing import Any
 
 from edgeopt.connect.messages import (
@@ -27,31 +25,32 @@ _LAST_EPOCH_S = 2e10  # a larger number counts milliseconds
 
 
 class TelemetryStream:
+    """`settings` has the checked settings and given values, in a new object when one changes."""
+
     def __init__(self, machine: Machine) -> None:
-        self.machine, self._signals = machine, signals_of(machine)
+        self._signals = signals_of(machine)
+        self._steady = _SETTINGS.union(*(recipe.accepted for recipe in machine.tools.values()))
         self._lowest = {name: 0.0 for name in self._signals if name not in _SETTINGS} | _MOVING
         self._names: tuple[str, ...] = ()
-        self._settings_of: Callable[[dict[str, Any]], tuple[Any, ...]] = tuple
+        self._sent: list[Any] = []
         self._ranges: list[tuple[str, float]] = []
-        self._sent: object = None
-        self._checked: dict[str, Any] = {}
+        self.settings: dict[str, Any] = {}
 
     def values(self, fields: dict[str, Any], unread: Unread = None) -> dict[str, Any]:
         """Those of `Telemetry.values`."""
-        if self._checked and tuple(fields) == self._names:
-            sent = self._settings_of(fields)  # in which true would pass for 1
+        if self._names and tuple(fields) == self._names:
+            sent = list(map(fields.get, self.settings))  # in which true would pass for 1
             if sent == self._sent and bool not in map(type, sent) and (new := self._moved(fields)):
                 return new
         values = validate(Telemetry, fields, self._signals, unread).values()
-        names = [name for name in fields if name in _SETTINGS]
-        if len(names) > 1 and not values["new_edge"]:
-            self._names, self._settings_of = tuple(fields), itemgetter(*names)
-            self._sent, self._checked = self._settings_of(fields), {n: values[n] for n in names}
-            self._ranges = [(name, self._lowest[name]) for name in fields if name in self._lowest]
+        self._names = () if values["new_edge"] else tuple(fields)
+        self.settings = {name: values[name] for name in fields if name in self._steady}
+        self._sent = list(map(fields.get, self.settings))
+        self._ranges = [(name, self._lowest[name]) for name in fields if name in self._lowest]
         return values
 
     def _moved(self, fields: dict[str, Any]) -> dict[str, Any] | None:
-        values = {**_BLANK, **fields, **self._checked}
+        values = {**_BLANK, **fields, **self.settings}
         for name, lowest in self._ranges:
             kind = type(value := values[name])
             if not ((kind is float or kind is int) and lowest <= value <= LARGEST):

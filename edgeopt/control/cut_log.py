@@ -1,7 +1,7 @@
 """What a machine's tools have been through since the last cycle."""
 
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -93,10 +93,16 @@ class CutLog:
         self._dip: Dip | None = None  # of the last reading
         self.runs = RunWatch()
         self._met: Met | None = None
+        self._open: tuple[Segment, Iterable[str]] | None = None  # and the outputs that it keeps
+
+    @property
+    def is_open(self) -> bool:
+        """Whether `see_same` can follow."""
+        return self._open is not None or self._motion is None
 
     def drain(self, tools: Container[str]) -> list[Segment]:
         """A reload may have taken some tools' recipes away."""
-        segments, self._segments = self._segments, []
+        segments, self._segments, self._open = self._segments, [], None
         return [segment for segment in segments if segment.tool in tools]
 
     def can_wait(self, *, loads_are_weighed: bool) -> bool:
@@ -139,6 +145,12 @@ class CutLog:
         self._add(machine, tool, motion, minutes, reading.values, at_speed)
         self._dip = dip_of(reading, motion, self._advice_log.last_advice.get(tool))
 
+    def see_same(self, values: Mapping[str, object], sent_s: float) -> None:
+        """One more reading of the last one's cut."""
+        minutes, self._sent_s = (sent_s - self._sent_s) / 60, sent_s
+        if self._open:
+            self._extend(*self._open, minutes, values)
+
     def see_context(self, machine: Machine, tool: str, values: Mapping[str, object]) -> None:
         self._add(machine, tool, None, 0.0, values, False)
 
@@ -159,6 +171,7 @@ class CutLog:
         values: Mapping[str, object],
         loads_count: bool,
     ) -> None:
+        self._open = None
         if tool is None or (recipe := machine.tools.get(tool)) is None:
             return
         given, advice_log = self._given.by_tool[tool], self._advice_log
@@ -183,14 +196,20 @@ class CutLog:
             segment.run = run
             self._segments.append(segment)
             is_same_cut = True
+        segment.wear_mm = wear_mm
+        if is_same_cut:
+            segment.target = advice_log.target or segment.target
+        outputs = recipe.model.outputs if loads_count and is_same_cut else ()
+        self._extend(segment, outputs, minutes, values)
+        self._open = (segment, outputs) if motion else None
+
+    def _extend(
+        self, segment: Segment, outputs: Iterable[str], minutes: float, values: Mapping[str, object]
+    ) -> None:
         segment.minutes += minutes
         if minutes and self._dip and len(segment.dips) < _MAX_READINGS:
             segment.dips.append((minutes, self._dip))
-        segment.wear_mm = wear_mm
-        if not is_same_cut:
-            return
-        segment.target = advice_log.target or segment.target
-        for name in recipe.model.outputs if loads_count else ():
+        for name in outputs:
             if name in values and isinstance(value := values[name], NUMBER) and 0 < value < 1e30:
                 kept = segment.measured.setdefault(name, [])
                 if len(kept) < _MAX_READINGS:

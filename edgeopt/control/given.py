@@ -95,6 +95,10 @@ class GivenValues:
         changes = [self.take(*each, sent, source, epoch_s)[0] for each in tools]
         return any(changes)
 
+    def origins_of(self, tool: str, values: Mapping[str, object]) -> list[Origin]:
+        """Of the tool's values that this message has."""
+        return [self._origins[tool, n] for n in self.by_tool[tool] if values.get(n) is not None]
+
     def estimate_wear(self, tool: str, wear_mm: float, epoch_s: float) -> None:
         if self.by_tool[tool].get(_WEAR) != wear_mm:
             self.by_tool[tool][_WEAR] = wear_mm

@@ -26,6 +26,7 @@ from edgeopt.errors import InputError
 from edgeopt.plan.inference import Cut
 
 _SIZES, _LOADED = ("ap_mm", "ae_mm"), "loaded"
+_OVERTAKEN_S = 0.05
 _TRIAL = (
     Ahead(0.0, 1000.0, 97.0),
     Outlook("given", detail="A slower spindle needs a feed override that works, so that is tried."),
@@ -44,7 +45,7 @@ class MachineState:
     """`revision` rises with each new fact that could make earlier advice wrong."""
 
     def __init__(self, machine: Machine) -> None:
-        self.machine, self.revision = machine, 0
+        self.machine, self.revision, self.answers = machine, 0, 0
         self.tool: str | None = None
         self.tool_as_sent: str | None = None
         self._is_tool_from_context = False
@@ -62,7 +63,7 @@ class MachineState:
         self.last_cut: tuple[str | None, Motion | None, Cut, float] = None, None, (), -math.inf
         self.reading: Reading | None = None
         self._settler = Settler()
-        self._steady: Motion | Hold | None = None
+        self.steady: Motion | Hold | None = None
         self._measured_at = self._fresh_until = -math.inf
         self._lasts_s = 0.0
         self._posed: tuple[Mapping[str, float | str], Problem] | None = None
@@ -75,7 +76,8 @@ class MachineState:
     @property
     def is_calm(self) -> bool:
         """Nothing is settling, and no reaction is under way."""
-        return self._settler.is_steady and self.reactions.is_calm
+        is_at_rest = not (self.alarms.standing or self.orders.protective(self.tool))
+        return self._settler.is_steady and self.reactions.is_calm and is_at_rest
 
     def is_fresh(self, now_s: float) -> bool:
         return now_s <= self._fresh_until
@@ -117,9 +119,9 @@ class MachineState:
         `sent_s` is on the sender's own clock, and times the cutting. `lasts_s` stands in for
         `stale_after_s`. `epoch_s` dates the given values.
         """
-        machine, last, before, values = self.machine, self.reading, self._steady, reading.values
+        machine, last, before, values = self.machine, self.reading, self.steady, reading.values
         was_fresh, measured_at = now_s <= self._fresh_until, now_s - age_s if age_s > 0 else now_s
-        if was_fresh and measured_at < self._measured_at - 0.05:
+        if was_fresh and measured_at < self._measured_at - _OVERTAKEN_S:
             return Update(None, False)  # overtaken by a newer message
         named = self._named_tool(reading)
         tool = named and machine.tool_key(named)
@@ -132,7 +134,7 @@ class MachineState:
             urgent |= self.given.follow_program(program)
         if not was_fresh:
             self._settler = Settler()
-        self._steady = steady = self._settle(tool, reading, max(measured_at, now_s - 3600))
+        self.steady = steady = self._settle(tool, reading, max(measured_at, now_s - 3600))
         if last is None or last.state != reading.state or tool != self.tool:
             urgent = True
         urgent = urgent or is_reprogrammed(before, steady)
@@ -169,6 +171,21 @@ class MachineState:
         if is_in_view and (urgent := urgent or is_due):
             self.lookahead.delay.ask()
         return Update(tool, urgent and is_fresh, protective)
+
+    def goes_on_at(self, measured_at_s: float, now_s: float) -> bool:
+        """Whether a reading is in order, and leaves the machine as fresh or as stale as it is."""
+        if now_s > self._fresh_until:
+            return now_s > measured_at_s + self._lasts_s
+        return measured_at_s >= self._measured_at - _OVERTAKEN_S
+
+    def go_on(
+        self, values: Mapping[str, object], measured_at_s: float, now_s: float, sent_s: float
+    ) -> None:
+        """For a reading that only confirms the last one."""
+        self._measured_at, self._fresh_until = measured_at_s, measured_at_s + self._lasts_s
+        self._settler.see_same(max(measured_at_s, now_s - 3600))
+        self.lookahead.delay.hear(now_s, now_s - measured_at_s)
+        self.cut_log.see_same(values, sent_s)
 
     def on_loss(self, why: str) -> Update:
         """The source is known to be dead, so there is no need to wait for `stale_after_s`."""
@@ -351,13 +368,13 @@ class MachineState:
         """Whether a protective override is due, and whether any answer is."""
         recipe, reactions = self.machine.tools.get(self.tool or ""), self.reactions
         protective = is_due = False
-        if recipe and self._steady and isinstance(motion := reading.motion, Motion):
+        if recipe and self.steady and isinstance(motion := reading.motion, Motion):
             if is_new_cut:
                 reactions.expect_change()
                 reactions.overload.expect_change(at_s)
             elif not is_same_cut:
                 reactions.load.expect_change()
-            facts = self.machine, recipe, motion, self._steady, reading.readback, reading.values
+            facts = self.machine, recipe, motion, self.steady, reading.readback, reading.values
             protective, is_due = reactions.see(
                 *facts, at_s, is_foreseen=bool(self.lookahead.source)
             )

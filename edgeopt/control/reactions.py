@@ -76,18 +76,29 @@ class Reactions:
             if not is_at_speed(motion, steady):
                 self.load.expect_change()
             self.load.see(recipe.adaptive, float(load) if is_known else None, now_s)  # type: ignore[arg-type]
-        loads = {}
-        for name in () if is_foreseen else LOADS:
-            load = values.get(name)
-            if isinstance(load, NUMBER) and name in recipe.model.columns and 0 < load < 1e30:
-                loads[name] = float(load)
-        is_heavier = False
-        if loads and isinstance(steady, Motion):  # a load lags behind a dip in the feed
-            f_mm_min = max(motion.f_mm_min, steady.f_mm_min)
-            is_heavier = self.peak.see(loads, motion.n_rpm, f_mm_min, now_s)
+        is_heavier = not is_foreseen and self.see_peak(recipe, motion, steady, values, now_s)
         is_stuck = pair.stuck is not None and before[1] is None
         after = overload.cause is None, pair.stuck, self.load.phase
         return is_cut or is_stuck, is_cut or is_heavier or before != after
+
+    def see_peak(
+        self,
+        recipe: Recipe,
+        motion: Motion,
+        steady: Motion | Hold | None,
+        values: Mapping[str, object],
+        now_s: float,
+    ) -> bool:
+        """Whether the cut is heavier than the last answer knew."""
+        loads = {}
+        for name in LOADS:
+            load = values.get(name)
+            if isinstance(load, NUMBER) and name in recipe.model.columns and 0 < load < 1e30:
+                loads[name] = float(load)
+        if not (loads and isinstance(steady, Motion)):
+            return False
+        f_mm_min = max(motion.f_mm_min, steady.f_mm_min)  # a load lags behind a dip in the feed
+        return self.peak.see(loads, motion.n_rpm, f_mm_min, now_s)
 
     def answer(
         self, machine: Machine, motion: Motion, readback: Readback, now_s: float

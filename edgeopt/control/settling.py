@@ -49,6 +49,9 @@ class Settler:
     def is_steady(self) -> bool:
         return self._status is _STEADY
 
+    def see_same(self, now_s: float) -> None:
+        self._gap_s, self._seen_at = now_s - self._seen_at, now_s
+
     def see_no_cut(self, now_s: float) -> None:
         self._last, self._steady, self._seen_at = None, None, now_s
 
@@ -69,7 +72,7 @@ class Settler:
             and self._cut[0] == tool
             and self._diameter_mm == diameter_mm
         ):  # just the reading that the steady cut already rests on
-            self._gap_s, self._seen_at = now_s - self._seen_at, now_s
+            self.see_same(now_s)
         else:
             self._take(tool, motion, readback, diameter_mm, now_s, settle_s)
             self._steady = None

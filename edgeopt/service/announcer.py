@@ -124,6 +124,7 @@ class Announcer:
         self, case: Case, answer: Answer | ProtectiveOverride, message: Mapping[str, Any]
     ) -> None:
         state = case.state
+        state.answers += 1
         state.last_hold = answer if isinstance(answer, Hold) else None
         state.reactions.pair.asked = overrides_of(message) if message["apply"] else None
         if message["fall_back"] and state.machine.applies:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from itertools import compress, islice, takewhile
+from itertools import chain, compress, islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,9 +96,17 @@ class Cycle:
         return outcome.joined(self.finish(searched(solve, asked), clock()))
 
     def begin(
-        self, solve: Solver, now: Moment, names: Sequence[str], due: Container[str]
+        self,
+        solve: Solver,
+        now: Moment,
+        names: Sequence[str],
+        due: Container[str],
+        has_time: Callable[[], bool] = lambda: True,
     ) -> tuple[Outcome, list[Asked]]:
-        """The answers that need no search, and the problems that do. `solve` is for plans."""
+        """The answers that need no search, and the problems that do. `solve` is for plans.
+
+        Machines for which it no longer `has_time` stay urgent.
+        """
         fleet, self._solve, ts = self.fleet, solve, timestamp(now.epoch_s)
         fleet.urgent.difference_update(names)
         states = [fleet.states[name] for name in names if name in fleet.states]
@@ -109,8 +117,10 @@ class Cycle:
         learned = fleet.learner.learn(lived, now.epoch_s)
         alarms = [alarm for state in states for alarm in drain_alarms(state, ts)]
         outcome, asked = Outcome([], alarms, records.of_learning(fleet, learned, ts)), []
-        found = self._pose(states, now.steady_s, learned.failures, for_search=True)
-        for state, posed in zip(states, found, strict=True):
+        in_time = chain(states[:1], takewhile(lambda _: has_time(), states[1:]))
+        found = self._pose(in_time, now.steady_s, learned.failures, for_search=True)
+        fleet.urgent.update(state.machine.name for state in states[len(found) :])
+        for state, posed in zip(states, found, strict=False):
             case = self.case(state, posed, now)
             if isinstance(posed, Problem):
                 asked.append(Asked(case, posed, now))
@@ -271,7 +281,7 @@ class Cycle:
 
     def _pose(
         self,
-        states: Sequence[MachineState],
+        states: Iterable[MachineState],
         now_s: float,
         failures: Mapping[str, Exception],
         *,

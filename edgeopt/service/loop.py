@@ -30,7 +30,9 @@ from edgeopt.service.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 
-_AT_A_TIME = 48  # machines in one tick, as a message that shows an overload waits for them
+# A message that shows an overload waits for the tick that is under way.
+_AT_A_TIME, _LONGEST_S = 64, 0.015
+_APART_S = 0.01  # between two ticks that decide, so that answers share a commit
 
 
 class Loop:
@@ -65,7 +67,7 @@ class Loop:
             took_s = time.monotonic() - started_s
             self.cycle_s, self.cycles = self.cycle_s + took_s, self.cycles + 1
             # While messages queue at the broker, taking them in gets most of our time.
-            self._decide_at_s = started_s + 3 * took_s * bool(link.waited_s)
+            self._decide_at_s = started_s + max(3 * took_s * bool(link.waited_s), _APART_S)
         if self._asked and self.searching_since_s == math.inf:
             asked, self._asked, self.searching_since_s = self._asked, [], started_s
             self._aside(partial(searched, solve, asked), self._take_answers)
@@ -87,9 +89,12 @@ class Loop:
         return list(islice(filterfalse(self._on_its_way.__contains__, machines), _AT_A_TIME))
 
     def _begin(self, solve: Solver) -> Outcome:
-        if not (names := sorted({*self._free(self._fleet.urgent), *self._free(self._due)})):
+        if not (names := [*dict.fromkeys(self._free(self._fleet.urgent) + self._free(self._due))]):
             return Outcome([], [], [])
-        outcome, asked = self._gate.cycle.begin(solve, now(), names, self._due)
+        until_s = (moment := now()).steady_s + _LONGEST_S
+        outcome, asked = self._gate.cycle.begin(
+            solve, moment, names, self._due, lambda: time.monotonic() < until_s
+        )
         for name in names:
             self._due.pop(name, None)
         self._on_its_way.update(_answered(outcome), _machines(asked))

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Collection
 
 _MOST_SLICES = 16
-_SMALLEST_SLICE = 5  # a smaller batch takes hardly less time
+_SMALLEST_SLICE = 10  # a smaller batch takes hardly less time
 
 
 class Scheduler:

@@ -14,6 +14,7 @@ from support.slot_mill import MOVES, TICK_S, SlotMill, peak_n
 from edgeopt.control.ahead import teaching
 from edgeopt.control.ahead.place import Place, Progress
 from edgeopt.control.ahead.teaching import Taught, taught_track
+from edgeopt.control.course import Course
 from edgeopt.plan.track import Block, Kind, Track
 from edgeopt.search.planner import Planner
 from edgeopt.service import records
@@ -384,3 +385,28 @@ def test_a_taught_corner_that_was_cut_short_is_not_taken_for_an_earlier_pass(con
     for line, point in [*first, *back, (4, (1, 0, 0)), (4, (6, 0, 0)), (4, (11, 0, 0))]:
         place.see(line, point, Progress(5, 0.1))
     assert [span.low_s for span in place.spans] == [pytest.approx(2.64, abs=0.02)]
+
+
+@pytest.mark.parametrize("harder_from_line", [99, 9, 11])
+def test_passing_over_readings_in_even_cuts_changes_no_force_and_no_time(
+    mill, monkeypatch, harder_from_line
+):
+    def cut():
+        run = mill(edit=lambda message: sent.append(message) or message)
+
+        def harden(line):
+            is_inside = sent and 25 < sent[-1]["x_mm"] < 35
+            run.hardness = 1.2 if line == harder_from_line and is_inside else run.hardness
+
+        took_s = run.cut_part(each_tick=harden)
+        return took_s, run.peak(), sum(force > LIMIT_N for *_, force in run.log)
+
+    sent, confirmed, confirm = [], [], Course.confirm
+    monkeypatch.setattr(
+        Course, "confirm", lambda *args: confirmed.append(confirm(*args)) or confirmed[-1]
+    )
+    took_s, peak_n, ticks_over = cut()
+    assert sum(map(bool, confirmed)) > len(sent) / 4
+    monkeypatch.setattr(Course, "confirm", lambda *_: None)
+    whole = cut()
+    assert (took_s, peak_n) == pytest.approx(whole[:2], rel=0.01) and ticks_over <= whole[2] + 1

@@ -1,8 +1,6 @@
 """One machine's fault stays its own, and a bias belongs to one reading of one model."""
 
 import pkgutil
-import threading
-import time
 from dataclasses import replace
 
 import pytest
@@ -49,29 +47,21 @@ def test_an_exception_holds_one_machine_and_leaves_the_others(offline, monkeypat
     assert "lathe1: the decision failed" in caplog.text and "KeyError" in caplog.text
 
 
-def test_an_overload_waits_for_one_machine_that_looks_ahead_and_not_for_all(offline, monkeypatch):
+def test_a_tick_that_is_out_of_time_leaves_machines_for_the_next(offline, monkeypatch):
     run, order = offline(), []
     for number in range(20):
         machine = replace(run.config.machines["lathe1"], name=f"mill{number}")
         run.fleet.states[machine.name] = state = MachineState(machine)
         state.lookahead.source = "program"
 
-    def overload():
-        run.send(CUTTING | {"force_n": 900})
-        order.append("overload")
-
     def slowly(state, posed, *_, **__):
-        if not order:
-            network.start()
         order.append(state.machine.name)
-        time.sleep(0.02)
         return posed
 
-    network = threading.Thread(target=overload)
     monkeypatch.setattr("edgeopt.service.cycle.look_ahead", slowly)
-    run.cycle.run(run.planner.answer, run.now, everyone=True)
-    network.join()
-    assert order[-1] != "overload" and "lathe2" in run.fleet.endangered
+    names = [f"mill{number}" for number in range(20)]
+    run.cycle.begin(run.planner.answer, run.now(), names, names, lambda: len(order) < 3)
+    assert order == names[:3] and run.fleet.urgent == set(names[3:])
 
 
 def corrections(config, stored):

@@ -1,10 +1,11 @@
 """Ordinary use that could stop or mislead the service, seen from outside: by MQTT and SQL."""
 
 import json
+import os
 import signal
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from http.client import HTTPConnection
 
@@ -85,6 +86,27 @@ def test_a_depth_that_comes_in_mid_search_of_a_load_stops_nothing(mill, watcher)
     unloaded = {name: value for name, value in LOADED.items() if name != "power_kw"}
     watcher.ask(unloaded | {"ap_mm": 3, "ae_mm": 6}, "vmc", status="recommend")
     assert "internal_error" not in {answer["reason"] for answer in watcher.answers("vmc")}
+
+
+def test_a_plan_is_looked_up_while_another_machine_waits_for_the_device(mill, watcher):
+    lathe = "[machines.other]\nn_rpm = [100, 12000]\nf_mm_min = [10, 10000]\n"
+    service = mill(f'{lathe}material = "steel"\ntools = {{ 1 = "em12" }}\n')
+    given = LOADED | {"ap_mm": 1, "ae_mm": 2}
+    watcher.ask(given, "other", status="recommend")
+    wait_for(lambda: source_of(watcher.ask(IN_A_SIDE_CUT, "vmc")) == "program")
+    for child in (children := service.children()):
+        os.kill(child, signal.SIGSTOP)
+    try:
+        watcher.send("other/telemetry", given | {"ap_mm": 2.5})
+        wait_for(
+            lambda: service.sql("SELECT 1 FROM given_values WHERE value = 2.5")
+        )
+        assert all(source_of(watcher.ask(IN_A_SIDE_CUT, "vmc")) == "program" for _ in range(2))
+        assert not [each for each in watcher.answers("other") if each["reason"] == "device_error"]
+    finally:
+        for child in children:
+            with suppress(ProcessLookupError):
+                os.kill(child, signal.SIGCONT)
 
 
 def test_lobes_that_are_not_ready_hold_only_their_own_machine(mill, watcher):

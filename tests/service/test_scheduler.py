@@ -16,7 +16,7 @@ def test_slices_are_spread_over_the_interval(monkeypatch, count):
     turns, names, served = scheduler.Scheduler(), [f"m{n}" for n in range(count)], defaultdict(list)
     while clock.now_s < 9.99:
         due = turns.next_slice(names, 2)
-        assert len(due) <= 7
+        assert len(due) <= 10
         for name in due:
             served[name].append(clock.now_s)
         assert turns.idle_s() > 0 and not turns.next_slice(names, 2)

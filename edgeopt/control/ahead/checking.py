@@ -69,7 +69,28 @@ class Check:
         suspected = self.mismatches.suspected
         return self._surprise.highest > _LARGE or bool(suspected and suspected.kind == "heavy")
 
+    @property
+    def is_settled(self) -> bool:
+        """The meter shows one cut, or there is no load to compare. Nothing is in doubt."""
+        is_plain = self.is_even or self._foreseen_kw in (None, 0.0, math.inf)
+        return is_plain and not self.mismatches.suspected and self._surprise.highest <= 0
+
+    def confirms(self, machine: Machine, load_kw: float | None) -> bool:
+        """Weighs one more load of a settled cut. If it is not as foreseen, it needs `see`."""
+        if load_kw is None or (foreseen_kw := self._foreseen_kw) is None:
+            return load_kw is None and self._foreseen_kw is None
+        if not (unseen_kw := faint_kw(machine)) <= foreseen_kw < math.inf:
+            return load_kw < foreseen_kw + unseen_kw
+        estimate, hardness = self.estimate, self._hardness or 0.0
+        miss = math.log(load_kw / self.weighing.shown_kw or math.inf) + hardness
+        has_risen = estimate.mean - hardness > self.level.load + _STEP / 2
+        if has_risen or not (estimate.is_known and abs(miss - estimate.mean) < SIGMAS * NOISE):
+            return False
+        estimate.weigh(miss, NOISE**2, 0.0)
+        return True
+
     def start_anew(self) -> None:
+        self._foreseen_kw: float | None = None  # at most, if the last reading had a load
         self.mismatches = MismatchWatch()
         self._fitted: object = None  # the last facts that were found to fit
         self._operation: Block | None = None
@@ -108,6 +129,7 @@ class Check:
             mismatch = mismatch_of(blocks, now.tool, now.motion, now.readback)
             self._fitted = None if mismatch else facts
         miss, weighing, load_kw, is_ready = -math.inf, self.weighing, now.load_kw, False
+        self._foreseen_kw = None
         if load_kw is not None and recent and not mismatch:
             unseen_kw = faint_kw(machine)
             is_ready = place.is_exact and weighing.see(
@@ -127,6 +149,7 @@ class Check:
     ) -> tuple[float, Mismatch | None]:
         """The miss is the least that the load allows, whichever of the recent cuts it is of."""
         least_kw, most_kw = self._window.foreseen_kw(place.track, recent)
+        self._foreseen_kw = most_kw and most_kw * self._pace.highest
         if most_kw == math.inf:
             return -math.inf, None
         pace, shown_kw, miss = self._pace, self.weighing.shown_kw, -math.inf

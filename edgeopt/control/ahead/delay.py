@@ -58,12 +58,16 @@ class Delay:
             self._in_flight.append((feed_percent, asked_at_s if is_timed else now_s, is_timed))
             self._bound()
 
-    def see(self, feed_percent: float | None, now_s: float, age_s: float = 0.0) -> None:
-        """`feed_percent` is None outside a cut, where a controller takes no advice."""
+    def hear(self, now_s: float, age_s: float) -> None:
+        """A reading has come."""
         if (gap_s := now_s - self._heard_at_s) < _LONGEST_GAP_S:
             self._gaps_s.append(gap_s)
             self.period_s = max(self._gaps_s)
         self._heard_at_s, self.age_s = now_s, min(age_s, _OLDEST_S)
+
+    def see(self, feed_percent: float | None, now_s: float, age_s: float = 0.0) -> None:
+        """`feed_percent` is None outside a cut, where a controller takes no advice."""
+        self.hear(now_s, age_s)
         if feed_percent is None:
             self._in_flight.clear()
             self._asked_at_s = -math.inf

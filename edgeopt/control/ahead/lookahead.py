@@ -26,7 +26,7 @@ from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.problem import EngagementSource
 from edgeopt.cutting.quantities import MATERIAL
-from edgeopt.cutting.shop import Machine
+from edgeopt.cutting.shop import Machine, Recipe
 from edgeopt.cutting.spindle_load import Pace, measured_kw
 from edgeopt.plan.inference import Corrections, Cut, sizes_of
 from edgeopt.plan.job_plan import Plan
@@ -173,11 +173,7 @@ class Lookahead:
         gap_s, was_at = sent_s - self._last[0], self._last[2]
         self._last, self.measured_at_s = (sent_s, motion, point), measured_at_s
         self._pace.see(motion, sent_s)
-        load_kw = measured_kw(machine, recipe, values, motion.n_rpm) if recipe and motion else None
-        if load_kw and motion and recipe and recipe.fits:
-            job = {MATERIAL: self._file.material} if self._file and self._file.material else {}
-            given = {**recipe.given, **job, **told, **dict(self.present_cut)}
-            load_kw /= recipe.learned_pace(given, motion)
+        load_kw = self.load_kw(machine, recipe, values, motion, told) if recipe and motion else None
         can_infer = bool(recipe and sizes_of(recipe)) and not ("ap_mm" in told or "ae_mm" in told)
         if self.lesson is not None and line and reading.state not in ("idle", "alarm"):
             known_kw = None
@@ -212,6 +208,22 @@ class Lookahead:
         else:
             self.source = None
             self.held.let_go()
+
+    def load_kw(
+        self,
+        machine: Machine,
+        recipe: Recipe,
+        values: Mapping[str, object],
+        motion: Motion,
+        told: Mapping[str, object],
+    ) -> float | None:
+        """At the tool, and without what a learned net knows of this speed and feed."""
+        load_kw = measured_kw(machine, recipe, values, motion.n_rpm)
+        if load_kw and recipe.fits:
+            job = {MATERIAL: self._file.material} if self._file and self._file.material else {}
+            given = {**recipe.given, **job, **told, **dict(self.present_cut)}
+            load_kw /= recipe.learned_pace(given, motion)
+        return load_kw
 
     def news(
         self, now_s: float, feed_percent: float | None, *, applies: bool, can_rise: bool

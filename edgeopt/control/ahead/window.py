@@ -15,6 +15,7 @@ from edgeopt.plan.load_limits import ALONE, UNWARNED_MARGIN, unwarned_table
 from edgeopt.plan.track import Block, Track
 
 _BRAKING_S = 0.02  # for the axes to slow down
+_EVEN = 0.02  # of a load
 _FILLED_S = 1.5  # as far as the next answer; when more is needed, three times that is filled
 
 
@@ -161,11 +162,24 @@ class Window:
         """That of a view, or 0. Mostly the last answer's view tells it."""
         if (answered := self.answered) and len(place.spans) == 1:
             [span], (from_s, until_s) = place.spans, answered.even_s
-            reach_s = _landing_s(delay, age_s) + delay.period_s * answered.feed_percent / 100
-            if from_s < span.low_s and span.high_s + reach_s < until_s:
+            if from_s < span.low_s and span.high_s + self.reach_s(delay, age_s) < until_s:
                 return answered.feed_percent
         view = self.view(place, delay, age_s)
         return view.feed_percent if view else 0.0
+
+    def reach_s(self, delay: Delay, age_s: float) -> float:
+        """The way that the last answer's feed goes on for, from a reading of this age."""
+        feed_percent = self.answered.feed_percent if self.answered else 100.0
+        return _landing_s(delay, age_s) + delay.period_s * feed_percent / 100
+
+    def end_of_even(self, first: int, stop: int) -> int:
+        """The first piece before `stop` with another block or load than the piece `first`."""
+        blocks, powers_kw = plain(self._track.block if self._track else b""), self._mean_kw
+        block, power_kw = blocks[first], powers_kw[first]
+        for piece in range(first + 1, stop := min(stop, len(blocks))):
+            if blocks[piece] != block or abs(powers_kw[piece] - power_kw) > _EVEN * power_kw:
+                return piece
+        return stop
 
     def view(self, place: Place, delay: Delay, age_s: float, longest_s: float = 0.0) -> View | None:
         """None if a piece in it has not been read yet. It looks `longest_s` on for `lasts_s`."""

@@ -105,7 +105,7 @@ def _open(store: Store) -> Engine:
     if isinstance(store, Path):
         store.parent.mkdir(parents=True, exist_ok=True)
         url = URL.create("sqlite", database=str(store))
-        engine = create_engine(url, connect_args={"timeout": 2, "cached_statements": 0})
+        engine = create_engine(url, connect_args={"timeout": 2, "cached_statements": 256})
         event.listen(engine, "connect", _prepare)
         event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
     else:

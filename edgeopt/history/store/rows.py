@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import chain, groupby
 from operator import add, itemgetter
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Table, delete, update
 from edgeopt.history.store import tables
 from edgeopt.history.store.packing import Packer
 
-_ROWS_A_STATEMENT = 1000
+_ROWS_A_STATEMENT = {"sqlite": 64, "postgresql": 1000}  # SQLite keeps so short a one compiled
 
 
 class Row(NamedTuple):
@@ -151,16 +151,21 @@ def _insert(
     connection: Connection, table: Table, names: list[str], rows: list[tuple[Any, ...]]
 ) -> None:
     """Many rows to a statement: each one gives up the interpreter's lock, and waits for it."""
-    is_sqlite = connection.dialect.name == "sqlite"
-    one_row = f"({','.join(['?' if is_sqlite else '%s'] * len(names))})"
-    for first in range(0, len(rows), _ROWS_A_STATEMENT):
-        part = rows[first : first + _ROWS_A_STATEMENT]
+    dialect = connection.dialect.name
+    for first in range(0, len(rows), most := _ROWS_A_STATEMENT[dialect]):
+        part = rows[first : first + most]
         values = chain.from_iterable(part)
         connection.exec_driver_sql(
-            f"INSERT INTO {table.name} ({','.join(names)}) "
-            f"VALUES {','.join([one_row] * len(part))} {_on_conflict(table)}",
-            tuple(values if is_sqlite else map(_without_nul, values)),
+            _statement(table, tuple(names), len(part), dialect),
+            tuple(values if dialect == "sqlite" else map(_without_nul, values)),
         )
+
+
+@lru_cache(maxsize=512)
+def _statement(table: Table, names: tuple[str, ...], rows: int, dialect: str) -> str:
+    one_row = f"({','.join(['?' if dialect == 'sqlite' else '%s'] * len(names))})"
+    values = ",".join([one_row] * rows)
+    return f"INSERT INTO {table.name} ({','.join(names)}) VALUES {values} {_on_conflict(table)}"
 
 
 def _without_nul(value: Any) -> Any:
@@ -168,7 +173,6 @@ def _without_nul(value: Any) -> Any:
     return value.replace("\0", "\ufffd") if isinstance(value, str) else value
 
 
-@cache
 def _on_conflict(table: Table) -> str:
     if table in tables.KEPT:
         return "ON CONFLICT DO NOTHING"

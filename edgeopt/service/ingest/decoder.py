@@ -155,10 +155,11 @@ class Decoder:
             raise InputError(RETAINED if delivery.retained else "no such kind of message")
         fields, text = parse_object(delivery.payload)
         if kind == "telemetry":
-            values = self._streams[name].values(fields, self._recorder.unread)
+            values = (stream := self._streams[name]).values(fields, self._recorder.unread)
             if self._is_repeat(name, values["ts"], was_seen):
                 return []
-            return self._recorder.telemetry(state, values, text, now, delivery.waited_s)
+            facts = values, text, now, delivery.waited_s, stream.settings
+            return self._recorder.telemetry(state, *facts)
         message = validate(_KINDS[kind], fields, signals_of(state.machine), self._recorder.unread)
         if self._is_repeat(name, message.ts, was_seen):
             return []

@@ -22,6 +22,7 @@ from edgeopt.connect.messages import (
 from edgeopt.connect.sources.base import Loss, Snapshot, SourceEvent
 from edgeopt.control import measuring
 from edgeopt.control.clocks import Moment, SenderClock
+from edgeopt.control.course import Course
 from edgeopt.control.machine_state import MachineState, Update
 from edgeopt.control.reading import Reading
 from edgeopt.cutting.recommendation import timestamp
@@ -30,7 +31,6 @@ from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Change, Row, Tally, minute_of
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.given_rows import row_of
-from edgeopt.service.ingest.thinning import Thinner
 from edgeopt.service.records import of_entry
 
 
@@ -40,7 +40,7 @@ class Recorder:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._clocks = defaultdict[str, SenderClock](SenderClock)
-        self._thinner, self._peaks = Thinner(), PeakWatch()
+        self._courses, self._peaks = dict[str, Course](), PeakWatch()
         self.unread = deque[str](maxlen=len(POSITION))  # values that were left out
 
     def telemetry(
@@ -50,18 +50,19 @@ class Recorder:
         text: str,
         now: Moment,
         waited_s: float = 0,
+        settings: object = None,
     ) -> list[Change]:
-        """`values` are those of `Telemetry.values`."""
-        now_s = now.steady_s
-        sent_s, age_s = self._timing(state, values, now, waited_s)
-        is_behind = self._thinner.is_on(now_s, waited_s)
-        if is_behind and self._thinner.is_repeat(state, values, now_s, sent_s, age_s):
+        """Both `values` and `settings` are as a `TelemetryStream` has them."""
+        name, (sent_s, age_s) = state.machine.name, self._timing(state, values, now, waited_s)
+        course = self._courses.get(name)
+        is_same = course and settings is not None and course.settings is settings
+        if course and is_same and (update := course.confirm(values, now, age_s, sent_s)):
+            self._fleet.note(name, update)
             tool, activity = state.activity
             return self._changes(state, values, activity, tool, text, sent_s, now, age_s)
         reading = reading_of(values)
         tool = self._read(state, reading, now, age_s, sent_s).tool
-        if is_behind:
-            self._thinner.note(state, values, now_s, sent_s)
+        self._courses[name] = Course(state, values, settings, sent_s)
         changes = self._changes(state, values, reading.state, tool, text, sent_s, now, age_s)
         return changes + self._given_rows(state) if state.given.has_unsaved else changes
 

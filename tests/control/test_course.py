@@ -1,4 +1,4 @@
-"""While messages come late, repeats are only stored. No news may be missed for it."""
+"""Readings that only confirm the last one are not examined whole. No news may be missed for it."""
 
 import json
 import random
@@ -41,22 +41,39 @@ def late(offline):
 
 def test_repeats_are_stored_alike_and_the_machine_stays_fresh(late):
     read = [late.is_read(STEADY) for _ in range(500)]
-    assert 15 <= sum(read) <= 25 and isinstance(late.problem(), Problem)
+    assert 8 <= sum(read) <= 25 and isinstance(late.problem(), Problem)
     rows = late.run.rows("telemetry")
     assert len(rows) == 500 and all(json.loads(row["payload"]) == STEADY for row in rows)
     assert len({(row["state"], row["tool"], row["n_rpm"], row["f_mm_min"]) for row in rows}) == 1
 
 
-def test_every_message_is_read_again_once_they_come_on_time(late):
+def test_a_heavier_load_among_repeats_calls_for_an_answer(late):
     late.settle()
-    read = [late.is_read(STEADY, waited_s=0) for _ in range(600)]
-    assert not all(read[:400]) and all(read[510:])
+    late.problem()
+    late.run.fleet.urgent.clear()
+    late.is_read(STEADY | {"power_kw": 1.02})
+    assert not late.run.fleet.urgent
+    late.is_read(STEADY | {"power_kw": 1.05})
+    assert late.run.fleet.urgent
+
+
+def test_the_time_and_the_loads_of_repeats_are_all_counted(late):
+    loads = [1 + step % 7 / 100 for step in range(150)]
+    read = [late.is_read(STEADY | {"power_kw": power_kw}) for power_kw in loads]
+    segments = late.state.cut_log.drain(late.state.machine.tools)
+    assert sum(read) < 20 and 60 * sum(s.minutes for s in segments) == pytest.approx(149 * 0.02)
+    assert [load for s in segments for load in s.measured["power_kw"]] == loads
+
+
+def test_a_value_that_is_repeated_stays_young(late):
+    for _ in range(45):
+        late.is_read(STEADY | {"ap_mm": 0.6})
+    assert late.run.answer()["given"]["ap_mm"]["age_s"] == 0
 
 
 @pytest.mark.parametrize(
     "news",
     [
-        {"power_kw": 1.001},
         {"power_kw": None},
         {"force_n": 1},
         {"ap_mm": 0.777},
@@ -96,6 +113,7 @@ def test_the_peak_load_is_never_below_a_reading_that_was_passed_over(late):
         passed_over += not late.is_read(STEADY | {"power_kw": power_kw})
         [peak] = late.problem().measured
         assert peak.value >= power_kw
+        late.run.fleet.urgent.clear()
     assert passed_over > 700
 
 
@@ -106,5 +124,5 @@ def test_old_messages_bear_no_advice_and_hide_no_live_one(late):
     assert late.is_read(STEADY) and isinstance(late.problem(), Problem)
 
 
-def test_a_machine_that_sends_its_line_is_always_read(late):
-    assert all(late.is_read(STEADY | {"line": 7}) for _ in range(200))
+def test_each_new_line_is_read_where_there_is_no_file(late):
+    assert all(late.is_read(STEADY | {"line": line}) for line in range(1, 200))
