@@ -51,25 +51,27 @@ class Course:
         if not (state.goes_on_at(measured_at_s, now_s) and state.cut_log.is_open):
             return None
         recipe, ahead = state.machine.tools.get(state.tool or ""), state.lookahead
-        motion, is_heavier = reading.motion, False
+        motion, is_news = reading.motion, False
         if recipe and reading.state == "cutting" and isinstance(motion, Motion):
             if not reactions.overload.is_at_rest(recipe, values):
                 return None
             if ahead.source:
                 told = state.given.by_tool[state.tool or ""]
                 load_kw = ahead.load_kw(state.machine, recipe, values, motion, told)
-                if not ahead.check.confirms(state.machine, load_kw):
+                if not ahead.check.confirms(state.machine, load_kw, sent_s - self._sent_s):
                     return None
+                is_news = ahead.check.level is not ahead.answered_level
             elif state.is_fresh(now_s):
-                is_heavier = reactions.see_peak(recipe, motion, state.steady, values, measured_at_s)
+                is_news = reactions.see_peak(recipe, motion, state.steady, values, measured_at_s)
         self._sent_s = sent_s
         for origin in self._origins:
             origin.epoch_s = now.epoch_s
         state.go_on(values, measured_at_s, now_s, sent_s)
-        if is_heavier:
+        if is_news:
+            ahead.delay.ask()
             state.revision += 1
             self._facts = state.revision, state.answers
-        return Update(state.tool, is_heavier)
+        return Update(state.tool, is_news)
 
     def _plot(self) -> None:
         state, values = self._state, self._values

@@ -98,9 +98,7 @@ def test_a_plan_is_looked_up_while_another_machine_waits_for_the_device(mill, wa
         os.kill(child, signal.SIGSTOP)
     try:
         watcher.send("other/telemetry", given | {"ap_mm": 2.5})
-        wait_for(
-            lambda: service.sql("SELECT 1 FROM given_values WHERE value = 2.5")
-        )
+        wait_for(lambda: service.sql("SELECT 1 FROM given_values WHERE value = 2.5"))
         assert all(source_of(watcher.ask(IN_A_SIDE_CUT, "vmc")) == "program" for _ in range(2))
         assert not [each for each in watcher.answers("other") if each["reason"] == "device_error"]
     finally:

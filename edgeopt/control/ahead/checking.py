@@ -75,7 +75,7 @@ class Check:
         is_plain = self.is_even or self._foreseen_kw in (None, 0.0, math.inf)
         return is_plain and not self.mismatches.suspected and self._surprise.highest <= 0
 
-    def confirms(self, machine: Machine, load_kw: float | None) -> bool:
+    def confirms(self, machine: Machine, load_kw: float | None, gap_s: float) -> bool:
         """Weighs one more load of a settled cut. If it is not as foreseen, it needs `see`."""
         if load_kw is None or (foreseen_kw := self._foreseen_kw) is None:
             return load_kw is None and self._foreseen_kw is None
@@ -83,10 +83,10 @@ class Check:
             return load_kw < foreseen_kw + unseen_kw
         estimate, hardness = self.estimate, self._hardness or 0.0
         miss = math.log(load_kw / self.weighing.shown_kw or math.inf) + hardness
-        has_risen = estimate.mean - hardness > self.level.load + _STEP / 2
-        if has_risen or not (estimate.is_known and abs(miss - estimate.mean) < SIGMAS * NOISE):
+        if not (estimate.is_known and abs(miss - estimate.mean) < SIGMAS * NOISE):
             return False
-        estimate.weigh(miss, NOISE**2, 0.0)
+        self.weighing.weigh_again(estimate, miss, gap_s)
+        self._step()
         return True
 
     def start_anew(self) -> None:

@@ -34,6 +34,7 @@ class Weighing:
         self.interrupt()
 
     def interrupt(self) -> None:
+        self._repeated_s, self._last_chip_mm = 0.0, self.chip_mm
         self._last: tuple[Span, float, float] | None = None
         self.shown_kw = self._slow_kw = math.nan  # by the two meters, in the model's own material
         self._begin()
@@ -97,9 +98,19 @@ class Weighing:
             estimate.doubt(CHANGE_MARGIN / 2)
         miss = math.log(self._measured_kj / self._foreseen_kj) + hardness
         variance = (self._noise + self._scatter + self._lag_kj**2) / self._foreseen_kj**2
-        gain = estimate.weigh(miss, variance, self._lasted_s)
-        self.chip_mm *= (max(self._chip_mm, THICK_MM) / self.chip_mm) ** gain
+        self._last_chip_mm = max(self._chip_mm, THICK_MM)
+        self._update(estimate, miss, variance, max(self._lasted_s - self._repeated_s, 0.0))
+        self._repeated_s = 0.0
         self._begin()
+
+    def weigh_again(self, estimate: Estimate, miss: float, gap_s: float) -> None:
+        """One more reading of the even cut that was last weighed."""
+        self._update(estimate, miss, NOISE**2, gap_s)
+        self._repeated_s += gap_s
+
+    def _update(self, estimate: Estimate, miss: float, variance: float, lasted_s: float) -> None:
+        gain = estimate.weigh(miss, variance, lasted_s)
+        self.chip_mm *= (self._last_chip_mm / self.chip_mm) ** gain
 
     def _begin(self) -> None:
         self._measured_kj = self._foreseen_kj = self._lag_kj = self._lasted_s = 0.0
