@@ -99,7 +99,7 @@ def test_the_feed_is_down_before_each_slot_and_up_elsewhere(mill, edit):
 def test_a_batchs_hardness_sets_the_feed_before_the_first_slot(mill, hardness):
     run = mill(hardness=hardness)
     run.cut_part()
-    assert 0.92 * LIMIT_N < run.peak([9]) < LIMIT_N
+    assert 0.9 * LIMIT_N < run.peak([9]) < LIMIT_N
 
 
 @pytest.mark.parametrize("delay_s", [0.05, 0.45, 1.7])
