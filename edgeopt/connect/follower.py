@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from edgeopt.cutting.overrides import Overrides, is_same_tool, overrides_of
+from edgeopt.cutting.overrides import SAME_PERCENT, Overrides, is_same_tool, overrides_of
 
 SYNCHRONIZED = ("tapping", "threading")
 
-_PROGRAMMED_PERCENT, _ROUNDING_PERCENT = 100.0, 1.0
+_PROGRAMMED_PERCENT = 100.0
 # A write that lands long after its time must still count as ours, or it would never fall back.
 _REMEMBER_WRITE_S = 60.0
 # A planned speed outlasts a late message, as it only thins the chip and cannot return in the cut.
@@ -82,7 +82,7 @@ class _Knob:
         return self.shown_percent is not None and self._same(self.shown_percent, percent)
 
     def is_near(self, percent: float) -> bool:
-        return abs((self.shown_percent or 0) - percent) <= _ROUNDING_PERCENT
+        return abs((self.shown_percent or 0) - percent) <= SAME_PERCENT
 
     def see(self, percent: float, now_s: float) -> bool:
         """Returns whether a hand has moved it."""
@@ -216,7 +216,7 @@ class Follower:
         acks = self._settle(now_s)
         self._rest_at(_fall_back_of(message))
         self._valid_until, self._is_leaving = now_s + validity_s, False
-        is_spindle_behind = (self._knobs[0].shown_percent or 0) < overrides[0] - _ROUNDING_PERCENT
+        is_spindle_behind = (self._knobs[0].shown_percent or 0) < overrides[0] - SAME_PERCENT
         if self._is_planned and overrides[0] > _PROGRAMMED_PERCENT and is_spindle_behind:
             overrides = Overrides(overrides[0], min(overrides[1], _PROGRAMMED_PERCENT))
         self._unconfirmed.append(_Unconfirmed(id_, overrides, now_s + self._confirm_s))
@@ -276,9 +276,9 @@ class Follower:
         if spindle.is_for_old_tool or spindle.hand_percent or feed.hand_percent:
             return to_spindle, to_feed
         is_late = self._is_planned and now_s < self._valid_until + _SPEED_LASTS_S
-        if is_late and spindle.above_rest_percent(now_s) > _ROUNDING_PERCENT:
+        if is_late and spindle.above_rest_percent(now_s) > SAME_PERCENT:
             return None, to_feed
-        if feed.above_rest_percent(now_s) > _ROUNDING_PERCENT:
+        if feed.above_rest_percent(now_s) > SAME_PERCENT:
             # A slow spindle must not wait for a feed that may never come down.
             is_slow = self._is_stuck and spindle.above_rest_percent(now_s) < 0
             return to_spindle if is_slow else None, to_feed

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 
 from edgeopt.control.overload import gentle_feed_percent
 from edgeopt.cutting.motion import Motion, Setting
-from edgeopt.cutting.overrides import Overrides
+from edgeopt.cutting.overrides import SAME_PERCENT, Overrides
 
 SPINDLE, FEED = range(2)
 
-_SAME_PERCENT = 1.0
 _LAG_S, _UNDO_S, _RETRY_S = 1.5, 1.5, 30.0
 
 
@@ -48,7 +47,7 @@ class AdviceLog:
         self._percents = percents
         if has_moved or (automatic and not self._is_followed):
             self._is_followed = not _are_close(percents, (100, 100), 1e-6) and any(
-                _are_close(percents, pair, _SAME_PERCENT) for pair in self._recent_pairs()
+                _are_close(percents, pair, SAME_PERCENT) for pair in self._recent_pairs()
             )
         return self._is_followed
 
@@ -84,23 +83,23 @@ class PairWatch:
         """We have slowed the spindle, and would not know if the feed override were switched off."""
         if self._has_feed_moved or not self.asked:
             return False
-        return max(self.asked[SPINDLE], self._knobs[SPINDLE]) < 100 - _SAME_PERCENT
+        return max(self.asked[SPINDLE], self._knobs[SPINDLE]) < 100 - SAME_PERCENT
 
     def see(self, knobs: Overrides, per_rev: bool, now_s: float) -> None:
         before, self._knobs = self._knobs, knobs
         self._has_feed_moved |= per_rev or knobs[FEED] != 100
         if self.stuck is not None:
-            has_moved = abs(knobs[self.stuck] - before[self.stuck]) > _SAME_PERCENT
+            has_moved = abs(knobs[self.stuck] - before[self.stuck]) > SAME_PERCENT
             if has_moved or now_s >= self._stuck_at_s + _RETRY_S:
                 self.stuck = self.asked = None
             return
         if self.asked is None and self.resting and knobs[FEED] == 100 != before[FEED]:
             others = knobs[SPINDLE], before[FEED], self.resting[FEED]
-            if max(others) < 100 - _SAME_PERCENT:  # it was switched off during a hold
+            if max(others) < 100 - SAME_PERCENT:  # it was switched off during a hold
                 self._give_up(FEED, per_rev, now_s)
                 return
         for knob in (SPINDLE, FEED):
-            if self.asked is None or abs(self.asked[knob] - 100) <= _SAME_PERCENT:
+            if self.asked is None or abs(self.asked[knob] - 100) <= SAME_PERCENT:
                 self._may_return[knob] = True
             elif knobs[knob] == self.asked[knob] or 100 != knobs[knob] != before[knob]:
                 self._may_return[knob] = False
@@ -109,22 +108,22 @@ class PairWatch:
             self._whole, self._since_s = knobs, math.inf
             return
         asked = self.asked
-        off = [k for k in (SPINDLE, FEED) if abs(knobs[k] - asked[k]) > _SAME_PERCENT]
+        off = [k for k in (SPINDLE, FEED) if abs(knobs[k] - asked[k]) > SAME_PERCENT]
         self.is_whole = not off
-        self.is_half_way = len(off) == 1 and abs(knobs[1 - off[0]] - 100) > _SAME_PERCENT
+        self.is_half_way = len(off) == 1 and abs(knobs[1 - off[0]] - 100) > SAME_PERCENT
         if not off:
             self._whole = knobs
         fallen = [k for k in off if knobs[k] == 100 != before[k] and not self._may_return[k]]
         if self.link_s and knobs[SPINDLE] > 100 and fallen == [FEED]:
             fallen = []  # its chip is thin, and a raise on its way must not meet a slower spindle
-        if len(fallen) == 1 and abs(knobs[1 - fallen[0]] - 100) > _SAME_PERCENT:
+        if len(fallen) == 1 and abs(knobs[1 - fallen[0]] - 100) > SAME_PERCENT:
             self._give_up(fallen[0], per_rev, now_s)  # it was switched off
             return
         if not self.is_half_way:
             self._since_s = math.inf
             return
         [late] = off
-        if self._since_s == math.inf or abs(knobs[late] - before[late]) > _SAME_PERCENT:
+        if self._since_s == math.inf or abs(knobs[late] - before[late]) > SAME_PERCENT:
             self._since_s = now_s
         elif now_s - self._since_s >= _LAG_S + self.link_s:
             self._give_up(late, per_rev, now_s)
@@ -135,7 +134,7 @@ class PairWatch:
 
     def is_undoing(self, now_s: float) -> bool:
         other = SPINDLE if self.stuck == FEED else FEED
-        is_undone = abs(self._knobs[other] - self.undo[other]) <= _SAME_PERCENT
+        is_undone = abs(self._knobs[other] - self.undo[other]) <= SAME_PERCENT
         return not is_undone and now_s < self._stuck_at_s + _UNDO_S
 
     def _give_up(self, knob: int, per_rev: bool, now_s: float) -> None:
@@ -146,7 +145,7 @@ class PairWatch:
         spindle, feed = self._knobs
         if self.stuck == SPINDLE:
             return Overrides(min(spindle, 100), min(feed, gentle_feed_percent(spindle, per_rev)))
-        if feed > 100 + _SAME_PERCENT and not per_rev:  # a slower spindle would thicken the chip
+        if feed > 100 + SAME_PERCENT and not per_rev:  # a slower spindle would thicken the chip
             return Overrides(max(self._whole.spindle_percent, 100), 100)
         return Overrides(100, min(feed, 100))
 

@@ -16,7 +16,7 @@ NOISE = 0.03  # of one reading of a load meter
 SOFTEST = math.log(0.6)
 _UNMEASURED = (math.log(FORCE_DOUBT) / SIGMAS) ** 2
 _JUMP_SIGMAS = 3.0
-_CREEP_PER_S = 0.005**2  # at ten readings a second, the mean is then of the last two seconds
+_CREEP_PER_S = 0.0015**2  # at ten readings a second, the mean is then of the last six seconds
 _STATED_CREEP = 1 / 40  # of a comparison's own variance: the mean is then of the last seven
 # The share of a miss that a bound takes up: beyond it, half way to it, and elsewhere.
 _QUICK, _STEADY, _SLOW = 0.7, 0.15, 0.03

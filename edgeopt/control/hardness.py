@@ -19,8 +19,8 @@ from edgeopt.cutting.shop import Machine, Prediction, Recipe
 # A spindle's drive cannot measure less than this share of its power, or this much if unknown.
 _FAINT_SHARE, _FAINT_KW = 0.05, 0.2
 # A meter shows the mean force. The peak of another cut follows from that to within this margin.
-_PEAK_MARGIN = 0.035
-_NET_PEAK_MARGIN = 0.02  # a learned net has a margin of its own for its error between cuts
+_PEAK_MARGIN = 0.045
+_NET_PEAK_MARGIN = 0.035  # a learned net has a margin of its own for its error between cuts
 CHANGE_MARGIN = 0.085  # for another part or tool, and for a second cut
 SPEED_EXPONENT = 0.3  # the force may go as the cutting speed to this power, either way
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 from edgeopt.control.reading import Reading
 from edgeopt.control.settling import NOISE
 from edgeopt.cutting.motion import Motion, Setting
-
-_SAME_PERCENT = 1.0
+from edgeopt.cutting.overrides import SAME_PERCENT
 
 
 class Dip(NamedTuple):
@@ -25,7 +24,7 @@ def dip_of(reading: Reading, steady: Motion | None, advised: Setting | None) -> 
     if actual.f_mm_min >= steady.f_mm_min * (1 - NOISE):
         return None
     off_percent = abs(actual.override_percents()[1] - ((advised and advised[3]) or 0))
-    return Dip(actual.f_mm_min, not readback.feed and off_percent <= _SAME_PERCENT)
+    return Dip(actual.f_mm_min, not readback.feed and off_percent <= SAME_PERCENT)
 
 
 def minutes_at(

@@ -32,7 +32,7 @@ class LoadFit(NamedTuple):
     hardness: float
     last_hardness: Mapping[str, float]  # in each machine's last part
     margin: float = 0.0  # above the mean, by the error on held-out parts
-    peak_rise: float = 0.0  # what a mill's peak gains on its mean, as its chip is thicker
+    peak_rise: float = 0.0  # what a mill's peak may gain on its mean, under this law
     until: str = ""  # when its last part began
 
     def shape(self, axes: Any) -> Any:

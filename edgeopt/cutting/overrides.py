@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+SAME_PERCENT = 1.0  # a controller may keep its overrides in whole percents
+
 
 class Overrides(NamedTuple):
     spindle_percent: float

@@ -26,7 +26,7 @@ from edgeopt.plan.track import Block, Kind, Pieces
 _RUNGS, _FINE = 12, 24
 # In a thick chip the edge's own ploughing hardly counts, so the force may rise faster than by
 # Kienzle's law. A measured load vouches only for chips up to the one that it was measured in.
-THICK_MM, _DOUBT_EXPONENT = 0.1, 0.17
+THICK_MM, _DOUBT_EXPONENT = 0.1, 0.22
 _THIN_EXPONENT = 0.08  # in a thinned chip it counts for more, so the force may fall more slowly
 MEAN_CHIP = 0.88  # the work that is measured is done in thinner chips than the peak force is
 OTHER_CUT = 1.3  # a cut whose load differs by this factor is another
@@ -130,7 +130,8 @@ class FeedTable:
         thicker = chips_mm * self._rungs / self.spindle_percent / vouched_mm
         usage += _DOUBT_EXPONENT * np.log(thicker.clip(1))
         if hardness.chip_mm != math.inf:
-            usage += _THIN_EXPONENT * np.log(self.spindle_percent / self._rungs).clip(0)
+            thinner = np.log(self.spindle_percent / self._rungs).clip(0)
+            usage += _THIN_EXPONENT * thinner * (chips_mm > 0)
         # Between two rungs, a load is taken to follow a power law.
         climbs = np.nan_to_num(usage[..., :-1] / (usage[..., :-1] - usage[..., 1:])).clip(0, 1)
         climbed = np.where(usage[..., 1:] <= 0, 1, np.where(usage[..., :-1] < 0, climbs, 0))

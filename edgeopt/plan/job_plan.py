@@ -213,8 +213,15 @@ def clear_of_chatter(
     return stable if low <= stable <= high else percent
 
 
-def on_ticks(machine: Machine, percent: float, *, up: bool = True) -> float:
+def on_ticks(machine: Machine, percent: float, finest: float = 1.0, *, up: bool = True) -> float:
     """In whole percents, which a person can set, or in the controller's steps if coarser."""
-    tick = max(machine.override_step_percent, 1.0)
+    tick = max(machine.override_step_percent, finest)
     ticks = math.ceil(percent / tick - 1e-6) if up else math.floor(percent / tick + 1e-6)
     return round(ticks * tick, 6)
+
+
+def feed_on_ticks(machine: Machine, percent: float, finest: float = 0.0) -> float:
+    """Rounded down, within the feed override's range, and above 0."""
+    low, high = machine.feed_override_percent
+    least = on_ticks(machine, max(low, machine.override_step_percent, finest), finest)
+    return max(on_ticks(machine, min(percent, high), finest, up=False), least)

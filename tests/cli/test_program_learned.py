@@ -35,7 +35,7 @@ def test_a_hard_batch_slows_the_slots_in_the_file(tmp_path, pinned):
         return HARDNESS * peak_n(12, f_mm_min / 3000 / 4), {each["kind"] for each in warnings}
 
     force_n, kinds = optimised()
-    assert 0.85 * LIMIT_N < force_n < 1.05 * LIMIT_N and "learned" in kinds
+    assert 0.83 * LIMIT_N < force_n < LIMIT_N and "learned" in kinds
     path.write_text(path.read_text() + '\n[materials.same]\nlike = "steel"\n')
     force_n, kinds = optimised("--material", "same")
     assert force_n > 1.1 * LIMIT_N and "nothing_learned" in kinds

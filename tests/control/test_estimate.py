@@ -29,7 +29,7 @@ def test_the_margin_covers_the_truth_as_often_as_it_claims(gaps_s, count):
 def test_a_harder_batch_counts_at_once_and_a_light_stretch_hardly_softens_one():
     assert math.exp(weighed([0.9] * 40 + [1.3], 0.1).mean) > 1.28
     assert math.exp(weighed([0.9] * 40 + [0.5] * 3, 0.1).mean) > 0.88
-    assert math.exp(weighed([0.9] * 40 + [0.7] * 150, 0.1).mean) == pytest.approx(0.7, abs=0.01)
+    assert math.exp(weighed([0.9] * 40 + [0.7] * 300, 0.1).mean) == pytest.approx(0.7, abs=0.01)
 
 
 def test_after_a_change_the_margin_is_wide_and_a_few_readings_settle_it():

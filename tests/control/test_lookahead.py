@@ -312,6 +312,12 @@ def test_with_a_load_alone_the_feed_is_smooth_and_bears_a_corner(config, tools):
     assert run.peak() < 1.5 * LIMIT_N and max(settled) < 100 and np.ptp(settled) < 8
 
 
+def test_with_a_load_alone_no_margin_slows_a_cut_that_keeps_its_limit(mill):
+    run = mill(edit=without("line"), hardness=0.92)
+    run.cut_part()
+    assert run.sources() == {"load"} and min(run.feeds(13)[25:]) == 100 and run.peak() < LIMIT_N
+
+
 def test_wear_and_savings_count_the_true_cut(mill):
     run, cuts = mill(), set()
     learn = run.fleet.learner.learn

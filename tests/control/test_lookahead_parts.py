@@ -1,6 +1,7 @@
 """Looking ahead on the independent simulator's mill, which cuts real geometry."""
 
 import math
+import random
 
 import numpy as np
 import pytest
@@ -24,8 +25,24 @@ PARTS = {
     "fast": straight("fast.nc", 20),
     "loops": generated()[3],
     "steps": generated()[6],
+    "uneven": generated()[6]._replace(name="uneven.nc"),
 }
-LIMITS_N = {"loops": 2000, "steps": 900}
+LIMITS_N = {"loops": 2000, "steps": 900, "uneven": 900}
+
+
+class UnevenCell(Cell):
+    """Its readings are 0.05 to 1 s apart."""
+
+    due_s, dice = 0.0, random.Random(1)
+
+    def step(self, now_s):
+        super().step(now_s)
+        if now_s >= self.due_s - 1e-9:
+            self.due_s = now_s + self.dice.choice((0.05, 0.05, 0.15, 0.4, 1))
+            super().report(now_s)
+
+    def report(self, now_s):
+        pass
 
 
 @pytest.fixture(scope="module")
@@ -37,14 +54,15 @@ def ran(tmp_path_factory, choice):
             part,
             f"limits.peak_force_n.max = {LIMITS_N.get(name, 1050)}",
             "max_step_percent = 100",
-            vc_m_min,
+            130 if name == "fast" else 2000,
         )
-        for (name, part), vc_m_min in zip(PARTS.items(), (2000, 2000, 130, 2000, 2000), strict=True)
+        for name, part in PARTS.items()
     ]
     config = configured(tmp_path_factory.mktemp("parts"), sections)
     cells, tracks = {}, tracks_of(config, PARTS)
     for name, part in PARTS.items():
-        cells[name] = Cell(Mill(toolpath(part), part.name, 1, 1.1))
+        mill = Mill(toolpath(part), part.name, 1, 1.1)
+        cells[name] = (UnevenCell if name == "uneven" else Cell)(mill)
         cells[name].track = tracks[part]
     with Planner(config.machines.values(), config.models, choice) as planner:
         (shop := Shop(config, cells, planner)).run()
@@ -58,6 +76,12 @@ def test_a_material_weighs_alike_in_a_slot_a_side_cut_and_loops_that_are_never_e
     _, weights = ran
     assert weights["side"] == pytest.approx(weights["slot"], rel=0.07)
     assert 0.97 < weights["loops"] / weights["slot"] < 1.2
+
+
+def test_readings_at_uneven_gaps_weigh_the_same_and_keep_the_limit(ran):
+    cells, weights = ran
+    assert weights["uneven"] == pytest.approx(weights["steps"], rel=0.03)
+    assert 0.9 * 900 < cells["uneven"].results[0][1].max() < 900
 
 
 def test_a_slot_runs_just_under_its_limit(ran):

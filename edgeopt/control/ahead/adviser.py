@@ -14,17 +14,17 @@ from edgeopt.control.ahead.place import Place
 from edgeopt.control.ahead.planned import planned_problem, problem_for
 from edgeopt.control.ahead.plans import Held, Planning, plan_for
 from edgeopt.control.ahead.speed import speed_for
-from edgeopt.control.ahead.spindle import SAME_PERCENT, is_feed_locked, on_the_way
+from edgeopt.control.ahead.spindle import is_feed_locked, on_the_way
 from edgeopt.control.ahead.window import FeedLimit, View
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.heard_chatter import heard_bands
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.motion import Motion, Setting
-from edgeopt.cutting.overrides import Overrides
+from edgeopt.cutting.overrides import SAME_PERCENT, Overrides
 from edgeopt.cutting.problem import Ahead, Outlook, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import Planned
 from edgeopt.cutting.shop import Machine
-from edgeopt.plan.job_plan import clear_of_chatter
+from edgeopt.plan.job_plan import clear_of_chatter, feed_on_ticks
 
 Posed = Problem | Planned | ProtectiveOverride | Hold
 
@@ -203,10 +203,10 @@ def _advice(
         return _retreat(machine, motion, here, rest, shown)
     if machine.applies and not motion.per_rev and is_feed_locked(here, feed):
         return _without_feed_override(machine, motion, rest)
-    now = target = Overrides(spindle, _on_lattice(machine, feed))
+    now = target = Overrides(spindle, feed_on_ticks(machine, feed))
     if machine.applies:
         way = on_the_way(here, target, rest.feed_percent, motion.per_rev)
-        now = Overrides(way.spindle_percent, _on_lattice(machine, way.feed_percent))
+        now = Overrides(way.spindle_percent, feed_on_ticks(machine, way.feed_percent))
     if now.spindle_percent > spindle:  # it waits for the feed, so no hold may send it down
         rest = rest._replace(spindle_percent=min(now.spindle_percent, 100.0))
     sizes = dict(next((each.cut[0] for each in reach.limits if each.cut[0]), ()))
@@ -221,7 +221,7 @@ def _advice(
     step = machine.max_step_percent if ahead.source == "load" else machine.planned_step_percent
     is_stepping = (machine.applies or ahead.source == "load") and now == target
     if is_stepping := is_stepping and now.feed_percent > here.feed_percent * (1 + step / 100):
-        now = Overrides(spindle, _on_lattice(machine, here.feed_percent * (1 + step / 100)))
+        now = Overrides(spindle, feed_on_ticks(machine, here.feed_percent * (1 + step / 100)))
     else:
         problem.aim = motion.overridden(*now)
     if _needs_a_search(problem, motion, now, shown):
@@ -249,12 +249,6 @@ def _needs_a_search(
     return not (is_open and is_sound) or any(low <= n_rpm <= high for low, high in bands)
 
 
-def _on_lattice(machine: Machine, feed_percent: float) -> float:
-    tick, (low, high) = machine.override_step_percent, machine.feed_override_percent
-    least = math.ceil(max(low, tick) / tick - 1e-9)
-    return round(max(math.floor(min(feed_percent, high) / tick + 1e-6), least) * tick, 6)
-
-
 def _heaviest_first(limit: FeedLimit) -> tuple[float, float]:
     sizes = dict(limit.cut[0])
     return limit.percent, -sizes.get("ap_mm", 1) * sizes.get("ae_mm", 1) * bool(sizes)
@@ -265,7 +259,7 @@ def _retreat(
 ) -> ProtectiveOverride:
     """No feed keeps the limits, but this one comes nearest. The spindle stays where it is."""
     spindle = here.spindle_percent
-    n_rpm, f_mm_min = motion.overridden(spindle, feed := _on_lattice(machine, rest.feed_percent))
+    n_rpm, f_mm_min = motion.overridden(spindle, feed := feed_on_ticks(machine, rest.feed_percent))
     feed *= max(machine.f_mm_min[0] / f_mm_min, 1)
     sizes = ", ".join(f"{n} is {size:.3g}" for n, size in limit.cut[0] if n in ("ap_mm", "ae_mm"))
     detail = f"A cut in view ({sizes}) breaks a limit at every feed. Make it lighter."
@@ -275,7 +269,7 @@ def _retreat(
 
 
 def _without_feed_override(machine: Machine, motion: Motion, rest: Overrides) -> ProtectiveOverride:
-    pair = Overrides(100.0, _on_lattice(machine, rest.feed_percent))
+    pair = Overrides(100.0, feed_on_ticks(machine, rest.feed_percent))
     detail = "The feed override is still at 100 %, so the spindle returns there until it follows."
     setting = Setting(*motion.overridden(*pair), *pair)
     return ProtectiveOverride(setting, "look_ahead", detail, pair, "cut")

@@ -3,9 +3,11 @@
 import math
 from collections import deque
 
+from edgeopt.cutting.overrides import SAME_PERCENT
+
 _FIRST_GUESS_S, _LONGEST_GAP_S, LONGEST_TRIP_S, _OLDEST_S = 1.0, 3.0, 10.0, 60.0
 _ENOUGH_TRIPS, _UNSURE_S = 3, 0.15
-_NOTICEABLE_PERCENT, _SAME_PERCENT = 2.0, 1.0
+_NOTICEABLE_PERCENT = 2 * SAME_PERCENT
 
 
 class Delay:
@@ -91,7 +93,7 @@ class Delay:
         for place, (percent, sent_s, is_timed) in enumerate(self._in_flight):
             # A move that is soon taken back may come and go between two readings.
             has_landed = has_moved or now_s - sent_s > overdue_s
-            if has_landed and abs(percent - self._feed_percent) <= _SAME_PERCENT:
+            if has_landed and abs(percent - self._feed_percent) <= SAME_PERCENT:
                 if has_moved and (is_timed or not self._trips_s):
                     self._note(now_s - sent_s)
                 self._in_flight = deque([*self._in_flight][place + 1 :], maxlen=32)

@@ -23,7 +23,7 @@ from edgeopt.control.reading import Reading
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import NUMBER
 from edgeopt.cutting.motion import Motion
-from edgeopt.cutting.overrides import Overrides
+from edgeopt.cutting.overrides import SAME_PERCENT, Overrides
 from edgeopt.cutting.problem import EngagementSource
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.shop import Machine, Recipe
@@ -71,7 +71,7 @@ class Lookahead:
         self.ordered: dict[str, tuple[tuple[object, ...], Callable[[], Plan]]] = {}
         self.operation: OperationSetting | None = None
         self.spindle = SpindleOverride()
-        self.operation_at = self.spindle_set_in = -1  # at the last answer
+        self.operation_at = -1  # at the last answer
         self.answered_level = self.check.level
         self.present_cut: Cut = ()
         self.measured_at_s = -math.inf
@@ -254,7 +254,7 @@ class Lookahead:
         is_ending = now_s + 2 * self.delay.period_s >= window.answered_at_s + answered.lasts_s
         # A lower feed is asked for until it shows, as a message may be lost.
         is_open = feed_percent and (
-            feed_percent > most + 1 or (can_rise and not self.delay.is_waiting)
+            feed_percent > most + SAME_PERCENT or (can_rise and not self.delay.is_waiting)
         )
         return is_lower, bool(is_lower or is_higher or is_ending or is_open)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from edgeopt.cutting.overrides import Overrides
 from edgeopt.plan.feed_table import Hardness
-from edgeopt.plan.job_plan import Plan, on_ticks
+from edgeopt.plan.job_plan import Plan, feed_on_ticks
 from edgeopt.plan.track import Track
 
 _WORTH_A_TURN = 0.98  # of the feed. The margins on the loads cover so little
@@ -40,9 +40,7 @@ def setting_of(
         spindle = last.overrides.spindle_percent
     feeds = plan.tables[spindle].top_feeds(track.operations[place].worst, hardness)
     at = feeds.percent.argmin()
-    machine = plan.inference.base.machine
-    lowest = on_ticks(machine, max(machine.feed_override_percent[0], 1.0))
-    feed = max(on_ticks(machine, float(feeds.percent[at]), up=False), lowest)
+    feed = feed_on_ticks(plan.inference.base.machine, float(feeds.percent[at]), 1.0)
     if last and stands and spindle == last.overrides.spindle_percent:
         was = last.overrides.feed_percent
         feed = was if feed >= was * _WORTH_A_TURN else feed

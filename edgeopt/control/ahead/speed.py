@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from edgeopt.control.ahead.delay import LONGEST_TRIP_S
 from edgeopt.control.ahead.place import Place
 from edgeopt.control.ahead.plans import Held
-from edgeopt.control.ahead.spindle import SAME_PERCENT
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.measured import NUMBER
+from edgeopt.cutting.overrides import SAME_PERCENT
 
 _UNTIMED_LANDING_S = 0.5  # a speed that lands late only thins the chip
 _SAME_SPEED = 0.02
@@ -25,21 +25,17 @@ def speed_for(
     if not (_is_watched(state) or held.base.heard) or state.reactions.pair.stuck is not None:
         planned = min(planned, 100.0)
     # Within an operation, a speed that is taken stays, though a newer plan may have another.
-    most = math.inf if at == ahead.spindle_set_in else max(planned, 100.0)
+    most = math.inf if at == spindle.operation else max(planned, 100.0)
     most = most if spindle.percent in held.plan.tables else 100.0
-    wanted = planned
-    if _is_in_doubt(state, n_rpm):
-        planned = min(planned, max(spindle.percent, 100.0))
+    goal = min(planned, max(spindle.percent, 100.0)) if _is_in_doubt(state, n_rpm) else planned
     landing_s = delay.landing_s(delay.age_s) if delay.is_timed else _UNTIMED_LANDING_S
     if (lasts_s := _until_slower_s(state, place, speeds) - landing_s) < 0:
-        most = planned = wanted = max(speeds[at + 1], 100.0)
+        most = planned = goal = max(speeds[at + 1], 100.0)
     link_s = max(landing_s, delay.round_trip_s) if delay.is_timed else LONGEST_TRIP_S
-    spindle.aim(planned, n_rpm, shown, landing_s)
-    spindle.move(shown, place.clear_s, most, link_s, now_s)
+    spindle.aim(at, planned, n_rpm, shown, landing_s)
+    spindle.move(goal, shown, place.clear_s, most, link_s, now_s)
     if held.base.heard:  # a cut that chatters cannot wait
-        spindle.ask(planned, now_s)
-    spindle.aim(wanted, n_rpm, shown, landing_s)  # so that the end of a doubt is seen at once
-    ahead.spindle_set_in = at
+        spindle.ask(goal, now_s)
     # A feed that is late under a faster spindle only leaves a thin chip.
     is_fast = max(spindle.percent, shown) > 100 + SAME_PERCENT
     state.reactions.pair.link_s = link_s if is_fast else 0.0

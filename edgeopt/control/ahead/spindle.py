@@ -2,9 +2,8 @@
 
 import math
 
-from edgeopt.cutting.overrides import Overrides
+from edgeopt.cutting.overrides import SAME_PERCENT, Overrides
 
-SAME_PERCENT = 1.0
 _LOCKED_PERCENT = 0.01
 _RUN_UP_RPM_S = 3000.0  # a slow spindle's: 12,000 rpm in four seconds
 _FOLLOWS_WITHIN_S = 1.5
@@ -19,7 +18,7 @@ class SpindleOverride:
 
     def __init__(self) -> None:
         self.percent = self.planned = 100.0
-        self.is_up = False
+        self.is_up, self.operation = False, -1  # the operation that it was last aimed in
         self._asked_at_s = -math.inf
         self._lead_s = math.inf
 
@@ -27,22 +26,26 @@ class SpindleOverride:
         """To go to the planned speed before the tool touches the part."""
         return self.percent != self.planned and clear_s >= self._lead_s
 
-    def aim(self, planned: float, programmed_rpm: float, shown: float, landing_s: float) -> None:
-        self.planned = planned
+    def aim(
+        self, operation: int, planned: float, programmed_rpm: float, shown: float, landing_s: float
+    ) -> None:
+        self.operation, self.planned = operation, planned
         self._lead_s = landing_s + abs(planned - shown) / 100 * programmed_rpm / _RUN_UP_RPM_S
 
-    def move(self, shown: float, clear_s: float, most: float, link_s: float, now_s: float) -> None:
+    def move(
+        self, goal: float, shown: float, clear_s: float, most: float, link_s: float, now_s: float
+    ) -> None:
         """A speed above `most` is given up at once, and one below 100 % is taken at once.
 
         `link_s` is the longest that advice may take to show.
         """
         percent, is_coming = self.percent, now_s - self._asked_at_s < link_s + _FOLLOWS_WITHIN_S
         if percent <= 100 or not (is_coming or abs(shown - percent) <= SAME_PERCENT):
-            percent = min(self.planned, 100.0)
+            percent = min(goal, 100.0)
         if percent > most:
-            percent = min(self.planned, most)
-        is_there = not is_coming and abs(shown - self.planned) <= SAME_PERCENT
-        self.ask(self.planned if is_there or clear_s >= self._lead_s else percent, now_s)
+            percent = min(goal, most)
+        is_there = not is_coming and abs(shown - goal) <= SAME_PERCENT
+        self.ask(goal if is_there or clear_s >= self._lead_s else percent, now_s)
 
     def ask(self, percent: float, now_s: float) -> None:
         if percent != self.percent:

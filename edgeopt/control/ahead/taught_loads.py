@@ -14,7 +14,7 @@ _AIR_SHARE, _TELLING_SHARE, _FALLS = 0.03, 0.08, 2  # the shares are of the high
 _QUICKEST_S, _SLOWEST_S = 0.05, LAG_S / 2
 _PEAK_READINGS, _PEAK_SHARE, _LEAST_PEAK_SHARE = 3, 0.15, 0.004
 _AT_A_CORNER = 0.4  # of those shares: a tool that turns often touches a wall
-_NOISE_STEPS = 8  # times the usual step of the meter in air, which its noise does not reach
+_NOISE_STEPS = 7  # of the meter's larger steps in air, which is some four standard deviations
 _CORNER_WIDENS = 1.25  # a cut, for too short a time to be seen
 _UNSHOWN = 0.1  # of a peak between two readings
 # A cut at the tool's side takes longer than this share of a diameter to build up most of its load.
@@ -78,7 +78,7 @@ def _meter_lag_s(shown: Numbers, gaps_s: Numbers) -> float:
 def _short_peaks(shown: Numbers, unlagged: Numbers, is_corner: Mask) -> Mask:
     """A touch of a few milliseconds has its full force, and hardly moves a meter."""
     in_air = abs(np.diff(shown))[np.maximum(shown[1:], shown[:-1]) <= _AIR_SHARE * shown.max()]
-    noise = _NOISE_STEPS * np.median(in_air) if len(in_air) else 0
+    noise = _NOISE_STEPS * np.quantile(in_air, 0.75) if len(in_air) else 0
     around = _around(unlagged, _PEAK_READINGS)
     sides = around[:, :_PEAK_READINGS].min(axis=1), around[:, -_PEAK_READINGS:].min(axis=1)
     least = np.maximum(_PEAK_SHARE * unlagged, _LEAST_PEAK_SHARE * shown.max())

@@ -15,7 +15,8 @@ from edgeopt.plan.feed_table import MEAN_CHIP, OTHER_CUT, THICK_MM
 
 _MISSING = 0.4  # so light a load is air or a dead sensor, and no soft batch
 _LONGEST_GAP_S = 1.5
-_SURE = 0.07  # the error of a stretch's foreseen work at which it is weighed
+_SURE = 0.07  # the error at which a stretch is weighed, until the estimate is better than that
+_EVEN_LASTS_S = 3.0  # an uneven cut is modelled less well, so it counts only where none is even
 _DIP = 0.4  # of the reported feed: a way that is further off than this is a wrong place
 _LEAST_BLUR = 0.07  # of the range of the loads between two readings
 
@@ -29,7 +30,8 @@ class Weighing:
 
     def __init__(self, window: Window) -> None:
         self.chip_mm, self.only_kw = THICK_MM, math.nan
-        self._window, self._has_left = window, False
+        self._window, self._has_left, self._even_at_s = window, False, -math.inf
+        self._sure = _SURE
         self._most_kw = self._chip_mm = 0.0  # of the stretch
         self.interrupt()
 
@@ -69,6 +71,7 @@ class Weighing:
         lag_kw = self._slow_kw - self.shown_kw
         if math.hypot(lag_kw, range_kw) < _SURE * self.shown_kw:  # what went before only blurs it
             self._begin()
+            self._even_at_s = at_s
         self._measured_kj += load_kw * gap_s
         self._foreseen_kj += self.shown_kw * gap_s
         self._lag_kj += lag_kw * gap_s
@@ -79,9 +82,10 @@ class Weighing:
         if most_kw > self._most_kw:
             self._most_kw, self._chip_mm = most_kw, chip_mm * MEAN_CHIP * feed_share
         self._has_left |= not mean_kw and self.only_kw > 0
-        is_sure = self._lag_kj**2 + self._scatter < (_SURE * self._foreseen_kj) ** 2
+        is_sure = self._lag_kj**2 + self._scatter < (self._sure * self._foreseen_kj) ** 2
         is_clear = self._foreseen_kj >= faint_kw * self._lasted_s
-        if is_sure and is_clear and self._measured_kj > _MISSING * self._foreseen_kj:
+        is_wanted = not 0 < at_s - self._even_at_s < _EVEN_LASTS_S
+        if is_sure and is_clear and is_wanted and self._measured_kj > _MISSING * self._foreseen_kj:
             return True
         if is_sure or (not is_clear and not mean_kw):
             self._begin()
@@ -101,12 +105,14 @@ class Weighing:
         self._last_chip_mm = max(self._chip_mm, THICK_MM)
         self._update(estimate, miss, variance, max(self._lasted_s - self._repeated_s, 0.0))
         self._repeated_s = 0.0
+        self._sure = min(max(estimate.margin / 2, NOISE), _SURE)
         self._begin()
 
     def weigh_again(self, estimate: Estimate, miss: float, gap_s: float) -> None:
         """One more reading of the even cut that was last weighed."""
         self._update(estimate, miss, NOISE**2, gap_s)
         self._repeated_s += gap_s
+        self._even_at_s += gap_s
 
     def _update(self, estimate: Estimate, miss: float, variance: float, lasted_s: float) -> None:
         gain = estimate.weigh(miss, variance, lasted_s)

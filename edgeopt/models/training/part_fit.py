@@ -24,7 +24,10 @@ _HEAVY_SPREADS, _LIGHT_SPREADS, _ROUNDS = 6.0, 3.0, 8
 _OTHER_CUT, _MOST_TESTS, _HOLDS = 0.15, 5, 0.95
 _DOUBT_OF_ONE = 0.1  # a margin that rests on a few cuts is wider, by this over their number
 _LEAST_RISE = 0.1  # of the force's exponent in the chip
-_PEAK_CHIP = 0.25  # the logarithm of a mill's chip at its peak, over the one that does its work
+# A meter shows no peak. Where the force's exponent in the chip is not the mechanics', a mill's peak
+# gains on its mean by this share of the difference: a keen edge's by its thicker chip, and a honed
+# one's by its radial force. From the linear law with an edge term.
+_PEAK_RISE = 0.15
 
 
 class Part(NamedTuple):
@@ -79,7 +82,7 @@ def fit_loads(parts: Sequence[Part], mc: float) -> LoadFit:
     return fit._replace(
         hardness=float(np.median(hardnesses)),
         last_hardness={part.machine: its for part, its in zip(parts, hardnesses, strict=True)},
-        peak_rise=_PEAK_CHIP * max(float(slopes[-1, 0]), 0.0),
+        peak_rise=_PEAK_RISE * abs(float(slopes[:, 0].mean())),
         until=parts[-1].started,
     )
 
