@@ -10,7 +10,7 @@ from edgeopt.cutting.tools import Tool
 from edgeopt.gcode.moves import Notice
 from edgeopt.plan.doubts import Trust
 from edgeopt.plan.engagements import Engagements, Kind
-from edgeopt.plan.feeds import LIFE, THIN_CHIP
+from edgeopt.plan.facts import LIFE, THIN_CHIP
 from edgeopt.plan.setup import Setup
 from edgeopt.units import INCH_MM
 

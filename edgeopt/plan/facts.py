@@ -12,10 +12,13 @@ import numpy as np
 from edgeopt.cutting.batch import Mask
 from edgeopt.cutting.cutter import STRESS
 from edgeopt.cutting.measured import FORCE_BOUND
+from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.speeds import from_maker
 from edgeopt.plan.setup import Mounted
 
 _OF_THE_MACHINE = {"n_rpm", "f_mm_min", "avoid_rpm", "spindle_curve"}
+LIFE = f"limits.{TOOL_LIFE}.min"
+THIN_CHIP = ("limits.fz_mm.min", "limits.f_mm_rev.min", "limits.chip_mm.min")
 LOAD_KEYS = frozenset(("spindle_curve", *(f"limits.{name}.max" for name in FORCE_BOUND)))
 
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Mask, Numbers
 from edgeopt.cutting.flutes import Engagement
-from edgeopt.cutting.guard import judge
 from edgeopt.cutting.measured import FORCE_BOUND, LOADS
 from edgeopt.cutting.mechanics import milling_loads
 from edgeopt.cutting.objective import POWER, TOOL_LIFE
@@ -21,9 +20,10 @@ from edgeopt.cutting.problem import Ahead, Problem
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.transition import excess, excess_keys
 from edgeopt.plan.inference import Corrections, Cut, Inference, heavier_by, is_judged, within_ranges
+from edgeopt.plan.ladder import OBJECTIVE, Ladder, crossing
 from edgeopt.plan.track import Block, Kind, Pieces
 
-_RUNGS, _FINE = 12, 24
+_RUNGS = 12
 # In a thick chip the edge's own ploughing hardly counts, so the force may rise faster than by
 # Kienzle's law. A measured load vouches only for chips up to the one that it was measured in.
 THICK_MM, _DOUBT_EXPONENT = 0.1, 0.22
@@ -31,7 +31,6 @@ _THIN_EXPONENT = 0.08  # in a thinned chip it counts for more, so the force may 
 MEAN_CHIP = 0.88  # the work that is measured is done in thinner chips than the peak force is
 OTHER_CUT = 1.3  # a cut whose load differs by this factor is another
 _UNLIMITED = -99.0  # as the logarithm of a load over its limit
-_CHEAPER = 1e-4
 AS_PROGRAMMED, TOP_OF_RANGE = "as_programmed", "feed_override_percent"
 
 
@@ -132,8 +131,7 @@ class FeedTable:
         if hardness.chip_mm != math.inf:
             thinner = np.log(self.spindle_percent / self._rungs).clip(0)
             usage += _THIN_EXPONENT * thinner * (chips_mm > 0)
-        # Between two rungs, a load is taken to follow a power law.
-        climbs = np.nan_to_num(usage[..., :-1] / (usage[..., :-1] - usage[..., 1:])).clip(0, 1)
+        climbs = np.nan_to_num(crossing(usage[..., :-1], usage[..., 1:]))
         climbed = np.where(usage[..., 1:] <= 0, 1, np.where(usage[..., :-1] < 0, climbs, 0))
         low, high = self._rungs[[0, -1]]
         bearable = low * (high / low) ** (climbed.sum(axis=2) / (_RUNGS - 1))
@@ -214,60 +212,30 @@ class FeedTable:
 
         The least is infinite if no feed keeps the others.
         """
-        count = len(cuts)
-        rungs, ratio = np.tile(self._rungs[:, None], count), self._rungs[1] / self._rungs[0]
-        tiled, settings, forecasts = tried = self._tried(cuts, rungs)
-        places = [cuts.columns.limited.index(name) for name in self._limited]
-        loads = tiled.limited(settings, forecasts)[1][:, places] / tiled["limits"][:, places, 1]
-        loads = np.column_stack([loads, tiled.curve_share(settings, forecasts)])
-        usage = np.nan_to_num(np.log(loads.clip(0)), nan=-_UNLIMITED).clip(_UNLIMITED, -_UNLIMITED)
-        usage = np.maximum.accumulate(usage.reshape(_RUNGS, count, -1)).transpose(1, 2, 0)
-        costs = tiled.cost(settings, forecasts)
+        ladder = Ladder(cuts, self.spindle_percent, np.tile(self._rungs[:, None], len(cuts)))
+        keys, broken, usage, costs, forecasts = ladder.judged
+        usage = usage[..., [*map(keys.index, self._load_keys)]]
+        usage = np.nan_to_num(usage, nan=-_UNLIMITED).clip(_UNLIMITED, -_UNLIMITED)
         # Times the feed, the cost of a millimetre is straight between two rungs.
-        kept = np.column_stack([forecasts, costs * rungs.ravel()]).astype(np.float32)
-        self._forecasts = kept.reshape(_RUNGS, count, -1).swapaxes(0, 1).copy()
-
-        broken = self._first_broken(*tried).reshape(rungs.shape)
-        allowed = np.where(broken == "", rungs, np.nan)
-        least, most = np.fmin.reduce(allowed), np.fmax.reduce(allowed)
-        above = self._rungs.searchsorted(most, "right").clip(None, _RUNGS - 1)
-        reason = np.where(most == self._rungs[-1], TOP_OF_RANGE, broken[above, np.arange(count)])
-        if len(rows := np.flatnonzero(most < self._rungs[-1])):
-            gaps = ratio ** (np.arange(1, _FINE)[:, None] / _FINE)
-            finer = np.ceil(most[rows] * gaps).clip(None, self._rungs[-1])
-            is_kept = self._first_broken(*self._tried(cuts.take(rows), finer)) == ""
-            most[rows] = np.where(is_kept.reshape(finer.shape), finer, most[rows]).max(axis=0)
-        even = np.where(cuts.per_rev, 100.0, self.spindle_percent)
-        costs = np.where(np.isnan(allowed), np.inf, costs.reshape(rungs.shape))
-        cheapest = np.maximum(self._rungs[costs.argmin(axis=0)], even)
-        at_top = costs[(above - (most < self._rungs[-1])).clip(0), np.arange(count)]
-        is_dearer = (costs.min(axis=0) < at_top - _CHEAPER * abs(at_top)) & (cheapest < most)
-        most[is_dearer], reason[is_dearer] = cheapest[is_dearer], "objective"
-        if len(rows := np.flatnonzero(np.isnan(most))):
-            least[rows], most[rows] = math.inf, self._least_bad(cuts.take(rows))
-        return least / ratio, most, reason, usage  # the least may lie just above the rung before
-
-    def _tried(self, cuts: Cuts, percents: Numbers) -> tuple[Cuts, Numbers, Numbers]:
-        """`percents` has a column for each cut."""
-        tiled = cuts.take(np.tile(np.arange(len(cuts)), len(percents)))
-        pairs = np.column_stack([np.full(percents.size, self.spindle_percent), percents.ravel()])
-        settings = tiled.overridden(pairs)
-        return tiled, settings, tiled.forecast(settings)
-
-    def _first_broken(self, cuts: Cuts, settings: Numbers, forecasts: Numbers) -> Any:
-        """The key that each setting breaks, other than by a load. Empty if there is none."""
-        keys, broken = judge(cuts, settings, forecasts, step_applies=False)
-        counts = [not self._is_load(key) for key in keys]
-        names = np.array([*map(_as_binding, keys), ""], object)[[*counts, True]]
-        return names[np.column_stack([broken[:, counts], np.ones(len(cuts), bool)]).argmax(axis=1)]
+        kept = np.dstack([forecasts, costs * self._rungs[:, None]])
+        self._forecasts = np.ascontiguousarray(kept.swapaxes(0, 1), np.float32)
+        most, reason, least = ladder.top(counts := np.array([not self._is_load(k) for k in keys]))
+        most = np.where(np.isin(most, self._rungs[[0, -1]]), most, np.floor(most + 1e-6))
+        if len(rows := np.flatnonzero(np.isinf(least))):
+            most[rows] = self._least_bad(cuts.take(rows))
+            reason[rows] = (broken[-1, rows] & counts).argmax(axis=1)
+        names = np.array([*map(_as_binding, keys), OBJECTIVE, TOP_OF_RANGE], object)
+        usage = np.maximum.accumulate(usage).transpose(1, 2, 0)
+        return least, np.maximum(most, self._rungs[0]), names[reason], usage
 
     def _is_load(self, key: str) -> bool:
         return key == "spindle_curve" or key.split(".")[-2:][0] in self._limited
 
     def _least_bad(self, cuts: Cuts) -> Numbers:
         """The lowest feed if that eases what is broken, or else the programmed chip."""
-        ends = np.tile([[self._rungs[0]], [100.0]], len(cuts))
-        slow, programmed = excess(*self._tried(cuts, ends)).reshape(2, len(cuts), -1)
+        ends = [(self.spindle_percent, percent) for percent in (self._rungs[0], 100.0)]
+        settings = (cuts.overridden(np.tile(each, (len(cuts), 1))) for each in ends)
+        slow, programmed = (excess(cuts, each, cuts.forecast(each)) for each in settings)
         counts = [TOOL_LIFE not in key and not self._is_load(key) for key in excess_keys(cuts)]
         kept = np.where(cuts.per_rev, 100.0, min(self.spindle_percent, 100.0))
         return np.where((slow < programmed * 0.99)[:, counts].any(axis=1), self._rungs[0], kept)

@@ -19,12 +19,13 @@ from edgeopt.plan.doubts import Trust
 from edgeopt.plan.engagements import Engagements, Kind
 from edgeopt.plan.segments import distinct, starts_of, stretches
 from edgeopt.plan.setup import Mounted, Setup
-from edgeopt.plan.tool_cuts import sized_cuts
+from edgeopt.plan.tool_cuts import SizedCuts, sized_cuts
 
 # A cut may rise to this share of the original's peak. The rest is for the model's error between
 # one kind of cut and another.
 FORCE_SHARE = 0.92
 _PROOF_DIAMETERS, _PROOF_MM = 0.5, 5.0  # a load counts once the tool has borne it this far
+_MAY_PROVE = 0.7  # of that load. With other flutes, a cut that is so heavy may be the heaviest
 _MAIN_SHARE = 0.1  # a tool's usual feed is the highest at which it removes so much of its volume
 _SET_LOWER = 0.9  # of the usual feed. Between the two, the room fades
 _LONGEST_SPIN_UP_S = 10.0
@@ -120,20 +121,29 @@ def _proven_chips(
 ) -> Numbers:
     """At which each of `raised` bears no more in the largest stock than `rows` did in the least."""
     n_rpm, material = found.column("n_rpm"), mounted.material
-    met = found.smallest[rows]
-    sure = rows[(found.trust[rows] == Trust.FULL) & (met["ap_mm"] > 0) & ~met["is_end_cutting"]]
-    if not len(sure):
+    met, count = found.smallest, operation.max() + 1
+    is_sure = (found.trust == Trust.FULL) & (met["ap_mm"] > 0) & ~met["is_end_cutting"]
+    if not len(sure := rows[is_sure[rows]]):
         return np.ones(len(raised))
-    light = sized_cuts(found, found.smallest[sure], sure, mounted)
-    heavy = sized_cuts(found, found.largest.met[raised], raised, mounted)
+    light = sized_cuts(found, met.take(sure), sure, mounted)
+    heavy = sized_cuts(found, found.largest.met.take(raised), raised, mounted)
     # What it surely bore: at the feed that it reached, and in the unrounded cut.
-    fullness = np.minimum(found.smallest["mean_ap_mm"][sure] / light.of("ap_mm"), 1.0)
+    fullness = np.minimum(met["mean_ap_mm"][sure] / light.of("ap_mm"), 1.0)
     f_mm_min = found.column("f_mm_min")
     reached_mm_rev = np.minimum(reached_mm_min, f_mm_min)[sure] / n_rpm[sure]
-    length_mm, count, feeds = found.segments.length_mm[sure], operation.max() + 1, []
+
+    def borne_n(tool: Tool, cuts: SizedCuts, some: Rows) -> tuple[Numbers, Numbers]:
+        """By each of `some` of the sure segments, and by operation."""
+        forces_n = cuts.forces(tool, material).peak_n(reached_mm_rev[some]) * fullness[some]
+        length_mm = found.segments.length_mm[sure[some]]
+        return forces_n, proven_load(forces_n, operation[sure[some]], length_mm, tool, count)
+
+    # Leaving the lighter cuts out can only prove less.
+    forces_n, proven_n = borne_n(mounted.tool, light, np.arange(len(sure)))
+    some = np.flatnonzero(forces_n >= _MAY_PROVE * proven_n[operation[sure]])
+    light, feeds = light.take(some), []
     for tool in _tools_that_fit(mounted):
-        forces_n = light.forces(tool, material).peak_n(reached_mm_rev) * fullness
-        proven_n = proven_load(forces_n, operation[sure], length_mm, tool, count)[operation[raised]]
+        proven_n = borne_n(tool, light, some)[1][operation[raised]]
         feeds.append(heavy.forces(tool, material).f_mm_rev_at(FORCE_SHARE * proven_n))
     return np.asarray(np.min(feeds, axis=0) * n_rpm[raised] / f_mm_min[raised])
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeopt.cutting.batch import Cuts, Mask, fewest_bands
+from edgeopt.cutting.batch import Cuts, Mask, Rows, fewest_bands
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.recommendation import Advice, Answer
 from edgeopt.cutting.space import SPEED, bounds_of
-from edgeopt.plan.feeds import LIFE, Trial
+from edgeopt.plan.facts import LIFE
 from edgeopt.plan.setup import Setup
-from edgeopt.plan.workload import Feeds, Workload
+from edgeopt.plan.workload import Feeds, Trial, Workload
 from edgeopt.search.planner import Planner
 from edgeopt.search.pool import DeviceChoice
 
@@ -23,7 +23,7 @@ Search = Callable[[Sequence[Problem]], Sequence[Answer]]
 # The cuts that are searched lie this far through the word's length, from light to heavy.
 _REPRESENTED = np.array([0.25, 0.6, 1.0])
 _WORTH_A_CHANGE = 0.03
-_RUNGS = 25
+_RUNGS, _ALL = 25, slice(None)
 _WEAR = ("limits.vc_m_min.max", LIFE)
 # What a higher speed makes worse, where it is broken already.
 _SPEED_KEYS = (*_WEAR, "f_mm_min", "spindle_curve", "limits.power_kw.max", "limits.n_rpm.max")
@@ -55,7 +55,7 @@ def choose_speeds(words: Sequence[tuple[Workload, float]], search: Search) -> li
 class _Speed:
     def __init__(self, work: Workload, highest_rpm: float) -> None:
         self._work, self._programmed = work, float(work.programmed_rpm[0])
-        self._before = before = work.feeds_at(work.programmed_rpm)
+        self._before = before = Feeds(work, work.programmed_rpm)
         places = np.flatnonzero((before.stated.broken & before.is_real).any(axis=0))
         self._breaks = [before.stated.keys[place] for place in places]
         self._top_rpm = self._fastest(highest_rpm)
@@ -92,7 +92,7 @@ class _Speed:
         for n_rpm in sorted({_round(each) for each in tried if each <= self._top_rpm * 1.0001}):
             if n_rpm == programmed or (n_rpm < programmed and not self._breaks):
                 continue
-            feeds = self._work.feeds_at(np.full(len(self._work.length_mm), n_rpm))
+            feeds = Feeds(self._work, np.full(len(self._work.length_mm), n_rpm))
             score = self._score(feeds)
             is_better = score.broken < was.broken or score.time_min < was.time_min
             if is_better and score < record and (n_rpm < programmed or self._suits(feeds)):
@@ -104,14 +104,19 @@ class _Speed:
         before, ratios = self._before, np.geomspace(1, highest_rpm / self._programmed, _RUNGS)
         if not ratios[-1] > 1:
             return self._programmed
-        harms = np.zeros(_RUNGS, bool)
+        top = _RUNGS - 1
         for trial, spared in ((before.stated, ()), (before.largest, _WEAR)):
-            count = len(trial.even)
-            faster, rows = ratios.repeat(count), np.tile(np.arange(count), _RUNGS)
-            broken = trial.judged(trial.even[rows] * faster, rows, faster)[0].broken
-            broken = broken.reshape(_RUNGS, count, -1)
-            harms |= _harms(trial, broken, (*spared, "avoid_rpm")).any(axis=(1, 2))
-        return self._programmed * float(ratios[~harms].max(initial=1))
+            # Only the cuts that a speed harms need be tried at a lower one.
+            rows, low, rung = np.arange(len(trial.even)), 0, top
+            while low < top:
+                broken = trial.judged(trial.even[rows] * ratios[rung], rows, ratios[rung])[0].broken
+                is_harmed = _harms(trial, broken, (*spared, "avoid_rpm"), rows).any(axis=1)
+                if is_harmed.any():
+                    rows, top = rows[is_harmed], rung - 1
+                else:
+                    low = rung
+                rung = (low + top + 1) // 2
+        return self._programmed * float(ratios[top])
 
     def _suits(self, feeds: Feeds) -> bool:
         """A speed that mends chatter in the stated stock need not do so in the largest."""
@@ -124,14 +129,15 @@ class _Speed:
     def _score(self, feeds: Feeds) -> _Score:
         work, cut = self._work, self._work.stated.cut
         lengths_mm = np.bincount(cut, work.length_mm + 1e-9)
-        times_min = np.bincount(cut, (work.length_mm + 1e-9) / feeds.f_mm_min)
+        times_min = np.bincount(cut, (work.length_mm + 1e-9) / feeds.top[0])
         verdict, costs = feeds.stated.judged(lengths_mm / times_min * (1 - 1e-9))
         broken = int((verdict.broken & feeds.is_real).any(axis=1).sum())
         return _Score(broken, float(costs @ lengths_mm), float(times_min.sum()))
 
 
-def _harms(before: Trial, broken: Mask, spared: Sequence[str]) -> Mask:
-    return broken & (~before.broken | before.is_among(_SPEED_KEYS)) & ~before.is_among(spared)
+def _harms(before: Trial, broken: Mask, spared: Sequence[str], rows: Rows | slice = _ALL) -> Mask:
+    is_worse = ~before.broken[rows] | before.is_among(_SPEED_KEYS)
+    return broken & is_worse & ~before.is_among(spared)
 
 
 def _round(n_rpm: float) -> float:

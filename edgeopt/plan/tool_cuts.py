@@ -66,6 +66,10 @@ class SizedCuts(NamedTuple):
         """By segment."""
         return np.array([each.get(name, 1.0) for each in self.given])[self.cut]
 
+    def take(self, places: Rows) -> "SizedCuts":
+        kept, first, cut = np.unique(self.cut[places], return_index=True, return_inverse=True)
+        return SizedCuts(cut, first, [self.given[at] for at in kept])
+
     def loads(self, tool: Tool, material: Material) -> list[UnitLoads]:
         """By cut."""
         cuts = [*map(Engagement.of, self.given)]
@@ -96,23 +100,32 @@ def sized_cuts(
     return SizedCuts(cut, first, given)
 
 
-def posed_cuts(
-    found: Engagements, met: stocks.Engagement, rows: Rows, machine: Machine, mounted: Mounted
-) -> tuple[SizedCuts, list[Problem | Hold]]:
-    """Each under one S word, with its programmed speed and feed."""
-    moves, move = found.program.moves, found.segments.move[rows]
-    n_rpm, f_mm_min = moves["n_rpm"][move], moves["f_mm_min"][move]
-    if len(np.unique(f_mm_min)) > _MOST_FEEDS:
-        f_mm_min = rounded_up(f_mm_min, 0.1)
-    speed_line = found.program.words["speed_line"][move]
-    cuts = sized_cuts(found, met, rows, mounted, speed_line, n_rpm, f_mm_min, found.trust[rows])
-    cuts.loads(mounted.tool, mounted.material)  # all at once, as each problem will ask for its own
-    machine, ranges = replace(machine, tools={"": mounted.recipe}), mounted.recipe.model.ranges
-    settings = zip(n_rpm[cuts.first].tolist(), f_mm_min[cuts.first].tolist(), strict=True)
-    return cuts, [
-        pose(machine, "cutting", "", covered(given, ranges), Motion(n, f, n, f, False))
-        for (n, f), given in zip(settings, cuts.given, strict=True)
-    ]
+class Poser:
+    """Makes one tool's cuts into problems. Equal cuts get the same one."""
+
+    def __init__(self, found: Engagements, machine: Machine, mounted: Mounted) -> None:
+        self._found, self._mounted = found, mounted
+        self._machine = replace(machine, tools={"": mounted.recipe})
+        self._known: dict[tuple[float, ...], Problem | Hold] = {}
+
+    def posed(self, met: stocks.Engagement, rows: Rows) -> tuple[SizedCuts, list[Problem | Hold]]:
+        """Each under one S word, with its programmed speed and feed."""
+        found, mounted = self._found, self._mounted
+        moves, move = found.program.moves, found.segments.move[rows]
+        n_rpm, f_mm_min = moves["n_rpm"][move], moves["f_mm_min"][move]
+        if len(np.unique(f_mm_min)) > _MOST_FEEDS:
+            f_mm_min = rounded_up(f_mm_min, 0.1)
+        speed_line = found.program.words["speed_line"][move]
+        cuts = sized_cuts(found, met, rows, mounted, speed_line, n_rpm, f_mm_min, found.trust[rows])
+        settings = zip(n_rpm[cuts.first].tolist(), f_mm_min[cuts.first].tolist(), strict=True)
+        keys = [(*it, *given.values()) for it, given in zip(settings, cuts.given, strict=True)]
+        new = {key: it for key, it in zip(keys, cuts.given, strict=True) if key not in self._known}
+        # All at once, as each problem will ask for its own.
+        cuts._replace(given=[*new.values()]).loads(mounted.tool, mounted.material)
+        for key, given in new.items():
+            (n, f), given = key[:2], covered(given, mounted.recipe.model.ranges)
+            self._known[key] = pose(self._machine, "cutting", "", given, Motion(n, f, n, f, False))
+        return cuts, [self._known[key] for key in keys]
 
 
 def rounded_sizes(

@@ -18,14 +18,13 @@ from edgeopt.plan.doubts import Trust
 from edgeopt.plan.engagements import Engagements, Kind
 from edgeopt.plan.facts import real_keys
 from edgeopt.plan.feed_limits import FeedLimits
-from edgeopt.plan.feeds import for_programs
 from edgeopt.plan.proof import Ceilings, proven_load
 from edgeopt.plan.segments import distinct
 from edgeopt.plan.setup import Freedom, Setup
 from edgeopt.plan.speeds import Search, choose_speeds
-from edgeopt.plan.tool_cuts import posed_cuts
+from edgeopt.plan.tool_cuts import Poser
 from edgeopt.plan.top_speed import as_it_reaches, is_speed_free, top_rpm
-from edgeopt.plan.workload import CutSet, Workload
+from edgeopt.plan.workload import CutSet, Feeds, Workload, for_programs
 
 _MOST_SPEED_WORDS = 100  # of one tool. The shorter ones keep their speed
 _MOST_AIR_PER_REV = 4.0
@@ -46,7 +45,8 @@ class ToolWork:
         self._machine, self._learned = for_programs(setup.machine), setup.learned.get(place, {})
         self._predict = setup.models[mounted.recipe.model].predict
         self._real = partial(real_keys, mounted, freedom.keep_to_handbook)
-        cuts, posed = posed_cuts(found, found.engagement[rows], rows, self._machine, mounted)
+        self._poser = Poser(found, self._machine, mounted)
+        cuts, posed = self._poser.posed(found.engagement.take(rows), rows)
         self._loaded = rows, cuts.forces(mounted.tool, mounted.material)
         is_posed = np.array([isinstance(each, Problem) for each in posed], bool)[cuts.cut]
         self._rows, self._held, self._notices = rows[is_posed], rows[~is_posed], list[Notice]()
@@ -73,11 +73,12 @@ class ToolWork:
         most = most.clip(None, min(top_mm_min, self._machine.f_mm_min[1]))
         every.allowed[free] = np.maximum(most, base[free])
         if work:
-            self._feeds = feeds = work.feeds_at(every.n_rpm[rows])
-            is_bound = (feeds.binding >= 0) & ~every.is_fixed[rows]
+            self._feeds = feeds = Feeds(work, every.n_rpm[rows])
+            f_mm_min, binding = feeds.top
+            is_bound = (binding >= 0) & ~every.is_fixed[rows]
             places = np.array([every.key(key) for key in feeds.stated.keys])
-            every.allowed[rows[is_bound]] = feeds.f_mm_min[is_bound]
-            every.binding[rows[is_bound]] = places[feeds.binding[is_bound]]
+            every.allowed[rows[is_bound]] = f_mm_min[is_bound]
+            every.binding[rows[is_bound]] = places[binding[is_bound]]
         np.minimum(every.allowed, base, out=every.allowed, where=every.is_spinning_up)
         return notices
 
@@ -102,7 +103,7 @@ class ToolWork:
             return self._rows, {}
         limits: dict[str, list[Numbers]] = {}
         for cuts in (work.stated, work.largest):
-            table = cuts.trial(work.programmed_rpm, self._predict).cuts
+            table = cuts.at(work.programmed_rpm, self._predict)
             for name in cuts.relaxed.keys() - {STRESS, "vc_m_min"}:
                 ends = table["limits"][cuts.cut, table.columns.limited.index(name)]
                 limits.setdefault(name, []).append(ends[:, int(name != TOOL_LIFE)])
@@ -119,10 +120,10 @@ class ToolWork:
         if not self._work:
             return
         feeds, rows, (cut, problems, *_) = self._feeds, self._rows, self._work.stated
-        keys = feeds.stated.keys
-        is_slowed = np.maximum(f_mm_min[rows], feeds.f_mm_min) < every.base()[rows] * (1 - 1e-6)
-        for key in np.unique(feeds.binding[is_slowed & (feeds.binding >= 0)]):
-            slowed = rows[is_slowed & (feeds.binding == key)]
+        keys, (top_mm_min, binding) = feeds.stated.keys, feeds.top
+        is_slowed = np.maximum(f_mm_min[rows], top_mm_min) < every.base()[rows] * (1 - 1e-6)
+        for key in np.unique(binding[is_slowed & (binding >= 0)]):
+            slowed = rows[is_slowed & (binding == key)]
             percent = 100 * (1 - (f_mm_min / every.base())[slowed].min())
             detail = f"the feed is lowered by up to {percent:.0f} %, to keep "
             detail += limit_words(problems[0], keys[key])
@@ -141,15 +142,15 @@ class ToolWork:
 
     def _workload(self, ceilings: Ceilings, posed: Sequence[Problem | Hold], cut: Rows) -> Workload:
         found, rows, (tool, recipe, _) = self._found, self._rows, self.mounted
-        met, stated = found.largest.met[rows], found.engagement[rows]
-        met["diameter_mm"] = stated["diameter_mm"]
+        met, stated = found.largest.met.take(rows), found.engagement
+        met["diameter_mm"] = stated["diameter_mm"][rows]
         if tool.is_mill or tool.type == "turning":  # no cut is deeper than the edge is long
             met["ap_mm"] = met["ap_mm"].clip(0, tool.flute_length_mm)
-        cuts, bounding = posed_cuts(found, met, rows, self._machine, self.mounted)
+        cuts, bounding = self._poser.posed(met, rows)
         is_beyond = np.array([isinstance(each, Hold) for each in bounding])[cuts.cut]
         ceilings.lower(rows[is_beyond], 1, "coverage")
-        largest_cut = np.where(is_beyond, len(bounding) + cut, cuts.cut)
-        sets = [self._cut_set(posed, cut), self._cut_set([*bounding, *posed], largest_cut)]
+        largest_cut = np.where(is_beyond, cut, len(posed) + cuts.cut)
+        sets = self._cut_sets([*posed, *bounding], cut, largest_cut)
         if recipe.is_tool:
             sets = self._relaxed(sets, ceilings.operation[rows])
         n_rpm = found.column("n_rpm")[rows]
@@ -157,13 +158,21 @@ class ToolWork:
         ceiling, predict = ceilings.chip[rows], self._predict
         return Workload(sets[0], sets[1], length_mm, n_rpm, f_mm_rev, ceiling, predict, self._real)
 
-    def _cut_set(self, posed: Sequence[Any], cut: Rows) -> CutSet:
-        kept, first, cut = np.unique(cut, return_index=True, return_inverse=True)
-        problems = [posed[at] for at in kept]
-        for problem in problems:
+    def _cut_sets(self, posed: Sequence[Any], *cuts: Rows) -> list[CutSet]:
+        """Most cuts are the same in both stocks, and are made into a row of a batch only once."""
+        used = np.flatnonzero(np.bincount(np.concatenate(cuts))).tolist()
+        once, sets = {id(posed[at]): posed[at] for at in used}, []
+        for problem in once.values():
             problem.corrections = self._learned
-        is_sure = self._found.trust[self._rows[first]] == Trust.FULL
-        return CutSet(cut, problems, {}, is_sure, Cuts.of(problems, self._predict))
+        batch = Cuts.of([*once.values()], self._predict)
+        row_of = {key: row for row, key in enumerate(once)}
+        for cut in cuts:
+            kept, first, cut = np.unique(cut, return_index=True, return_inverse=True)
+            problems = [posed[at] for at in kept]
+            is_sure = self._found.trust[self._rows[first]] == Trust.FULL
+            its = batch.take(np.array([row_of[id(each)] for each in problems]))
+            sets.append(CutSet(cut, problems, {}, is_sure, its))
+        return sets
 
     def _relaxed(self, sets: Sequence[CutSet], operation: Rows) -> list[CutSet]:
         """The program is believed over the handbook.
@@ -176,7 +185,7 @@ class ToolWork:
         keys = f"limits.{feed}.max", "limits.vc_m_min.max", f"limits.{TOOL_LIFE}.min"
         [is_real] = self._real(keys, np.ones(1, bool))
         names = [key.split(".")[1] for key, real in zip(keys, is_real, strict=True) if not real]
-        ratios = [_over_limits(each.batch(self._predict), names) for each in sets]
+        ratios = [_over_limits(each.batch, names) for each in sets]
         length_mm, count = self._found.segments.length_mm[self._rows], operation.max() + 1
         for name, own in ratios[0].items():
             proven = proven_load(own[sets[0].cut], operation, length_mm, tool, count)[operation]

@@ -81,7 +81,8 @@ def top_rpm(
         made.append(({MATERIAL: recipe.given[MATERIAL], **slot}, 1e-9))
         highest.append(mechanics.cut(made[-1][0]).most_rpm)
     is_told = tool.maker or "vc_m_min" in recipe.limits or "substrate" not in tool.assumed
-    if not is_told and material.group != "wood":  # in wood, HSS knives run faster than any router
+    # In wood, HSS knives run faster than any router.
+    if not is_told and material.group != "wood" and min(highest) > programmed_rpm:
         as_hss = replace(mechanics, tool=replace(tool, substrate="hss"))
         hss = [(as_hss.cut(given), f_mm_rev) for given, f_mm_rev in made]
         hss_rpm = min(cut.most_rpm for cut, _ in hss)

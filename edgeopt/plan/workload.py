@@ -5,20 +5,30 @@ The stated stock alone may slow a cut, and only for a real limit. A raise must s
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Mask, Numbers, Predictor, Rows
+from edgeopt.cutting.guard import Verdict, judge
+from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.quantities import MATERIAL
-from edgeopt.plan.facts import real_keys
-from edgeopt.plan.feeds import RelaxedLimits, Trial, at_speed, for_programs
+from edgeopt.cutting.shop import Machine
+from edgeopt.plan.facts import LIFE, THIN_CHIP, real_keys
+from edgeopt.plan.ladder import NO_LIMIT, OBJECTIVE, Ladder
 from edgeopt.plan.segments import distinct
 from edgeopt.plan.setup import Mounted
 
-_CEILING_STEP = 0.02
+_CEILING_STEP, _HIGHER_RUNGS = 0.02, 5
+_LOWER = 2.0 ** np.arange(-5, 0.1, 0.5)  # times the feed that keeps the programmed chip
+
+
+def for_programs(machine: Machine) -> Machine:
+    """The ranges of the override knobs bound live advice, and no program."""
+    anything = 1e-6, 1e9
+    return replace(machine, spindle_override_percent=anything, feed_override_percent=anything)
 
 
 class CutSet(NamedTuple):
@@ -26,38 +36,112 @@ class CutSet(NamedTuple):
 
     cut: Rows
     problems: Sequence[Problem]
-    relaxed: RelaxedLimits
+    relaxed: dict[str, Numbers]  # for a limit's name, the factor by which each cut may pass it
     is_sure: Mask
-    programmed: Cuts | None = None  # the problems as a batch, which takes long to make
+    programmed: Cuts | None  # the problems as a batch, which takes long to make
 
     def take(self, places: Rows) -> "CutSet":
         kept, cut = np.unique(self.cut[places], return_inverse=True)
         relaxed = {name: factors[kept] for name, factors in self.relaxed.items()}
         problems = [self.problems[at] for at in kept]
-        batch = self.programmed.take(kept) if self.programmed else None
-        return CutSet(cut, problems, relaxed, self.is_sure[kept], batch)
+        return CutSet(cut, problems, relaxed, self.is_sure[kept], self.batch.take(kept))
 
-    def batch(self, predict: Predictor) -> Cuts:
-        return self.programmed or Cuts.of(self.problems, predict)
+    @property
+    def batch(self) -> Cuts:
+        assert self.programmed, "these cuts have not been given a model"
+        return self.programmed
 
-    def trial(self, n_rpm: Numbers, predict: Predictor) -> Trial:
-        """`n_rpm` is by segment."""
-        speeds = np.empty(len(self.problems))
+    def at(self, n_rpm: Numbers, predict: Predictor) -> Cuts:
+        """With the programmed chips and the relaxed limits. `n_rpm` is by segment."""
+        cuts, speeds = self.batch.take(np.arange(len(self.problems))), np.empty(len(self.problems))
         speeds[self.cut] = n_rpm
-        if self.programmed and np.array_equal(speeds, self.programmed["current"][:, 0]):
-            return Trial(self.programmed.take(np.arange(len(speeds))), self.relaxed)
-        problems = list(map(at_speed, self.problems, speeds.tolist()))
-        return Trial(Cuts.of(problems, predict), self.relaxed)
+        if (speeds != cuts["current"][:, 0]).any():
+            cuts["current"][:] = cuts["programmed"] * (speeds / cuts["programmed"][:, 0])[:, None]
+            cuts["current"][:, 0] = speeds
+            if (cutter := self.problems[0].recipe.cutter) and cutter.tool.modes:  # its lobes follow
+                cuts = Cuts.of([*map(_running, self.problems, cuts["current"].tolist())], predict)
+        for name, factors in self.relaxed.items():
+            limits = cuts["limits"][:, cuts.columns.limited.index(name)]
+            limits[:, int(name != TOOL_LIFE)] *= 1 / factors if name == TOOL_LIFE else factors
+        return cuts
 
 
-class Feeds(NamedTuple):
-    """By segment. `binding` is a place in the trials' keys, or -1 where the ceiling binds."""
+def _running(problem: Problem, point: Sequence[float]) -> Problem:
+    assert problem.motion
+    return replace(problem, motion=problem.motion._replace(n_rpm=point[0], f_mm_min=point[1]))
 
-    f_mm_min: Numbers
-    binding: Rows
-    stated: Trial
-    largest: Trial
-    is_real: Mask  # by stated cut and key
+
+class Trial:
+    """Cuts of one tool, each at one speed.
+
+    `even` is the feed that keeps the programmed chip, and `broken` has what that breaks.
+    """
+
+    def __init__(self, cuts: Cuts) -> None:
+        self.cuts, self.even = cuts, cuts["current"][:, 1]
+        verdict = self.judged(self.even)[0]
+        self.keys, self.broken = (*verdict.keys, OBJECTIVE), verdict.broken
+
+    def judged(
+        self, f_mm_min: Numbers, rows: Rows | None = None, faster: Numbers | float = 1.0
+    ) -> tuple[Verdict, Numbers]:
+        """The guard's verdict, and the objective's cost. `faster` is a factor on the speed."""
+        cuts = self.cuts if rows is None else self.cuts.take(rows)
+        settings = cuts.running(np.column_stack([cuts["current"][:, 0] * faster, f_mm_min]))
+        forecasts = cuts.forecast(settings)
+        return judge(cuts, settings, forecasts, step_applies=False), cuts.cost(settings, forecasts)
+
+    def is_among(self, keys: object) -> Mask:
+        return np.array([key in keys for key in self.keys[:-1]])  # type: ignore[operator]
+
+    def top(self, rows: Rows, ratios: Numbers, counts: Any = True) -> tuple[Numbers, Rows]:
+        """By cut, the top feed and its key. Infinite but for those `rows` that a limit holds.
+
+        They are tried at these `ratios` to the even feed.
+        """
+        f_mm_min, binding = np.full(len(self.even), np.inf), np.full(len(self.even), NO_LIMIT)
+        if len(rows):
+            cuts = self.cuts.take(rows)
+            even = 100 * self.even[rows] / cuts["programmed"][:, 1]
+            slowest = np.minimum(cuts["f_mm_min"][:, 0] / self.even[rows], 1)
+            rungs = np.maximum(ratios[:, None], slowest) * even
+            percent, binding[rows], _ = Ladder(cuts, even, rungs).top(counts)
+            f_mm_min[rows] = self.even[rows] * (percent / even)
+        return np.where(binding == NO_LIMIT, np.inf, f_mm_min), binding
+
+
+class Feeds:
+    """A workload's cuts at one speed for each segment."""
+
+    def __init__(self, work: "Workload", n_rpm: Numbers) -> None:
+        self._work, self._base = work, work.f_mm_rev * n_rpm
+        self.stated = Trial(work.stated.at(n_rpm, work.predict))
+        self.largest = Trial(work.largest.at(n_rpm, work.predict))
+        self.is_real = work.real_keys(self.stated.keys[:-1], work.stated.is_sure)  # by cut and key
+
+    @cached_property
+    def top(self) -> tuple[Numbers, Rows]:
+        """By segment, the feed and a place in the trials' keys, or NO_LIMIT at the ceiling."""
+        work, base, stated = self._work, self._base, self.stated
+        f_mm_min, binding = base * work.ceiling, np.full(len(base), NO_LIMIT)
+
+        def lower(most: Numbers, keys: Rows) -> None:
+            is_lower = most < f_mm_min * (1 - 1e-9)
+            f_mm_min[is_lower], binding[is_lower] = most[is_lower], keys[is_lower]
+
+        higher = np.geomspace(1, work.ceiling.max(), _HIGHER_RUNGS)
+        for trial, cut in ((stated, work.stated.cut), (self.largest, work.largest.cut)):
+            past = trial.broken & ~trial.is_among(THIN_CHIP)
+            is_past, may_rise = past.any(axis=1), np.bincount(cut, f_mm_min > base) > 0
+            most, keys = trial.top(np.flatnonzero(may_rise & ~is_past), higher)
+            most[is_past], keys[is_past] = 0, past[is_past].argmax(axis=1)
+            lower(np.maximum(most[cut], base), keys[cut])
+        rows = np.flatnonzero((stated.broken & self.is_real).any(axis=1))
+        # A speed that is too high for the tool's life takes no less than half the feed.
+        counts = self.is_real[rows] & ~((_LOWER <= 0.5)[:, None, None] & stated.is_among([LIFE]))
+        most, keys = stated.top(rows, _LOWER, counts)
+        lower(np.where(most < stated.even, most, np.inf)[work.stated.cut], keys[work.stated.cut])
+        return f_mm_min, binding
 
 
 @dataclass(frozen=True)
@@ -86,25 +170,6 @@ class Workload:
         first, place = distinct(self.stated.cut, self.largest.cut, self.f_mm_rev, ceiling)
         lengths_mm = np.bincount(place, self.length_mm).astype(float)
         return replace(self.take(first), length_mm=lengths_mm, ceiling=ceiling[first])
-
-    def feeds_at(self, n_rpm: Numbers) -> Feeds:
-        sets = self.stated, self.largest
-        stated, largest = trials = [each.trial(n_rpm, self.predict) for each in sets]
-        base = self.f_mm_rev * n_rpm
-        f_mm_min, binding = base * self.ceiling, np.full(len(base), -1)
-
-        def lower(most: Numbers, keys: Rows) -> None:
-            is_lower = most < f_mm_min * (1 - 1e-9)
-            f_mm_min[is_lower], binding[is_lower] = most[is_lower], keys[is_lower]
-
-        if (most := float(self.ceiling.max())) > 1:
-            for trial, each in zip(trials, sets, strict=True):
-                best = trial.raised(most)
-                lower(np.maximum(best.f_mm_min[each.cut], base), best.binding[each.cut])
-        is_real = self.real_keys(stated.keys[:-1], self.stated.is_sure)
-        best = stated.slowed(is_real)
-        lower(best.f_mm_min[self.stated.cut], best.binding[self.stated.cut])
-        return Feeds(f_mm_min, binding, stated, largest, is_real)
 
 
 class SpeedCuts(NamedTuple):
@@ -135,10 +200,11 @@ class SpeedCuts(NamedTuple):
             given = {**problem.given, **{name: base.given[name] for name in wear}}
             return Problem(machine, mounted.recipe, given, problem.motion, None, base.corrections)
 
-        stated, largest = (
-            each._replace(problems=[*map(now, each.problems)])
-            for each in (self.work.stated, self.work.largest)
-        )
+        def posed(cuts: CutSet) -> CutSet:
+            problems = [*map(now, cuts.problems)]
+            return cuts._replace(problems=problems, programmed=Cuts.of(problems, predict))
+
+        stated, largest = posed(self.work.stated), posed(self.work.largest)
         real = partial(real_keys, mounted, False)
         return replace(self.work, stated=stated, largest=largest, predict=predict, real_keys=real)
 
