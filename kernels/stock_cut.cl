@@ -64,11 +64,12 @@ INLINE floats cut_block(Sweep s, Cutter c, Place p, floats height, float bottom,
         floats half_chord = roots(c.radius * c.radius - p.across * p.across);
         floats enters = within(p.along - half_chord, 0.0f, s.length);
         floats leaves = within(p.along + half_chord, 0.0f, s.length);
-        floats travel = travel_when_lowest(s, c, p.along, p.across, half_chord, enters, leaves);
+        floats travel =
+            travel_when_lowest(s, c, p.along, p.across, half_chord, enters, leaves, is_cut);
         touch_squared = (travel - p.along) * (travel - p.along) + p.across * p.across;
         first_tip = tip = s.z + s.slope * travel;
         surface = tip + rises(c, touch_squared);
-        if (!is_flat(c))
+        if (!is_flat(c) && c.is_measured && lane_bits(is_cut & (height > surface)))
             first_tip = tip_at_first_touch(s, c, p.along, p.across, height, enters, travel);
     }
     surface = whole_steps(surface);
@@ -221,6 +222,18 @@ INLINE void find_top(Relief *relief) {
     relief->top = highest(tops) > 0 ? highest(tops) : -FAR;
 }
 
+/* As `cut_block` does under the flat of a tool. */
+INLINE void level(Relief *relief, float surface) {
+    floats stepped = whole_steps((floats)surface), after = stepped > relief->bottom ? stepped : 0.0f;
+    for (int block = 0; block < BLOCKS; block++) {
+        floats height = relief->heights[block];
+        ints is_cut = (height > larger(surface, relief->bottom) + THINNEST)
+                    & (height - stepped > THINNEST);
+        set_block(relief, block, is_cut ? after : height);
+    }
+    find_top(relief);
+}
+
 INLINE bool is_same(const Relief *a, const Relief *b) {
     if (!a->stocks || !b->stocks || a->top != b->top) return false;
     for (int block = 0; block < BLOCKS; block++)
@@ -302,22 +315,21 @@ __kernel void cut_stock(MAP, int own_tiles, int outer, int stocks, __global cons
              segments_to_try(boxes, flags, here, group, count, patch.box, top, reach)) {
         bool may_cut_any = top > sweeps[index].lowest + THINNEST, has_changed = false;
         if (!may_cut_any && (flags[index] & here) == here) continue;
-        Sweep s = sweeps[index];
-        Cutter c = cutters[s.tool];
-        bool parts = s.lowest < highest_bottom + THINNEST || (s.probes && s.probes != all);
+        float lowest = sweeps[index].lowest;
+        uint probes = sweeps[index].probes;
+        bool parts = lowest < highest_bottom + THINNEST || (probes && probes != all);
         if (may_cut_any && parts) take_apart(reliefs), has_changed = true;
         #pragma nounroll
         for (int stock = 0; stock < STOCKS; stock++) {
             Relief *relief = reliefs + stock;
             uint its = relief->stocks;
-            if (!its || relief->top + reach < s.lowest) continue;
+            if (!its || relief->top + reach < lowest) continue;
+            Sweep s = sweeps[index]; /* here, or the compiler does all tools' sums before the loop */
+            Cutter c = cutters[s.tool];
             bool may_cut = relief->top > s.lowest + THINNEST, removes = !(s.probes & its);
             /* On a small tool's map, most of a large one's work is this. Every point is cut alike. */
             if (BLOCKS > 1 && may_cut && !c.is_measured && removes && lies_under_flat(s, c, patch.box)) {
-                for (int block = 0; block < BLOCKS; block++)
-                    set_block(relief, block, cut_block(s, c, (Place){0}, relief->heights[block],
-                                                       relief->bottom, cell, alarm, 0, 0));
-                find_top(relief), has_changed = true;
+                level(relief, s.lowest + rise(c, 0)), has_changed = true;
                 continue;
             }
             uint blocks = may_cut ? blocks_within_reach(s, c, middles, relief, cell, 0, -THINNEST / 2) : 0;

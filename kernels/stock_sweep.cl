@@ -112,28 +112,37 @@ INLINE ints ball_passes_under(Sweep s, Cutter c, floats along, floats across, fl
     return past * past + across * across + over * over < c.radius * c.radius;
 }
 
-/* The travel, between `enters` and `leaves`, at which the tool is lowest over each point. */
+/* Whether the tool's surface over each point still falls downhill of this travel. */
+INLINE ints still_falls(Sweep s, Cutter c, floats along, floats across, floats travel) {
+    floats past = travel - along, distance_squared = past * past + across * across;
+    floats out = roots(distance_squared) - c.flat_radius;
+    floats up = c.corner > 0 ? out * past : c.cone_slope * past;
+    floats run_squared = c.corner > 0 ? c.corner * c.corner - out * out : (floats)1.0f;
+    return (past * s.slope > 0.0f) | (out < 0.0f)
+         | (up * up < (s.slope * s.slope) * distance_squared * run_squared);
+}
+
+/* The travel, between `enters` and `leaves`, at which the tool is lowest over each `wanted` point. */
 INLINE floats travel_when_lowest(Sweep s, Cutter c, floats along, floats across, floats half_chord,
-                                 floats enters, floats leaves) {
+                                 floats enters, floats leaves, ints wanted) {
     floats uphill = s.slope < 0 ? enters : leaves, downhill = s.slope < 0 ? leaves : enters;
     if (is_flat(c)) return downhill;
     if (is_ball(c)) {
         floats tangent = along - half_chord * (s.slope * s.cosine);
         return at_most(at_least(tangent, enters), leaves);
     }
-    /* The height is convex in the travel, so halve towards where the tool's slope is the path's. */
+    /* The height is convex in the travel. Mostly it is lowest at an end. */
+    ints is_last = still_falls(s, c, along, across, downhill);
+    ints is_between = still_falls(s, c, along, across, uphill) & !is_last;
+    floats end = is_last ? downhill : uphill;
+    if (!lane_bits(is_between & wanted)) return end;
     for (int i = 0; i < 10; i++) {
-        floats middle = 0.5f * (uphill + downhill), past = middle - along;
-        floats distance_squared = past * past + across * across;
-        floats out = roots(distance_squared) - c.flat_radius;
-        floats up = c.corner > 0 ? out * past : c.cone_slope * past;
-        floats run_squared = c.corner > 0 ? c.corner * c.corner - out * out : (floats)1.0f;
-        ints still_falls = (past * s.slope > 0.0f) | (out < 0.0f)
-                         | (up * up < (s.slope * s.slope) * distance_squared * run_squared);
-        uphill = still_falls ? middle : uphill;
-        downhill = still_falls ? downhill : middle;
+        floats middle = 0.5f * (uphill + downhill);
+        ints falls = still_falls(s, c, along, across, middle);
+        uphill = falls ? middle : uphill;
+        downhill = falls ? downhill : middle;
     }
-    return downhill;
+    return is_between ? downhill : end;
 }
 
 /* The tip's height when the tool first touches each point's top, or a little less. */

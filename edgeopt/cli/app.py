@@ -77,6 +77,7 @@ def _options(version: Annotated[bool, typer.Option("--version")] = False) -> Non
 def main() -> None:
     # Our matrices are small, and idle threads of BLAS spin on the cores that kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would read every installed package
     gc.set_threshold(20_000)  # imports make many objects, and next to no garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels may not fit the locale

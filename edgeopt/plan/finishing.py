@@ -90,19 +90,20 @@ def _leaves_surfaces(
     left: HeightMap, start: Numbers, end: Numbers, tool: Tool
 ) -> tuple[Mask, Mask]:
     """Whether a wall stands beside each segment in the end, and whether its floor remains."""
-    (centre, sideways), tip_mm = middles_and_lefts(start, end), (start[:, 2] + end[:, 2]) / 2
-
-    def heights_mm(offset_mm: float) -> Any:
-        x, y = centre.real + sideways.real * offset_mm, centre.imag + sideways.imag * offset_mm
-        return left.heights_at(x, y)
-
-    radius_mm = tool.diameter_mm / 2
+    middle, radius_mm = (start + end) / 2, tool.diameter_mm / 2
     beside_mm, flat_mm = radius_mm + 1.5 * left.cell_for(tool), radius_mm - tool.corner_radius_mm
-    is_wall = np.maximum(heights_mm(beside_mm), heights_mm(-beside_mm)) > tip_mm + _SAME_MM
-    floors = [
-        heights_mm(share * flat_mm) > tip_mm - _SAME_MM for share in (-0.8, -0.4, 0, 0.4, 0.8)
-    ]
-    return is_wall, np.any(floors, axis=0)
+    top_mm = left.highest_near(middle[:, 0], middle[:, 1], beside_mm)
+    rows = np.flatnonzero(top_mm > middle[:, 2] - _SAME_MM)  # round most roughing, all is gone
+    centre, sideways = middles_and_lefts(start.take(rows, axis=0), end.take(rows, axis=0))
+
+    def highest_mm(*offsets_mm: float) -> Any:
+        points = (centre + sideways * offset_mm for offset_mm in offsets_mm)
+        return np.max([left.heights_at(each.real, each.imag) for each in points], axis=0)
+
+    (is_wall, is_floor), tip_mm = np.zeros((2, len(start)), bool), middle[rows, 2]
+    is_wall[rows] = highest_mm(beside_mm, -beside_mm) > tip_mm + _SAME_MM
+    is_floor[rows] = highest_mm(*np.linspace(-0.8, 0.8, 5) * flat_mm) > tip_mm - _SAME_MM
+    return is_wall, is_floor
 
 
 def _leaves_profile(left: Profile, middle: Numbers) -> Mask:

@@ -25,7 +25,7 @@ from edgeopt.plan.tool_cuts import SizedCuts, sized_cuts
 # one kind of cut and another.
 FORCE_SHARE = 0.92
 _PROOF_DIAMETERS, _PROOF_MM = 0.5, 5.0  # a load counts once the tool has borne it this far
-_MAY_PROVE = 0.7  # of that load. With other flutes, a cut that is so heavy may be the heaviest
+_MAY_PROVE = 0.8  # of that load. With other flutes, a cut that is so heavy may be the heaviest
 _MAIN_SHARE = 0.1  # a tool's usual feed is the highest at which it removes so much of its volume
 _SET_LOWER = 0.9  # of the usual feed. Between the two, the room fades
 _LONGEST_SPIN_UP_S = 10.0
@@ -140,7 +140,9 @@ def _proven_chips(
 
     # Leaving the lighter cuts out can only prove less.
     forces_n, proven_n = borne_n(mounted.tool, light, np.arange(len(sure)))
-    some = np.flatnonzero(forces_n >= _MAY_PROVE * proven_n[operation[sure]])
+    may_prove = forces_n >= _MAY_PROVE * proven_n[operation[sure]]
+    if not len(some := np.flatnonzero(may_prove & np.isin(operation[sure], operation[raised]))):
+        return np.ones(len(raised))
     light, feeds = light.take(some), []
     for tool in _tools_that_fit(mounted):
         proven_n = borne_n(tool, light, some)[1][operation[raised]]

@@ -21,7 +21,7 @@ _THINNED_DIAMETERS = 6  # a first block keeps its F while the spindle starts, an
 # Times the handbook's speed for HSS: up to the first a cutter may be HSS, and from the second not.
 _SURELY_CARBIDE = 1.3, 2.0
 _HOLDER = np.outer([0.6, 1.0], np.exp(0.25j * np.pi * np.arange(8))).ravel()  # in diameters
-_MOST_SAMPLES = 20_000
+_MOST_SAMPLES, _FIRST_SAMPLE = 20_000, 40
 
 
 def as_it_reaches(found: Engagements, rows: Rows, mounted: Mounted) -> Mounted:
@@ -32,9 +32,14 @@ def as_it_reaches(found: Engagements, rows: Rows, mounted: Mounted) -> Mounted:
     rows = rows[found.trust[rows] == Trust.FULL]
     depth_mm = float(found.engagement["contact_high_mm"][rows].max(initial=0))
     tips = found.segments.end[rows[:: len(rows) // _MOST_SAMPLES + 1]]
-    around = (tips[:, :2] @ [1, 1j])[:, None] + _HOLDER * tool.diameter_mm
-    walls_mm = found.left.heights_at(around.real, around.imag) - tips[:, 2:]
-    reach_mm = round(max(depth_mm, float(walls_mm.max(initial=0))), 2)
+    left, reach_mm = found.left, depth_mm
+    most_mm = left.highest_near(tips[:, 0], tips[:, 1], tool.diameter_mm) - tips[:, 2]
+    for every in (_FIRST_SAMPLE, 1):  # a few show how high a wall must be to matter
+        some = tips[np.flatnonzero(most_mm > max(reach_mm, tool.stickout_mm - 0.01))[::every]]
+        around = (some[:, :2] @ [1, 1j])[:, None] + _HOLDER * tool.diameter_mm
+        walls_mm = left.heights_at(around.real, around.imag) - some[:, 2:]
+        reach_mm = float(walls_mm.max(initial=reach_mm))
+    reach_mm = round(reach_mm, 2)
     if "flute_length_mm" in tool.assumed:
         tool = replace(tool, flute_length_mm=max(tool.flute_length_mm, round(depth_mm + 0.005, 2)))
     if reach_mm > tool.stickout_mm:

@@ -62,9 +62,10 @@ class Detail:
         """Puts its own heights in place of these, where it has any."""
         rows, columns = (TILE * size for size in self._tiles.shape)
         row, column, is_on = _cells_at(x, y, self.cell_mm, rows, columns)
-        tile = self._tiles[row // TILE, column // TILE]
-        is_on &= tile >= 0
-        heights_mm[is_on] = self.heights_mm[tile[is_on], row[is_on] % TILE, column[is_on] % TILE]
+        tile = self._tiles.take(row // TILE * self._tiles.shape[1] + column // TILE)
+        on = np.flatnonzero(is_on & (tile >= 0))
+        cell = (tile.take(on) * TILE + row.take(on) % TILE) * TILE + column.take(on) % TILE
+        heights_mm.put(on, self.heights_mm.take(cell))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +96,9 @@ class HeightMap:
         heights = self.heights_mm.take(row * columns + column) * is_on
         for detail in self.details:
             detail.refine(heights, x, y)
-        return np.where(heights > 0, heights + np.float64(self.bounds.z0), -np.inf)
+        z: Floats = np.add(heights, self.bounds.z0, dtype=float)
+        z[heights <= 0] = -np.inf
+        return z
 
     def highest_near(self, x: Floats, y: Floats, reach_mm: float) -> Floats:
         """A z that `heights_at` does not pass within `reach_mm` of each point. It is quick."""

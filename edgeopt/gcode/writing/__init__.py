@@ -78,17 +78,13 @@ def _write_feeds(text: Text, program: Program, pieces: Pieces) -> None:
     restored = {line: left[number] for line, number in program.checkpoints if number in left}
     for line, word in (restored | by(lines, is_wrong & is_fixed, feed)).items():
         text.add_feed_line(line, word)
-    new = by(lines, is_wrong & ~is_fixed, feed)
+    is_restart = np.zeros(len(at), bool)
     if is_changed.any():
         # Where the first move cannot take an F, the first that can does.
-        is_restart = np.zeros(len(at), bool)
         entries = (program.words["is_restart"][at] & ~follows_piece).cumsum()
         is_restart[~is_fixed] = np.diff(entries[~is_fixed], prepend=0) > 0
         is_restart &= (until == 1) & ~is_wrong
-        restated = by(lines, is_restart, feed)
-        new = {line: word for line, word in restated.items() if not text.has_feed(line)} | new
-    for line, word in new.items():
-        text.set_feed(line, word)
+    text.set_feeds(by(lines, is_wrong & ~is_fixed, feed), by(lines, is_restart, feed))
 
 
 def _write_splits(text: Text, program: Program, pieces: Pieces) -> None:

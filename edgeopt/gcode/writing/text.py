@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from operator import itemgetter
 
 from edgeopt.gcode.reading import Program
@@ -61,10 +62,18 @@ class Text:
         if word := self._find(b"S", line):
             self._replace(line, *word.span(2), b"%d" % speed + tail_of(word[2]))
 
-    def has_feed(self, line: int) -> bool:
-        return self._find(b"F", line) is not None
+    def set_feeds(self, feeds: Mapping[int, Feed], unless_stated: Mapping[int, Feed]) -> None:
+        """By line. Those `unless_stated` go only where there is no F yet."""
+        code, starts, style = self._code, self._starts, self._style
+        for line, feed in {**unless_stated, **feeds}.items():
+            words = code[(start := starts[line - 1]) : starts[line]]
+            if len(words) <= SHORT_LINE and b"F" not in words and not self._is_klartext:  # most
+                end = start + len(words.rstrip())
+                self._patches.append((end, end, style.space + style.f + style.feed(feed)))
+            elif line in feeds or not self._find(b"F", line):
+                self._set_feed(line, feed)
 
-    def set_feed(self, line: int, feed: Feed) -> None:
+    def _set_feed(self, line: int, feed: Feed) -> None:
         start, stop = self._starts[line - 1], self._starts[line]
         text = self._style.feed(feed)
         if word := self._find(b"F", line):
