@@ -3,7 +3,7 @@
  * Defined before this file, from the net's shape:
  *   WEIGHTS, VALUES, FIRST_OUTPUT  sizes, and where the outputs end up among the values
  *   NET_FOLDS                      what is worked into the weights once a job, in order
- *   NET_STEPS                      INPUT, CHAIN, AFTER_CHAIN and DENSE steps, in order
+ *   NET_STEPS                      INPUT, CHAIN, AFTER_CHAIN, DENSE and UNIT steps, in order
  * and from the layout: TILE, the sums kept in registers at once, and UNROLL_NET.
  *
  * A matrix is stored one source value a row. Rows of three or more are padded to four floats. */
@@ -61,6 +61,9 @@
 #define AFTER_CHAIN DENSE
 #endif
 
+/* One unit of a layer that is mostly zeros. */
+#define UNIT(target, sum, formula) { floats z = sum; values[target] = formula; }
+
 #define INPUT(target, column, basis) values[target] = job->factors[column] * setting.basis;
 
 /* A work-item keeps to its own columns, so the folds need no barrier between them. */
@@ -70,6 +73,14 @@
 #define FOLD(width, matrix, bias) \
     OWN_COLUMNS(width) \
         for (int i = 0; i < INPUTS; i++) weights[bias + j] += job->factors[i] * AT(matrix, width, i, j);
+
+/* A unit that reads nothing else is worked out once, and its value takes the place of its bias. */
+#define FOLD_UNIT(column, bias, formula) \
+    if (column % WORKERS == WORKER) { \
+        floats z = weights[bias + column]; \
+        FloatLanes value = {formula}; \
+        weights[bias + column] = value.lane[0]; \
+    }
 
 /* The weights on both sides of a bare_tanh make it a tanh. */
 #define INTO_TANH(rows, width, matrix) \

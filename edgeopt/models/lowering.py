@@ -61,6 +61,12 @@ class Tensor:
 
 
 def lower(model: Model) -> PackedNet:
+    # A tool's net is mostly zeros, which no training moves. Another's zeros must not set its shape.
+    bases, skips_zeros = [basis_of(name) for name in model.facts.inputs], bool(model.facts.usual)
+    return pack(layers_of(model), bases, skips_zeros)
+
+
+def layers_of(model: Model) -> list[Layer]:
     proto = onnx.load_model_from_string(model.graph)
     tracer = _Tracer(proto)
     fed = Affine({MODEL_INPUT: np.diag(model.input_scale)}, -model.input_offset * model.input_scale)
@@ -81,8 +87,7 @@ def lower(model: Model) -> PackedNet:
     result = tracer.joined(outputs)
     if len(result.bias) != model.facts.width:
         raise NotLowerable("its output is not one row for each row of input")
-    bases = [basis_of(name) for name in model.facts.inputs]
-    return pack([*tracer.layers, Layer(result, IDENTITY)], bases)
+    return [*tracer.layers, Layer(result, IDENTITY)]
 
 
 class _Tracer:

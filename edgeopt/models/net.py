@@ -71,7 +71,7 @@ class _Dense(NamedTuple):
     formula: str
 
 
-def pack(layers: Sequence[Layer], bases: Sequence[Basis]) -> PackedNet:
+def pack(layers: Sequence[Layer], bases: Sequence[Basis], skips_zeros: bool = False) -> PackedNet:
     """Lays out the weights as one buffer, and lists the steps that read it."""
     chunks: list[Floats] = []
 
@@ -81,14 +81,15 @@ def pack(layers: Sequence[Layer], bases: Sequence[Basis]) -> PackedNet:
         chunks.append(np.pad(rows.ravel(), (0, -rows.size % 4)))
         return at
 
+    skips_zeros &= not _starts_with_chain(layers)
     fixed = np.array([basis is Basis.FIXED for basis in bases])
     varying = np.flatnonzero(~fixed).tolist()
-    folds, products = [], []
+    folds, products = list[str](), list[_Dense | str]()
     first_value, values = {MODEL_INPUT: 0}, len(varying)
     for index, (sums, formula) in enumerate(layers):
         width, bias_at = len(sums.bias), store(sums.bias[None])
         first_value[index] = values
-        own: list[_Dense] = []
+        own, terms = list[_Dense](), [list[str]() for _ in range(width)]
         for source, matrix in sorted(sums.matrices.items()):
             if source == MODEL_INPUT:
                 folds.append(_call("FOLD", width, store(matrix * fixed[:, None]), bias_at))
@@ -96,22 +97,37 @@ def pack(layers: Sequence[Layer], bases: Sequence[Basis]) -> PackedNet:
             rows, matrix_at = len(matrix), store(matrix)
             if source != MODEL_INPUT and layers[source].formula == TANH:
                 folds.append(_call("FROM_TANH", rows, width, matrix_at, bias_at))
+            for row, unit in np.argwhere(matrix).tolist() if skips_zeros else ():
+                at = _call("AT", matrix_at, width, row, unit)
+                terms[unit].append(f" + values[{first_value[source] + row}] * {at}")
             bias = "ACCUMULATE" if own else bias_at
             own.append(_Dense(first_value[source], rows, values, width, matrix_at, bias, IDENTITY))
         if formula == TANH:
             folds.append(_call("INTO_TANH", 1, width, bias_at))
             folds += [_call("INTO_TANH", part.rows, width, part.matrix_at) for part in own]
             formula = "bare_tanh(z)"
-        products += [*own[:-1], own[-1]._replace(formula=formula)]
+        skips = skips_zeros and 3 * sum(map(len, terms)) <= width * sum(it.rows for it in own)
+        for unit, its in enumerate(terms) if skips else ():
+            if not its:
+                folds.append(_call("FOLD_UNIT", unit, bias_at, formula))
+            total = f"weights[{bias_at + unit}]{''.join(its)}"
+            products.append(_call("UNIT", values + unit, total, formula if its else IDENTITY))
+        products += [] if skips else [*own[:-1], own[-1]._replace(formula=formula)]
         values += width
 
     steps = [_call("INPUT", i, column, bases[column].value) for i, column in enumerate(varying)]
     chained = None
     if varying and _starts_with_chain(layers):
         first, second, *products = products
+        assert isinstance(first, _Dense) and isinstance(second, _Dense)
         steps.append(_call("CHAIN", *first[1:6], *second[2:6]))
         chained = second.target
-    steps += [_call("AFTER_CHAIN" if it.source == chained else "DENSE", *it) for it in products]
+    steps += [
+        it
+        if isinstance(it, str)
+        else _call("AFTER_CHAIN" if it.source == chained else "DENSE", *it)
+        for it in products
+    ]
     weights = np.concatenate(chunks).astype(np.float32)
     outputs = len(layers[-1].sums.bias)
     shape = NetShape(len(bases), outputs, len(weights), values, tuple(folds), tuple(steps))

@@ -1,5 +1,6 @@
 """The yardstick job as people would otherwise run it: JAX, pymoo, or a dense grid."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,33 @@ from edgeopt.models.runtime import Floats
 from edgeopt.search import yardstick
 
 
+def lean_search(key: Any, score: Callable[[Any], Any]) -> Any:
+    """A lean GA for JAX to compile whole: the two genes, in 0..1, with the highest score."""
+    import jax
+    import jax.numpy as jnp
+
+    def generation(state: Any, draws_key: Any) -> Any:
+        genes, scores, champion, record = state
+        draws = jax.random.uniform(draws_key, (11, POPULATION))
+        entrants = (draws[:6] * POPULATION).astype(int).reshape(2, 3, POPULATION)
+        places = scores[entrants].argmax(axis=1, keepdims=True)
+        mother, father = genes[jnp.take_along_axis(entrants, places, axis=1)[:, 0]]
+        children = mother + (1.5 * draws[6, :, None] - 0.25) * (father - mother)
+        children += jnp.where(draws[7:9] < 0.1, 0.3 * (draws[9:] - 0.5), 0).T
+        genes = children.clip(0, 1)
+        scores = score(genes)
+        champion = jnp.where(scores.max() > record, genes[scores.argmax()], champion)
+        return (genes, scores, champion, jnp.maximum(record, scores.max())), None
+
+    keys = jax.random.split(key, GENERATIONS)
+    genes = jax.random.uniform(keys[0], (POPULATION, 2))
+    scores = score(genes)
+    first = genes, scores, genes[scores.argmax()], scores.max()
+    return jax.lax.scan(generation, first, keys[1:])[0][2]
+
+
 def time_jax(jobs: int) -> tuple[str, Timing]:
-    """A lean GA, compiled whole with jit, scan and vmap, on JAX's default device."""
+    """Under jit, scan and vmap, on JAX's default device."""
     import jax
     import jax.numpy as jnp
 
@@ -18,24 +44,7 @@ def time_jax(jobs: int) -> tuple[str, Timing]:
         def score(genes: Any) -> Any:
             return yardstick.fitness(jnp.hstack([genes, jnp.tile(cut, (POPULATION, 1))]), jnp)
 
-        def generation(state: Any, draws_key: Any) -> Any:
-            genes, scores, champion, record = state
-            draws = jax.random.uniform(draws_key, (11, POPULATION))
-            entrants = (draws[:6] * POPULATION).astype(int).reshape(2, 3, POPULATION)
-            places = scores[entrants].argmax(axis=1, keepdims=True)
-            mother, father = genes[jnp.take_along_axis(entrants, places, axis=1)[:, 0]]
-            children = mother + (1.5 * draws[6, :, None] - 0.25) * (father - mother)
-            children += jnp.where(draws[7:9] < 0.1, 0.3 * (draws[9:] - 0.5), 0).T
-            genes = children.clip(0, 1)
-            scores = score(genes)
-            champion = jnp.where(scores.max() > record, genes[scores.argmax()], champion)
-            return (genes, scores, champion, jnp.maximum(record, scores.max())), None
-
-        keys = jax.random.split(key, GENERATIONS)
-        genes = jax.random.uniform(keys[0], (POPULATION, 2))
-        scores = score(genes)
-        first = genes, scores, genes[scores.argmax()], scores.max()
-        return jax.lax.scan(generation, first, keys[1:])[0][2]
+        return lean_search(key, score)
 
     compiled, cuts = jax.jit(jax.vmap(search)), yardstick.cuts(jobs)
     keys = jax.random.split(jax.random.key(1), jobs)
