@@ -96,15 +96,17 @@ INLINE floats above_curve(JOB_SPACE const Job *job, Setting s, const floats *out
  * NaN and infinity count as infinite violation. */
 INLINE uints rank(JOB_SPACE const Job *job, Setting s, const floats *outputs) {
     floats value = cost(job, s, outputs), violation = 0.0f;
-    ints sound = s.exists && magnitude(value) < INFINITY;
+    floats zeros[2] = {value * 0.0f, 0.0f}; /* unless something is not finite */
     #pragma unroll
     for (int i = 0; i < OUTPUTS; i++) {
+        zeros[i & 1] += outputs[i] * 0.0f;
+        /* Of a tool's many results, few have a limit. A GPU gains nothing from the test. */
+        if (LANES > 2 && job->limits[i][0] == -INFINITY && job->limits[i][1] == INFINITY) continue;
         floats excess = at_least(job->limits[i][0] - outputs[i], outputs[i] - job->limits[i][1]);
         violation += at_least(excess, (floats)0.0f) * job->limits[i][2];
-        sound = sound && magnitude(outputs[i]) < INFINITY;
     }
     if (job->curve_count != 0.0f) violation += above_curve(job, s, outputs);
-    violation = sound ? violation : (floats)INFINITY;
+    violation = s.exists && zeros[0] == zeros[1] ? violation : (floats)INFINITY;
     uints ordered = BITS(value, uint) ^ (BITS(BITS(value, int) >> 31, uint) | 0x80000000u);
     return violation > 0.0f ? BITS(violation, uint) | DISALLOWED : ordered >> 1;
 }

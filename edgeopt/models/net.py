@@ -13,6 +13,7 @@ from edgeopt.models.runtime import Floats
 MODEL_INPUT = -1
 IDENTITY = "z"
 TANH = "net_tanh(z)"
+_PLAIN = {1.0: "1.0f", -1.0: "-1.0f"}  # weights that need not be read
 _MAX_CHAIN_UNITS = 64  # a chain keeps all its sums in registers
 
 
@@ -81,36 +82,38 @@ def pack(layers: Sequence[Layer], bases: Sequence[Basis], skips_zeros: bool = Fa
         chunks.append(np.pad(rows.ravel(), (0, -rows.size % 4)))
         return at
 
-    skips_zeros &= not _starts_with_chain(layers)
     fixed = np.array([basis is Basis.FIXED for basis in bases])
     varying = np.flatnonzero(~fixed).tolist()
     folds, products = list[str](), list[_Dense | str]()
     first_value, values = {MODEL_INPUT: 0}, len(varying)
     for index, (sums, formula) in enumerate(layers):
         width, bias_at = len(sums.bias), store(sums.bias[None])
-        first_value[index] = values
+        first_value[index], from_fixed = values, np.zeros(width, bool)
         own, terms = list[_Dense](), [list[str]() for _ in range(width)]
         for source, matrix in sorted(sums.matrices.items()):
             if source == MODEL_INPUT:
                 folds.append(_call("FOLD", width, store(matrix * fixed[:, None]), bias_at))
-                matrix = matrix[varying]
+                matrix, from_fixed = matrix[varying], matrix[fixed].any(axis=0)
             rows, matrix_at = len(matrix), store(matrix)
             if source != MODEL_INPUT and layers[source].formula == TANH:
                 folds.append(_call("FROM_TANH", rows, width, matrix_at, bias_at))
             for row, unit in np.argwhere(matrix).tolist() if skips_zeros else ():
-                at = _call("AT", matrix_at, width, row, unit)
-                terms[unit].append(f" + values[{first_value[source] + row}] * {at}")
+                weight = _PLAIN.get(matrix[row, unit]) or _call("AT", matrix_at, width, row, unit)
+                terms[unit].append(f"values[{first_value[source] + row}] * {weight}")
             bias = "ACCUMULATE" if own else bias_at
             own.append(_Dense(first_value[source], rows, values, width, matrix_at, bias, IDENTITY))
         if formula == TANH:
             folds.append(_call("INTO_TANH", 1, width, bias_at))
             folds += [_call("INTO_TANH", part.rows, width, part.matrix_at) for part in own]
             formula = "bare_tanh(z)"
-        skips = skips_zeros and 3 * sum(map(len, terms)) <= width * sum(it.rows for it in own)
+        # The folds of a tanh change the weights on both its sides.
+        skips = TANH not in [layers[at].formula for at in (index, *sums.matrices) if at >= 0]
+        skips &= skips_zeros and 3 * sum(map(len, terms)) <= width * sum(it.rows for it in own)
         for unit, its in enumerate(terms) if skips else ():
             if not its:
                 folds.append(_call("FOLD_UNIT", unit, bias_at, formula))
-            total = f"weights[{bias_at + unit}]{''.join(its)}"
+            has_bias = not its or sums.bias[unit] or from_fixed[unit]
+            total = " + ".join([f"weights[{bias_at + unit}]"] * bool(has_bias) + its)
             products.append(_call("UNIT", values + unit, total, formula if its else IDENTITY))
         products += [] if skips else [*own[:-1], own[-1]._replace(formula=formula)]
         values += width
