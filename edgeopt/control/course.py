@@ -2,10 +2,9 @@
 
 Such a reading has the same settings, speed and feed. Its load is still held against every
 threshold, and still learned from. Along a program, the tool must be in an even cut that it cannot
-have left yet. Any news, any answer, or a second's time ends the course.
+have left yet. Any news, new advice, or a second's time ends the course.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,8 +24,8 @@ class Course:
         self, state: MachineState, values: Mapping[str, Any], settings: object, sent_s: float
     ) -> None:
         self._state, self._values, self.settings, self._sent_s = state, values, settings, sent_s
-        self._facts = state.revision, state.answers
-        self._until_s = math.nan  # it is plotted only if the next reading has these settings too
+        self._facts, self._first_s = (state.revision, state.reactions.pair.asked), sent_s
+        self._answers = -1  # it is plotted only if the next reading has these settings too
 
     def confirm(
         self, values: Mapping[str, Any], now: Moment, age_s: float, sent_s: float
@@ -34,9 +33,9 @@ class Course:
         """None if the reading must be examined."""
         state, last, now_s = self._state, self._values, now.steady_s
         reading, reactions = state.reading, state.reactions
-        if self._facts != (state.revision, state.answers) or not reading:
+        if self._facts != (state.revision, reactions.pair.asked) or not reading:
             return None
-        if math.isnan(self._until_s):
+        if self._answers != state.answers:
             self._plot()
         if not self._sent_s <= sent_s < self._until_s or reading.values is not last:
             return None
@@ -70,7 +69,7 @@ class Course:
         if is_news:
             ahead.delay.ask()
             state.revision += 1
-            self._facts = state.revision, state.answers
+            self._facts = state.revision, reactions.pair.asked
         return Update(state.tool, is_news)
 
     def _plot(self) -> None:
@@ -83,5 +82,5 @@ class Course:
         elif ahead.source:
             even_s, self._last_line = even_stretch(ahead)
             lasts_s = min(lasts_s, even_s)
-        self._until_s = self._sent_s + lasts_s
+        self._until_s, self._answers = self._first_s + lasts_s, state.answers
         self._origins = state.given.origins_of(state.tool or "", values) if lasts_s > 0 else []

@@ -126,7 +126,7 @@ class Inference:
         names = [name for name, _ in self.heaviest]
         varied = names[-1:] if self._is_depth_known else names
         found = [self._explaining(block, name, block.load_kw / self.hardness) for name in varied]
-        if any(math.isnan(factor) for _, factor in found):
+        if not found or any(math.isnan(factor) for _, factor in found):
             return []
         return found if block.is_sure else [found[0], (self.heaviest, self.hardness)]
 

@@ -11,6 +11,7 @@ from edgeopt.control.ahead.adviser import Posed, look_ahead
 from edgeopt.control.ahead.plans import Planning
 from edgeopt.control.clocks import Moment
 from edgeopt.control.cut_log import Segment
+from edgeopt.control.given_plans import GivenPlans
 from edgeopt.control.ledger import book
 from edgeopt.control.loads import weigh
 from edgeopt.control.machine_state import MachineState
@@ -68,6 +69,7 @@ class Cycle:
     ) -> None:
         """`setups` are given where there is a history, and the others where no answer may wait."""
         self._lobes, self._plans = lobes, plans or AtOnce[Plan]()
+        self._given_plans = GivenPlans()
         self._solve: Solver = lambda _: ()
         self.fleet, self.unloads_profiles = fleet, setups is not None
         self.announcer = Announcer(fleet, interval_s, warm_start, setups or {})
@@ -121,6 +123,7 @@ class Cycle:
         found = self._pose(in_time, now.steady_s, learned.failures, for_search=True)
         fleet.urgent.update(state.machine.name for state in states[len(found) :])
         for state, posed in zip(states, found, strict=False):
+            posed = self._given_plans.look_up(posed) if isinstance(posed, Problem) else posed
             case = self.case(state, posed, now)
             if isinstance(posed, Problem):
                 asked.append(Asked(case, posed, now))
@@ -135,6 +138,8 @@ class Cycle:
     def finish(self, solved: Sequence[tuple[Asked, Answer]], now: Moment) -> Outcome:
         """Announces the searches' answers that are still safe."""
         outcome, results = Outcome([], [], []), [(each.case, answer) for each, answer in solved]
+        for asked, answer in solved:
+            self._given_plans.keep(asked.problem, answer)
         for (case, problem, asked_at), answer in compress(solved, self.current(results, now)):
             if problem.machine is not case.state.machine:  # the configuration was reloaded
                 self.fleet.urgent.add(problem.machine.name)

@@ -1,6 +1,7 @@
 """A tool's corrections and wear in steps, so that what was judged a moment ago still holds."""
 
 import math
+from typing import Any
 
 from edgeopt.control.ahead.checking import Level
 from edgeopt.control.hardness import known_corrections
@@ -21,14 +22,19 @@ _TAUGHT, _TAUGHT_AND_WEIGHED = 1.11, 1.07
 def at_its_level(base: Problem, loads: Corrections, last: Corrections) -> Problem:
     """Of other outputs, the `last` corrections stay while the new ones are near them."""
     wanted = {name: new for name, new in base.corrections.items() if name not in FORCE_BOUND}
-    given = dict(base.given)
     stale = {n for n, new in wanted.items() if n not in last or not _covers(last[n], new)}
-    others = {n: _rounded(new) if n in stale else last[n] for n, new in wanted.items()}
+    others = {n: in_steps(new) if n in stale else last[n] for n, new in wanted.items()}
+    return Problem(base.machine, base.recipe, worn(base), None, corrections={**others, **loads})
+
+
+def worn(problem: Problem) -> dict[str, Any]:
+    """Its given values, with the wear at the next step up."""
+    given = dict(problem.given)
     if "wear_mm" in given:
-        covered_mm = base.recipe.model.ranges.get("wear_mm", (0, math.inf))[1]
-        steps = math.ceil(given["wear_mm"] / _WEAR_STEP_MM)
+        covered_mm = problem.recipe.model.ranges.get("wear_mm", (0, math.inf))[1]
+        steps = math.ceil(given["wear_mm"] / _WEAR_STEP_MM - 1e-9)
         given["wear_mm"] = min(steps * _WEAR_STEP_MM, covered_mm)
-    return Problem(base.machine, base.recipe, given, None, corrections={**others, **loads})
+    return given
 
 
 def load_corrections(
@@ -52,7 +58,7 @@ def load_corrections(
     return heavier_by(own, dict.fromkeys(FORCE_BOUND, max(share / allowed, 1)))
 
 
-def _rounded(new: Prediction) -> Prediction:
+def in_steps(new: Prediction) -> Prediction:
     return Prediction(_stepped(new.mean, 1), _stepped(new.lower, -1), _stepped(new.upper, 1))
 
 
