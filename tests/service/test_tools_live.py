@@ -10,8 +10,11 @@ from support.tools import SHOP, means
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
 from edgeopt.control.clocks import Moment
+from edgeopt.cutting.problem import pose
 from edgeopt.errors import InputError
 from edgeopt.history.store.rows import Row
+from edgeopt.plan.inference import Inference
+from edgeopt.plan.track import Block, Kind
 from edgeopt.search.planner import Planner
 from edgeopt.service.cases import problem_of, setups_of
 from edgeopt.service.config.loader import build_config, load_config
@@ -159,3 +162,23 @@ def test_init_gives_a_small_cutter_a_sane_slot(tmp_path):
     assert edgeopt("init", *options, cwd=tmp_path).returncode == 0
     options = ["--machine", "mill1", "--tool", "1", "--set", "ap_mm=6", "--set", "ae_mm=6"]
     assert 400 < edgeopt_json("optimize", *options, cwd=tmp_path)["f_mm_min"] < 750
+
+
+def test_a_given_cut_is_searched_once_and_again_when_it_changes(mill, monkeypatch):
+    asked, answer = [], mill.planner.answer
+    monkeypatch.setattr(mill.planner, "answer", lambda each: asked.extend(each) or answer(each))
+    light = {"ap_mm": 2, "ae_mm": 4}
+    first, count = mill.cut(3, **light), len(asked)
+    again = mill.cut(20, **light)
+    assert len(asked) == count <= 2 and again["engine"] == first["engine"]
+    assert (again["target"], again["predicted"]) == (first["target"], first["predicted"])
+    worn, deeper = mill.cut(3, wear_mm=0.205, **light), mill.cut(3, ap_mm=6, ae_mm=4)
+    assert means(first)["force_n"] < means(worn)["force_n"] < means(deeper)["force_n"]
+    assert worn["given"]["wear_mm"]["value"] == 0.205
+    assert json.loads(mill.rows["recommendations"]["inputs"])["given"]["wear_mm"] == 0.22
+
+
+def test_a_taught_load_in_doubt_fails_no_plan_of_a_tool_that_is_now_a_drill(config):
+    drill = pose(config.machines["vmc"], "cutting", "5", {}, None)
+    block = Block("5", Kind.CUT, 2000, 200, load_kw=0.5, is_sure=False)
+    assert Inference(drill, config.models[drill.recipe.model].predict, {}).cuts_of(block) == []

@@ -26,7 +26,7 @@ class _Trouble:
 
 
 class Condition:
-    """The network thread keeps it, and any thread may read `broker` and `backlog`."""
+    """Any thread may read `broker` and `backlog`."""
 
     def __init__(self) -> None:
         self.behind_after_s = BEHIND_S

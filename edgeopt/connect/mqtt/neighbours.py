@@ -32,7 +32,7 @@ class _State(BaseModel):
 
 
 class Neighbours:
-    """Belongs to the network thread. `trouble` names the rivals, and any thread may read it."""
+    """`trouble` names the rivals, and any thread may read it."""
 
     def __init__(self, topics: Topics, client_id: str, departed: Mapping[str, str]) -> None:
         """`departed` has the time of our last answer to each machine that was removed."""

@@ -43,7 +43,7 @@ def simulated(config: Config, machine: str, path: Path, device: StockDevice | No
     except (InputError, DeviceError, OSError) as error:
         why = f"{path.name} cannot be followed: {' '.join(str(error).split()).rstrip('.')}."
         return Simulated(ascii_if_odd(why), stamps, may_mend=not isinstance(error, InputError))
-    _ = track.operation_stops, track.by_line  # made here, and not under the fleet's lock
+    _ = track.operation_stops, track.by_line  # made here, and not in the loop
     return Simulated(track, stamps, digest)
 
 
