@@ -57,7 +57,7 @@ class Course:
             if ahead.source:
                 told = state.given.by_tool[state.tool or ""]
                 load_kw = ahead.load_kw(state.machine, recipe, values, motion, told)
-                if not ahead.check.confirms(state.machine, load_kw, sent_s - self._sent_s):
+                if not ahead.check.confirms(state.machine, load_kw, sent_s, sent_s - self._sent_s):
                     return None
                 is_news = ahead.check.level is not ahead.answered_level
             elif state.is_fresh(now_s):

@@ -75,7 +75,7 @@ class Check:
         is_plain = self.is_even or self._foreseen_kw in (None, 0.0, math.inf)
         return is_plain and not self.mismatches.suspected and self._surprise.highest <= 0
 
-    def confirms(self, machine: Machine, load_kw: float | None, gap_s: float) -> bool:
+    def confirms(self, machine: Machine, load_kw: float | None, at_s: float, gap_s: float) -> bool:
         """Weighs one more load of a settled cut. If it is not as foreseen, it needs `see`."""
         if load_kw is None or (foreseen_kw := self._foreseen_kw) is None:
             return load_kw is None and self._foreseen_kw is None
@@ -85,6 +85,7 @@ class Check:
         miss = math.log(load_kw / self.weighing.shown_kw or math.inf) + hardness
         if not (estimate.is_known and abs(miss - estimate.mean) < SIGMAS * NOISE):
             return False
+        self._see_peak(miss - hardness, at_s)
         self.weighing.weigh_again(estimate, miss, gap_s)
         self._step()
         return True
