@@ -1,7 +1,7 @@
 """Times each page, picture, cookbook query and command on a large SQLite history, in CPU time.
 
 Rows from a short demo are repeated: ten machines, telemetry each second, and an answer every
-ten. Ten million telemetry rows take 8 GB in the temporary folder, and their backup as much.
+ten. Ten million telemetry rows take 9 GB in the temporary folder, and their backup as much.
 """
 
 import argparse

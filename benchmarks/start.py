@@ -49,7 +49,6 @@ QUICK_COMMANDS = (
     "sql 'SELECT count(*) FROM recommendations'",
     "report -o new/report.html",
     "backup new/copy.db",
-    "devices",
 )
 # Each is timed on a small input and on a large one.
 SIZES = {"small": (72, 5, 100), "large": (100_000, 1000, 6000)}  # rows of a table, tools, of a log
