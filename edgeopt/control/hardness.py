@@ -67,7 +67,7 @@ def weigher(recipe: Recipe) -> str:
 
 def take_up_net(estimate: Estimate, machine: str, recipe: Recipe, given: Mapping[str, Any]) -> None:
     """What this tool weighed with its old law holds that law's error, which the net has mended."""
-    fit = recipe.cutter.fit_for(given) if recipe.cutter else None
+    fit = recipe.fit_for(given)
     if fit and estimate.is_known and estimate.weighed_by != weigher(recipe):
         is_own = estimate.weighed_by.rpartition(" ")[0] == recipe.name
         if is_own and machine in fit.last_hardness:

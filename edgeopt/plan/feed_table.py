@@ -251,8 +251,8 @@ def _as_binding(key: str) -> str:
 
 def _chip_mm(problem: Problem) -> float:
     """0 for a shop's own model or a learned net, which have their own bounds."""
-    cutter, motion = problem.recipe.cutter, problem.motion
-    if not (cutter and motion and problem.recipe.is_tool) or cutter.fit_for(problem.given):
+    cutter, motion = problem.recipe.mechanics, problem.motion
+    if not (cutter and motion) or cutter.fit_for(problem.given):
         return 0.0
     return cutter.cut(problem.given).loads.chip_mm * motion.programmed_f_mm_rev
 

@@ -1,27 +1,21 @@
 """Reactions to the measured load: air, entry, overload and a broken tool."""
 
 import pytest
+from support import lathe
 from support.offline import overrides
 from support.shop import truth
 
 RULES = "[recipes.finish.adaptive]\nsignal = 'load_percent'\n"
 
 
-class Lathe:
-    """Applies each recommendation, and keeps the fall-back rule."""
+class Lathe(lathe.Lathe):
+    """Its load meter shows what the test says."""
 
     def __init__(self, run):
-        self.run, self.knobs = run, (100, 100)
+        super().__init__(run, n_rpm=900)
 
     def cut(self, load, steps=1, **more):
-        for _ in range(steps):
-            spindle, feed = self.knobs
-            fields = {"tool": 1, "n_rpm": 9 * spindle, "f_mm_min": feed, "load_percent": load}
-            fields |= {"spindle_override_percent": spindle, "feed_override_percent": feed}
-            answer = self.run.step(fields | more)
-            held = tuple(min(100, knob) for knob in self.knobs)
-            self.knobs = overrides(answer) if answer["apply"] else held
-        return answer
+        return super().cut(steps, **{"load_percent": load} | more)
 
 
 @pytest.fixture
