@@ -21,8 +21,14 @@ class Course:
     """Make it once the state has examined a reading with these `settings`."""
 
     def __init__(
-        self, state: MachineState, values: Mapping[str, Any], settings: object, sent_s: float
+        self,
+        state: MachineState,
+        values: Mapping[str, Any],
+        settings: object,
+        now_s: float,
+        sent_s: float,
     ) -> None:
+        self._ends_at_s = now_s + _LONGEST_S  # a frozen source's own time stands still
         self._state, self._values, self.settings, self._sent_s = state, values, settings, sent_s
         self._facts, self._first_s = (state.revision, state.reactions.pair.asked), sent_s
         self._answers = -1  # it is plotted only if the next reading has these settings too
@@ -33,11 +39,11 @@ class Course:
         """None if the reading must be examined."""
         state, last, now_s = self._state, self._values, now.steady_s
         reading, reactions = state.reading, state.reactions
-        if self._facts != (state.revision, reactions.pair.asked) or not reading:
+        if self._facts != (state.revision, reactions.pair.asked) or now_s > self._ends_at_s:
             return None
         if self._answers != state.answers:
             self._plot()
-        if not self._sent_s <= sent_s < self._until_s or reading.values is not last:
+        if not self._sent_s <= sent_s < self._until_s or not reading or reading.values is not last:
             return None
         for name in _ACTUALS:
             was, new = last[name], values[name]

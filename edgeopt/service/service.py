@@ -84,6 +84,7 @@ class Service:
         self._writer = Writer(database, self._upkeep)
         held.callback(self._writer.close)
         self._link = Link(broker, client_id, self._topics, departed, self._writer.has_room)
+        self._writer.after_commit = self._link.wake
         self._decoder = Decoder(config, self._fleet, self._topics)
         self._receiver = Receiver(self._decoder, seen, self._link, self._writer)
         node = node_of(config.file)
@@ -94,7 +95,7 @@ class Service:
         )
         self._receiver.react = self._outlet.react
         planner = planner or Planner(config.machines.values(), config.models, config.device_choice)
-        self._device = DeviceWatchdog(planner, self._link.call)
+        self._device = DeviceWatchdog(planner, self._link.wake)
         self._reloader, self._supervisor = Reloader(config), Supervisor()
         self._library: Library | None = None
         self._lobes = Background[Diagrams]("lobes", self._hurry, spare=4096)
@@ -111,7 +112,7 @@ class Service:
 
     def stop(self) -> None:
         self._stopping = True
-        self._link.call()
+        self._link.wake()
 
     def reload(self) -> None:
         self._reloader.request()

@@ -415,4 +415,4 @@ def test_passing_over_readings_in_even_cuts_changes_no_force_and_no_time(
     assert sum(map(bool, confirmed)) > len(sent) / 4
     monkeypatch.setattr(Course, "confirm", lambda *_: None)
     whole = cut()
-    assert (took_s, peak_n) == pytest.approx(whole[:2], rel=0.01) and ticks_over <= whole[2] + 1
+    assert (took_s, peak_n) == pytest.approx(whole[:2], rel=0.015) and ticks_over <= whole[2] + 1

@@ -37,7 +37,7 @@ class Listener(Protocol):
     def on_disconnect(self) -> None: ...
 
     def on_deliveries(self, deliveries: list[Delivery], acknowledge: Callable[[], None]) -> None:
-        """Call `acknowledge`, from any thread, once they are stored. The broker keeps them."""
+        """The broker keeps them until any thread calls `acknowledge`, and then `Link.wake`."""
 
     def on_tick(self, waited_s: float) -> None: ...
 
@@ -93,9 +93,13 @@ class Link:
     def open(self, listener: Listener) -> None:
         self._listener = listener
 
-    def call(self, task: Callable[[], None] = lambda: None) -> None:
-        """Has `step` run it soon. Safe from any thread, and from a signal handler."""
+    def call(self, task: Callable[[], None]) -> None:
+        """Has `step` run it soon."""
         self._calls.append(task)
+        self.wake()
+
+    def wake(self) -> None:
+        """Ends the wait in `step`. Safe from any thread, and from a signal handler."""
         os.eventfd_write(self._wake, 1)
 
     def step(self, timeout_s: float = _TICK_S) -> None:
@@ -253,7 +257,7 @@ class Link:
         # A packet's number dies with its connection, so this one takes the acknowledgements.
         acknowledge = partial(connection.acknowledge, packet_ids)
         if deliveries:
-            self._listener.on_deliveries(deliveries, partial(self.call, acknowledge))
+            self._listener.on_deliveries(deliveries, partial(self._calls.append, acknowledge))
 
     def _overhear(self, message: Publish, connection: Connection, lag: Lag, now_s: float) -> bool:
         """Takes a message that is for the link itself, and says whether it was one."""

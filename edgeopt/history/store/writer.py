@@ -59,6 +59,7 @@ class Writer:
         self._upkeep_trouble: str | None = None
         self._oldest_at_s = math.inf
         self.queued = self._queued_bytes = 0
+        self.after_commit: Callable[[], None] = lambda: None  # once for all of its entries
         self.trouble: str | None = None
         self.damage: DBAPIError | None = None
         self.beat_at_s = time.monotonic()
@@ -145,6 +146,8 @@ class Writer:
                         self._paused_at_s = time.monotonic()
                 for entry in batch:
                     entry.on_commit()
+                if batch:
+                    self.after_commit()
                 self._keep_up()
         except DBAPIError as error:
             self.damage = error

@@ -62,7 +62,7 @@ class Recorder:
             return self._changes(state, values, activity, tool, text, sent_s, now, age_s)
         reading = reading_of(values)
         tool = self._read(state, reading, now, age_s, sent_s).tool
-        self._courses[name] = Course(state, values, settings, sent_s)
+        self._courses[name] = Course(state, values, settings, now.steady_s, sent_s)
         changes = self._changes(state, values, reading.state, tool, text, sent_s, now, age_s)
         return changes + self._given_rows(state) if state.given.has_unsaved else changes
 
