@@ -19,6 +19,7 @@ from edgeopt.cutting.batch import Cuts, grouped
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.problem import Outlook, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import Advice, Answer, Planned, timestamp
+from edgeopt.cutting.shop import Machine
 from edgeopt.history.store.rows import Change, Row
 from edgeopt.plan.job_plan import Plan
 from edgeopt.search.transition import still_safe
@@ -55,6 +56,7 @@ class Asked(NamedTuple):
     case: Case
     problem: Problem
     at: Moment
+    machine: Machine  # as it was configured then
 
 
 class Cycle:
@@ -66,16 +68,20 @@ class Cycle:
         setups: Mapping[tuple[str, str], str] | None = None,
         lobes: Background[Diagrams] | None = None,
         plans: AtOnce[Plan] | None = None,
+        solve: Solver = lambda _: (),
     ) -> None:
-        """`setups` are given where there is a history, and the others where no answer may wait."""
+        """`setups` are given where there is a history, and the others where no answer may wait.
+
+        `run` brings its own `solve`.
+        """
         self._lobes, self._plans = lobes, plans or AtOnce[Plan]()
         self._given_plans = GivenPlans()
-        self._solve: Solver = lambda _: ()
+        self.solve = solve
         self.fleet, self.unloads_profiles = fleet, setups is not None
         self.announcer = Announcer(fleet, interval_s, warm_start, setups or {})
         self._searched: dict[str, tuple[object, int]] = {}
         self._leads: dict[str, dict[str, float]] = {}
-        self._interval_s, self._unbooked = interval_s, dict[str, float]()  # when each is due
+        self.interval_s, self._unbooked = interval_s, dict[str, float]()  # when each is due
 
     def run(
         self,
@@ -89,27 +95,26 @@ class Cycle:
 
         It waits for the search, which the service's loop does not.
         """
-        fleet = self.fleet
+        fleet, self.solve = self.fleet, solve
         due = set(fleet.states if everyone else due)
         names = due if everyone else (fleet.urgent | due) - fleet.endangered
         if everyone:
             self._unbooked = dict.fromkeys(names, -math.inf)
-        outcome, asked = self.begin(solve, clock(), sorted(names), due)
+        outcome, asked = self.begin(clock(), sorted(names), due)
         return outcome.joined(self.finish(searched(solve, asked), clock()))
 
     def begin(
         self,
-        solve: Solver,
         now: Moment,
         names: Sequence[str],
         due: Container[str],
         has_time: Callable[[], bool] = lambda: True,
     ) -> tuple[Outcome, list[Asked]]:
-        """The answers that need no search, and the problems that do. `solve` is for plans.
+        """The answers that need no search, and the problems that do.
 
         Machines for which it no longer `has_time` stay urgent.
         """
-        fleet, self._solve, ts = self.fleet, solve, timestamp(now.epoch_s)
+        fleet, ts = self.fleet, timestamp(now.epoch_s)
         fleet.urgent.difference_update(names)
         states = [fleet.states[name] for name in names if name in fleet.states]
         lived = [
@@ -126,7 +131,7 @@ class Cycle:
             posed = self._given_plans.look_up(posed) if isinstance(posed, Problem) else posed
             case = self.case(state, posed, now)
             if isinstance(posed, Problem):
-                asked.append(Asked(case, posed, now))
+                asked.append(Asked(case, posed, now, state.machine))
             else:
                 answer = posed.advice if isinstance(posed, Planned) else posed
                 self.announce(outcome, case, answer, now)
@@ -140,9 +145,9 @@ class Cycle:
         outcome, results = Outcome([], [], []), [(each.case, answer) for each, answer in solved]
         for asked, answer in solved:
             self._given_plans.keep(asked.problem, answer)
-        for (case, problem, asked_at), answer in compress(solved, self.current(results, now)):
-            if problem.machine is not case.state.machine:  # the configuration was reloaded
-                self.fleet.urgent.add(problem.machine.name)
+        for (case, _, asked_at, machine), answer in compress(solved, self.current(results, now)):
+            if machine is not case.state.machine:  # the configuration was reloaded
+                self.fleet.urgent.add(machine.name)
                 continue
             # Advice ages from the moment of its data. A hold after a hung search must be valid.
             at = now if type(answer) is Hold else asked_at
@@ -160,7 +165,7 @@ class Cycle:
             if is_needed or not state.cut_log.can_wait(loads_are_weighed=is_planned):
                 names.append(name)
             else:
-                unbooked.setdefault(name, now_s + _BOOK_EVERY * self._interval_s)
+                unbooked.setdefault(name, now_s + _BOOK_EVERY * self.interval_s)
         if overdue := sum(1 for _ in takewhile(lambda at_s: at_s <= now_s, unbooked.values())):
             names += islice(unbooked, max(overdue, _BOOKED_AT_A_TIME))
         for name in names:
@@ -293,7 +298,7 @@ class Cycle:
         for_search: bool,
     ) -> list[Posed]:
         learner, posed = self.fleet.learner, list[Posed]()
-        planning = Planning(self._plans.fetch, self._solve, learner)
+        planning = Planning(self._plans.fetch, self.solve, learner)
         for state in states:
             name = state.machine.name
             try:

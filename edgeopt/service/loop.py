@@ -21,7 +21,7 @@ from sqlalchemy import Engine
 from edgeopt.connect.mqtt.link import Link
 from edgeopt.cutting.recommendation import Answer
 from edgeopt.history.store.writer import Writer
-from edgeopt.service.cycle import Asked, Outcome, Solver, searched
+from edgeopt.service.cycle import Asked, Outcome, searched
 from edgeopt.service.gate import Gate
 from edgeopt.service.ingest.receiver import now
 from edgeopt.service.outlet import Outlet
@@ -53,15 +53,15 @@ class Loop:
         self._decide_at_s = 0.0
         self.cycle_s, self.cycles = 0.0, 0
 
-    def tick(self, solve: Solver, interval_s: float) -> None:
-        fleet, link = self._fleet, self._link
+    def tick(self) -> None:
+        fleet, link, cycle = self._fleet, self._link, self._gate.cycle
         has_work = self._solved or self._free(fleet.urgent) or self._free(self._due)
         idle_s = 0.0 if has_work else self._scheduler.idle_s()
         link.step(max(idle_s, self._decide_at_s - time.monotonic()))
         if (started_s := time.monotonic()) < self._decide_at_s:
             return
-        self._due |= dict.fromkeys(self._scheduler.next_slice(fleet.states, interval_s))
-        outcome = self._finish().joined(self._begin(solve))
+        self._due |= dict.fromkeys(self._scheduler.next_slice(fleet.states, cycle.interval_s))
+        outcome = self._finish().joined(self._begin())
         if outcome.changes:
             self._writer.write(outcome.changes, partial(link.call, partial(self._send, outcome)))
             took_s = time.monotonic() - started_s
@@ -70,7 +70,7 @@ class Loop:
             self._decide_at_s = started_s + max(3 * took_s * bool(link.waited_s), _APART_S)
         if self._asked and self.searching_since_s == math.inf:
             asked, self._asked, self.searching_since_s = self._asked, [], started_s
-            self._aside(partial(searched, solve, asked), self._take_answers)
+            self._aside(partial(searched, cycle.solve, asked), self._take_answers)
         if fleet.untaught and not self._is_loading:
             self._load_taught(fleet.untaught.pop())
 
@@ -88,12 +88,12 @@ class Loop:
     def _free(self, machines: Iterable[str]) -> list[str]:
         return list(islice(filterfalse(self._on_its_way.__contains__, machines), _AT_A_TIME))
 
-    def _begin(self, solve: Solver) -> Outcome:
+    def _begin(self) -> Outcome:
         if not (names := [*dict.fromkeys(self._free(self._fleet.urgent) + self._free(self._due))]):
             return Outcome([], [], [])
         until_s = (moment := now()).steady_s + _LONGEST_S
         outcome, asked = self._gate.cycle.begin(
-            solve, moment, names, self._due, lambda: time.monotonic() < until_s
+            moment, names, self._due, lambda: time.monotonic() < until_s
         )
         for name in names:
             self._due.pop(name, None)
@@ -142,7 +142,7 @@ class Loop:
 
 
 def _machines(asked: Iterable[Asked]) -> set[str]:
-    return {each.problem.machine.name for each in asked}
+    return {each.machine.name for each in asked}
 
 
 def _answered(outcome: Outcome) -> set[str]:

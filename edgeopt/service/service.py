@@ -198,7 +198,7 @@ class Service:
                 self._link.set_ready()
                 self._supervisor.notify("READY=1")
             if is_ready:
-                self._loop.tick(self._device.solver, self.config.file.optimizer.interval_s)
+                self._loop.tick()
             else:
                 self._link.step()
 
@@ -234,7 +234,8 @@ class Service:
             rows + [Row(tables.machines, box | {"machine": m}) for m in config.machines]
         )
         pace = optimizer.interval_s, optimizer.warm_start
-        self._gate.cycle = Cycle(self._fleet, *pace, setups, self._lobes, self._plans)
+        helpers = self._lobes, self._plans, self._device.solver
+        self._gate.cycle = Cycle(self._fleet, *pace, setups, *helpers)
         for machine in config.machines.values():
             for recipe in machine.tools.values():
                 with contained(machine.name):

@@ -117,7 +117,7 @@ def test_a_model_that_fails_in_service_is_logged_once(choice, caplog, monkeypatc
     with Planner([shop.LATHE], {shop.MODEL.facts: shop.MODEL}, choice) as planner:
         monkeypatch.setattr(shop.MODEL, "predict", fail)
         watchdog = DeviceWatchdog(planner, lambda: None)
-        answers = [answer for _ in range(3) for answer in watchdog.answer([shop.problem()] * 2)]
+        answers = [answer for _ in range(3) for answer in watchdog.solver([shop.problem()] * 2)]
     assert {answer.reason for answer in answers} == {"model_error"}
     [logged] = [r.getMessage() for r in caplog.records if r.levelno == logging.ERROR]
     assert "[recipes.finish]" in logged and "an index is out of bounds" in logged

@@ -60,7 +60,7 @@ def test_a_tick_that_is_out_of_time_leaves_machines_for_the_next(offline, monkey
 
     monkeypatch.setattr("edgeopt.service.cycle.look_ahead", slowly)
     names = [f"mill{number}" for number in range(20)]
-    run.cycle.begin(run.planner.answer, run.now(), names, names, lambda: len(order) < 3)
+    run.cycle.begin(run.now(), names, names, lambda: len(order) < 3)
     assert order == names[:3] and run.fleet.urgent == set(names[3:])
 
 
