@@ -234,8 +234,8 @@ class Service:
             rows + [Row(tables.machines, box | {"machine": m}) for m in config.machines]
         )
         pace = optimizer.interval_s, optimizer.warm_start
-        helpers = self._lobes, self._plans, self._device.solver
-        self._gate.cycle = Cycle(self._fleet, *pace, setups, *helpers)
+        solve = self._device.solver
+        self._gate.cycle = Cycle(self._fleet, *pace, setups, self._lobes, self._plans, solve)
         for machine in config.machines.values():
             for recipe in machine.tools.values():
                 with contained(machine.name):
