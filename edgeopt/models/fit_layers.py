@@ -1,7 +1,7 @@
 """A tool's fits as layers of rectifiers: one at each knot, and three that cap the upper bounds.
 
 The bounds keep the handbook's factor, which is for a batch that nobody has measured. A machine
-that has measured it takes all but `LEAST_MARGIN` of that away, which leaves the fit's own
+that has measured it keeps only a few percent of that, which cover `LEAST_MARGIN` of the fit's own
 margin. Away from what was seen, that grows to the handbook's, over the mechanics' load at least.
 """
 

@@ -12,7 +12,7 @@ from edgeopt.control.hardness import CHANGE_MARGIN, SPEED_EXPONENT, faint_kw
 from edgeopt.control.reading import Readback
 from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.shop import Machine
-from edgeopt.cutting.spindle_load import LAG_S, Pace
+from edgeopt.cutting.spindle_load import LAG_S, USUAL_LAG_S, Pace
 from edgeopt.plan.feed_table import THICK_MM
 from edgeopt.plan.track import Block
 
@@ -166,7 +166,7 @@ class Check:
             if load_kw < _VANISHED * least_kw:
                 return miss, _off("light", load_kw, most_kw)
             if self.is_even and not place.is_exact:
-                self.estimate.weigh(miss, NOISE**2, _LEAD_S)
+                self.estimate.weigh(miss, NOISE**2, USUAL_LAG_S)
         return miss, None
 
     def _see_peak(self, miss: float, now_s: float) -> None:
