@@ -26,7 +26,7 @@ from edgeopt.plan.track import Block, Kind, Pieces
 _RUNGS = 12
 # In a thick chip the edge's own ploughing hardly counts, so the force may rise faster than by
 # Kienzle's law. A measured load vouches only for chips up to the one that it was measured in.
-THICK_MM, _DOUBT_EXPONENT = 0.1, 0.22
+THICK_MM, _DOUBT_EXPONENT = 0.08, 0.22
 _THIN_EXPONENT = 0.08  # in a thinned chip it counts for more, so the force may fall more slowly
 MEAN_CHIP = 0.88  # the work that is measured is done in thinner chips than the peak force is
 OTHER_CUT = 1.3  # a cut whose load differs by this factor is another

@@ -133,7 +133,7 @@ def test_no_raise_is_carried_over_into_the_next_part(either_mill):
 def test_advice_ends_before_the_slot_if_no_more_gets_through(mill):
     run = mill()
     run.cut_part(each_tick=lambda line: setattr(run, "is_heard", line < 12))
-    assert max(run.feeds(11)) > 140 and max(run.feeds(13)) <= 100
+    assert max(run.feeds(11)) > 135 and max(run.feeds(13)) <= 100
 
 
 def test_the_programmed_feed_can_come_from_the_file(mill):
@@ -209,7 +209,7 @@ def test_a_restart_in_mid_program_is_followed(mill):
     run = mill(edit=without("x_mm"))
     run.cut_part(MOVES[:2])
     run.cut_part(MOVES[4:], at=(-10, 83.6))
-    assert run.peak() < LIMIT_N and max(run.feeds(11)) > 130
+    assert run.peak() < LIMIT_N and max(run.feeds(11)) > 125
 
 
 def test_a_feed_hold_loses_no_place(either_mill):
