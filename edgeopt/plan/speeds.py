@@ -87,6 +87,8 @@ class _Speed:
         tried += [self._top_rpm] * bool(answers)
         if self._breaks:  # the search keeps to the handbook, which may be far slower than needed
             tried += [machine.n_rpm[1], *(low * 0.999 for low, _ in machine.avoid_rpm)]
+        if not tried:
+            return Choice(programmed)
         chosen, was = Choice(programmed), self._score(self._before)
         record = was._replace(cost=was.cost - abs(was.cost) * _WORTH_A_CHANGE)
         for n_rpm in sorted({_round(each) for each in tried if each <= self._top_rpm * 1.0001}):
