@@ -88,10 +88,11 @@ def test_a_depth_that_comes_in_mid_search_of_a_load_stops_nothing(mill, watcher)
     assert "internal_error" not in {answer["reason"] for answer in watcher.answers("vmc")}
 
 
-def test_a_plan_is_looked_up_while_another_machine_waits_for_the_device(mill, watcher):
+def test_a_plan_is_looked_up_while_another_machine_waits_for_the_device(mill, watcher, tmp_path):
     lathe = "[machines.other]\nn_rpm = [100, 12000]\nf_mm_min = [10, 10000]\n"
     service = mill(f'{lathe}material = "steel"\ntools = {{ 1 = "em12" }}\n')
-    given = LOADED | {"ap_mm": 1, "ae_mm": 2}
+    write_part(tmp_path)
+    given = LOADED | {"ap_mm": 1, "ae_mm": 2, "power_kw": None}
     watcher.ask(given, "other", status="recommend")
     wait_for(lambda: source_of(watcher.ask(IN_A_SIDE_CUT, "vmc")) == "program")
     for child in (children := service.children()):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 import shlex
 import shutil
@@ -10,9 +11,11 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -21,8 +24,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from support.postgres import PASSWORD
 from support.running import wait_for
-from support.shop import CUTTING, edgeopt, edgeopt_json
+from support.shop import CUTTING, edgeopt, edgeopt_json, write_shop
 
+from edgeopt.service.config.loader import load_config
+from edgeopt.service.loop import Loop
+from edgeopt.service.service import Service
 from edgeopt.service.systemd import JournalFormatter
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -59,26 +65,36 @@ def test_each_line_for_the_journal_has_its_priority():
     assert JournalFormatter().format(record) == "<3>one\n<3><6>two"
 
 
-def test_the_watchdog_is_fed_by_the_loop_itself(port, watcher, start, tmp_path_factory):
-    address = str(tmp_path_factory.mktemp("n") / "notify")
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind(address)
+def test_the_watchdog_is_fed_by_the_loop_itself(port, pinned, tmp_path, monkeypatch):
+    address, goes_on, tick = f"@edgeopt-{os.getpid()}", threading.Event(), Loop.tick
+    monkeypatch.setenv("NOTIFY_SOCKET", address)
+    monkeypatch.setenv("WATCHDOG_USEC", "1000000")
+    monkeypatch.setattr(Loop, "tick", lambda loop: goes_on.wait() and tick(loop))
+    service = Service(load_config(write_shop(tmp_path, port, pinned)))
+    with (
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        systemd.bind(address.replace("@", "\0"))
         systemd.settimeout(60)
-        service = start(port, env={"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "1000000"})
-        assert systemd.recv(999) == b"READY=1"
-        assert systemd.recv(999).startswith(b"WATCHDOG=1\nSTATUS=")
-        watcher.ask(CUTTING, "lathe2", status="recommend")
-        [child] = service.children()
-        subprocess.run(["kill", "-STOP", str(child)], check=True)  # the loop now waits for it
-        systemd.settimeout(2)
-        with pytest.raises(TimeoutError):
-            for _ in range(100):
-                systemd.recv(999)
-        subprocess.run(["kill", "-CONT", str(child)], check=True)
-        systemd.settimeout(60)
-        assert systemd.recv(999).startswith(b"WATCHDOG=1")
-        service.process.terminate()
+        goes_on.set()
+        running = thread.submit(service.run)
+        try:
+            assert systemd.recv(999) == b"READY=1"
+            assert systemd.recv(999).startswith(b"WATCHDOG=1\nSTATUS=")
+            goes_on.clear()
+            systemd.settimeout(2)
+            with pytest.raises(TimeoutError):
+                for _ in range(100):
+                    systemd.recv(999)
+            goes_on.set()
+            systemd.settimeout(60)
+            assert systemd.recv(999).startswith(b"WATCHDOG=1")
+        finally:
+            goes_on.set()
+            service.stop()
         wait_for(lambda: systemd.recv(999) == b"STOPPING=1")
+        running.result()
 
 
 def test_sighup_reloads_and_a_bad_file_changes_nothing(service, watcher):
