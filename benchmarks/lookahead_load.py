@@ -7,17 +7,19 @@ feed to hearing the first answer that rests on it.
 
 import argparse
 import json
+import re
 import statistics
 import tempfile
 import time
 from collections import Counter, deque
+from itertools import product
 from pathlib import Path
 
 from load import UNANSWERED_S, answer_waits_ms
 from lookahead_parts import Part, toolpath
 from lookahead_shop import UNSENT, section
 from pydantic_core import from_json, to_json
-from rig import ROOT, Mosquitto, Publisher, RunningService, cpu_s, memory_mb, wait_for
+from rig import ROOT, Mosquitto, Publisher, RunningService, cpu_s, environment, memory_mb, wait_for
 
 from edgeopt.connect.mqtt.client import new_client
 from edgeopt.sim.mill import Mill
@@ -34,7 +36,7 @@ def _passes() -> Part:
         y += (3, 9, 4, 6)[count % 4]
         lines += [f"G1 Y{y} F{_FEEDS_MM_MIN[count % 7]}", f"X{(60, -10)[count % 2]}"]
     text = "\n".join([*lines, "G0 Z5", "M30", ""])
-    return Part("passes.nc", text, (0, 0, -20, 50, 260, 0), "steel", EndMill(12, 4))
+    return Part("passes.nc", text, (0, 0, -20, 50, 260, 0), "steel", EndMill(12, 4), is_exact=False)
 
 
 PART = _passes()
@@ -44,6 +46,7 @@ def sections(source: str, machines: int) -> str:
     keys = "ap_mm = 3\nae_mm = 9" if source == "given" else ""
     more = "spindle_override_percent = [100, 100]\n" + 'programs = "programs"' * (source != "given")
     text = section("m0", PART, f"limits.peak_force_n.max = 1100\n{keys}", more)
+    text = re.sub(r"(?m)^(runout_mm|spindle) = .*\n", "", text)  # the defaults will do here
     machine = text[text.index("[machines.m0]") :]
     return text + "".join(machine.replace("s.m0]", f"s.m{n}]") for n in range(1, machines))
 
@@ -96,14 +99,21 @@ class Floor:
         return to_json(message)
 
 
-def answer_time(folder: Path, source: str, machines: int, seconds: float, warm_up_s: float) -> dict:
+def answer_time(
+    folder: Path,
+    source: str,
+    machines: int,
+    seconds: float,
+    warm_up_s: float,
+    checkout: Path = ROOT,
+) -> dict:
     (folder / "programs").mkdir(parents=True)
     PART.write(folder / "programs")
     settings = (ROOT / "deploy" / "mosquitto.conf").read_text()
     broker = Mosquitto(folder, f"{settings}allow_anonymous true\npersistence_location {folder}/")
     config = folder / "load.toml"
     config.write_text(f"[mqtt]\nport = {broker.port}\n{sections(source, machines)}")
-    service = RunningService(config)
+    service = RunningService(config, environment(checkout))
     try:
         wait_for(
             lambda: ("Simulated" if source == "program" else "Optimising") in service.log(), 90
@@ -132,7 +142,7 @@ def answer_time(folder: Path, source: str, machines: int, seconds: float, warm_u
         "median_ms": round(statistics.median(waits_ms), 1),
         "p99_ms": round(waits_ms[len(waits_ms) * 99 // 100], 1),
         "answers_per_s": round(answers / seconds),
-        "cores": round(used_s / seconds, 2),
+        "cores": round(used_s / seconds, 3),
         "memory_mb": memory,
         "said": dict(said),
     }
@@ -144,12 +154,14 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=15)
     parser.add_argument("--warm-up", type=float, default=10, help="seconds that are not timed")
     parser.add_argument("--sources", nargs="+", default=("given", "program"))
+    parser.add_argument("--released", type=Path, metavar="DIR", help="a checkout to compare with")
     options = parser.parse_args()
+    checkouts = {"now": ROOT} | ({"released": options.released} if options.released else {})
     with tempfile.TemporaryDirectory() as folder:
-        for source in options.sources:
-            times_s = options.seconds, options.warm_up
-            result = answer_time(Path(folder, source), source, options.machines, *times_s)
-            print(source, json.dumps(result), flush=True)
+        for source, (name, checkout) in product(options.sources, checkouts.items()):
+            terms = source, options.machines, options.seconds, options.warm_up, checkout.absolute()
+            result = answer_time(Path(folder, name, source), *terms)
+            print(source, name, json.dumps(result), flush=True)
 
 
 if __name__ == "__main__":

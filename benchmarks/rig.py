@@ -76,7 +76,7 @@ class Plant:
         config.write_text(text + "".join(f"{_MACHINE.format(i)}{keys}\n" for i in range(machines)))
         if database:
             config.with_name("edgeopt.db").symlink_to(database)
-        started_s, service = time.monotonic(), RunningService(config, self._environment())
+        started_s, service = time.monotonic(), RunningService(config, environment(self.checkout))
         try:
             wait_for(lambda: "Optimising on" in service.log(), 300)
             service.start_s = time.monotonic() - started_s
@@ -84,10 +84,11 @@ class Plant:
         finally:
             service.stop()
 
-    def _environment(self) -> dict[str, str]:
-        """Without the safe path, Python would import the edgeopt of the current folder."""
-        paths = filter(None, (str(self.checkout), os.environ.get("PYTHONPATH")))
-        return {"PYTHONPATH": os.pathsep.join(paths), "PYTHONSAFEPATH": "1"}
+
+def environment(checkout: Path) -> dict[str, str]:
+    """Without the safe path, Python would import the edgeopt of the current folder."""
+    paths = filter(None, (str(checkout), os.environ.get("PYTHONPATH")))
+    return {"PYTHONPATH": os.pathsep.join(paths), "PYTHONSAFEPATH": "1"}
 
 
 @lru_cache(maxsize=4096)
