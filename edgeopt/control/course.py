@@ -30,7 +30,7 @@ class Course:
     ) -> None:
         self._ends_at_s = now_s + _LONGEST_S  # a frozen source's own time stands still
         self._state, self._values, self.settings, self._sent_s = state, values, settings, sent_s
-        self._facts, self._first_s = (state.revision, state.reactions.pair.asked), sent_s
+        self._facts, self._first_s = _facts_of(state), sent_s
         self._answers = -1  # it is plotted only if the next reading has these settings too
 
     def confirm(
@@ -39,7 +39,7 @@ class Course:
         """None if the reading must be examined."""
         state, last, now_s = self._state, self._values, now.steady_s
         reading, reactions = state.reading, state.reactions
-        if self._facts != (state.revision, reactions.pair.asked) or now_s > self._ends_at_s:
+        if self._facts != _facts_of(state) or now_s > self._ends_at_s:
             return None
         if self._answers != state.answers:
             self._plot()
@@ -75,7 +75,7 @@ class Course:
         if is_news:
             ahead.delay.ask()
             state.revision += 1
-            self._facts = state.revision, reactions.pair.asked
+            self._facts = _facts_of(state)
         return Update(state.tool, is_news)
 
     def _plot(self) -> None:
@@ -90,3 +90,7 @@ class Course:
             lasts_s = min(lasts_s, even_s)
         self._until_s, self._answers = self._first_s + lasts_s, state.answers
         self._origins = state.given.origins_of(state.tool or "", values) if lasts_s > 0 else []
+
+
+def _facts_of(state: MachineState) -> object:
+    return state.revision, state.reactions.pair.asked, state.lookahead.track_changes

@@ -74,6 +74,7 @@ class Lookahead:
         self.operation_at = -1  # at the last answer
         self.answered_level = self.check.level
         self.present_cut: Cut = ()
+        self.track_changes = 0  # after each, the next reading must look for its place
         self.measured_at_s = -math.inf
         self._alarms = alarms
         self._file: Track | None = None
@@ -103,6 +104,7 @@ class Lookahead:
             del self.profiles[program]
             if readings:
                 self.profiles[program] = readings
+                self.track_changes += 1
 
     def unload_profiles(self) -> None:
         """Call it only if they can be read again. The last to be loaded or taught stay."""
@@ -278,6 +280,7 @@ class Lookahead:
         return self._taught
 
     def _lose_place(self) -> None:
+        self.track_changes += 1
         self.place = self.source = self.window.answered = self.operation = None
         self.spindle, self.operation_at = SpindleOverride(), -1
         self.check.start_anew()
