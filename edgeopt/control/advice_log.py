@@ -10,7 +10,7 @@ from edgeopt.cutting.overrides import SAME_PERCENT, Overrides
 
 SPINDLE, FEED = range(2)
 
-_LAG_S, _UNDO_S, _RETRY_S = 1.5, 1.5, 30.0
+_LAG_S, _UNDO_S, _RETRY_S, _REPEAT_S = 1.5, 1.5, 30.0, 0.5
 
 
 class AdviceLog:
@@ -76,7 +76,7 @@ class PairWatch:
         self.is_half_way = self.is_whole = False
         self._knobs = self._whole = Overrides(100, 100)
         self._may_return = [True, True]  # to 100 %, by a message that is still on its way
-        self._since_s = self._stuck_at_s = math.inf
+        self._since_s = self._stuck_at_s = self._repeat_at_s = math.inf
 
     @property
     def is_feed_in_doubt(self) -> bool:
@@ -84,6 +84,18 @@ class PairWatch:
         if self._has_feed_moved or not self.asked:
             return False
         return max(self.asked[SPINDLE], self._knobs[SPINDLE]) < 100 - SAME_PERCENT
+
+    @property
+    def is_feed_high(self) -> bool:
+        """Above the advice, which may be on its way or lost."""
+        return bool(self.asked and self._knobs[FEED] > self.asked[FEED] + SAME_PERCENT)
+
+    def must_repeat(self, now_s: float) -> bool:
+        """Twice a second while the feed is high. A stalled service then gives its hold."""
+        is_due = self.is_feed_high and now_s >= self._repeat_at_s
+        if is_due or not self.is_feed_high or self._repeat_at_s == math.inf:
+            self._repeat_at_s = now_s + _REPEAT_S if self.is_feed_high else math.inf
+        return is_due
 
     def see(self, knobs: Overrides, per_rev: bool, now_s: float) -> None:
         before, self._knobs = self._knobs, knobs

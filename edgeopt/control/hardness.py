@@ -20,7 +20,7 @@ from edgeopt.cutting.shop import Machine, Prediction, Recipe
 _FAINT_SHARE, _FAINT_KW = 0.05, 0.2
 # A meter shows the mean force. The peak of another cut follows from that to within this margin.
 _PEAK_MARGIN = 0.045
-_NET_PEAK_MARGIN = 0.035  # a learned net has a margin of its own for its error between cuts
+_NET_PEAK_MARGIN = 0.01  # a learned net has margins of its own, for its error and for the peak
 CHANGE_MARGIN = 0.085  # for another part or tool, and for a second cut
 SPEED_EXPONENT = 0.3  # the force may go as the cutting speed to this power, either way
 

@@ -31,7 +31,8 @@ class Reactions:
     def is_calm(self) -> bool:
         """No overload lingers, and no override is on its way or stuck."""
         pair = self.pair
-        return not (self.overload.ceiling or pair.is_half_way) and pair.stuck is None
+        is_on_its_way = pair.is_half_way or pair.is_feed_high
+        return not (self.overload.ceiling or is_on_its_way) and pair.stuck is None
 
     def expect_change(self) -> None:
         """Another cut begins, so the loads seen so far say nothing of it."""
@@ -79,7 +80,9 @@ class Reactions:
         is_heavier = not is_foreseen and self.see_peak(recipe, motion, steady, values, now_s)
         is_stuck = pair.stuck is not None and before[1] is None
         after = overload.cause is None, pair.stuck, self.load.phase
-        return is_cut or is_stuck, is_cut or is_heavier or before != after
+        return is_cut or is_stuck, pair.must_repeat(
+            now_s
+        ) or is_cut or is_heavier or before != after
 
     def see_peak(
         self,

@@ -102,6 +102,20 @@ def test_news_that_goes_unanswered_ends_the_advice(offline):
     assert said.message["reason"] == "internal_error" and "stalled" in said.message["detail"]
 
 
+def test_a_lower_feed_that_was_lost_before_a_stall_ends_the_advice(offline):
+    lathe, gate = Lathe(run := offline()), Gate(run.cycle)
+    lathe.cut(12)
+    run.send(deeper := lathe.fields(ap_mm=0.8))
+    [lost] = gate.release(run.cycle.run(run.planner.answer, run.now), run.now()).outgoing
+    assert lost.message["feed_override_percent"] < deeper["feed_override_percent"] - 1
+    holds = []
+    for _ in range(12):  # and no cycle runs
+        run.wait(0.1)
+        run.send(deeper)
+        holds += [said.message["reason"] for said in gate.react(run.now()).outgoing]
+    assert holds == ["internal_error"]
+
+
 @pytest.mark.parametrize(
     ("told", "words"),
     [
