@@ -103,7 +103,7 @@ class _RecordedShop(Shop):
 
     def run(self) -> None:
         super().run()
-        self.changes += self.gate.cycle.last_rows(self.moment())
+        self.changes += self.gate.cycle.books.close(self.moment())
 
 
 class Workshop:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from itertools import chain, compress, islice, takewhile
+from itertools import chain, compress, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,7 @@ import numpy as np
 from edgeopt.control.ahead.adviser import Posed, look_ahead
 from edgeopt.control.ahead.plans import Planning
 from edgeopt.control.clocks import Moment
-from edgeopt.control.cut_log import Segment
 from edgeopt.control.given_plans import GivenPlans
-from edgeopt.control.ledger import book
 from edgeopt.control.loads import weigh
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.batch import Cuts, grouped
@@ -20,24 +18,21 @@ from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.problem import Outlook, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import Advice, Answer, Planned, timestamp
 from edgeopt.cutting.shop import Machine
-from edgeopt.history.store.rows import Change, Row
+from edgeopt.history.store.rows import Change
 from edgeopt.plan.job_plan import Plan
 from edgeopt.search.transition import still_safe
 from edgeopt.service import records
 from edgeopt.service.announcer import Announcer, Case, Outgoing, drain_alarms
 from edgeopt.service.background import AtOnce, Background
+from edgeopt.service.books import Books
 from edgeopt.service.cases import inputs_of
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.isolation import contained, failed, isolated
 from edgeopt.service.lobes import Diagrams, awaiting_lobes
-from edgeopt.service.profiles import profile_rows
-from edgeopt.service.run_rows import rows_of_runs
 
 _DEEPENING = ("ap_mm", "ae_mm", "wear_mm")
 _KEPT_ANSWERS = 9
-_BOOK_EVERY, _BOOKED_AT_A_TIME = 5, 8  # intervals, and machines
 
-Lived = Sequence[tuple[MachineState, list[Segment]]]
 Solver = Callable[[Sequence[Problem]], Sequence[Answer]]
 
 
@@ -76,12 +71,11 @@ class Cycle:
         """
         self._lobes, self._plans = lobes, plans or AtOnce[Plan]()
         self._given_plans = GivenPlans()
-        self.solve = solve
-        self.fleet, self.unloads_profiles = fleet, setups is not None
+        self.fleet, self.interval_s, self.solve = fleet, interval_s, solve
+        self.books = Books(fleet, interval_s, has_history=setups is not None)
         self.announcer = Announcer(fleet, interval_s, warm_start, setups or {})
         self._searched: dict[str, tuple[object, int]] = {}
         self._leads: dict[str, dict[str, float]] = {}
-        self.interval_s, self._unbooked = interval_s, dict[str, float]()  # when each is due
 
     def run(
         self,
@@ -99,7 +93,7 @@ class Cycle:
         due = set(fleet.states if everyone else due)
         names = due if everyone else (fleet.urgent | due) - fleet.endangered
         if everyone:
-            self._unbooked = dict.fromkeys(names, -math.inf)
+            self.books.make_all_due()
         outcome, asked = self.begin(clock(), sorted(names), due)
         return outcome.joined(self.finish(searched(solve, asked), clock()))
 
@@ -117,15 +111,11 @@ class Cycle:
         fleet, ts = self.fleet, timestamp(now.epoch_s)
         fleet.urgent.difference_update(names)
         states = [fleet.states[name] for name in names if name in fleet.states]
-        lived = [
-            (state, state.cut_log.drain(state.machine.tools))
-            for state in self._to_book(states, due, now.steady_s)
-        ]
-        learned = fleet.learner.learn(lived, now.epoch_s)
+        changes = self.books.keep(states, due, now)
         alarms = [alarm for state in states for alarm in drain_alarms(state, ts)]
-        outcome, asked = Outcome([], alarms, records.of_learning(fleet, learned, ts)), []
+        outcome, asked = Outcome([], alarms, [*changes, *map(records.of_alarm, alarms)]), []
         in_time = chain(states[:1], takewhile(lambda _: has_time(), states[1:]))
-        found = self._pose(in_time, now.steady_s, learned.failures, for_search=True)
+        found = self._pose(in_time, now.steady_s, for_search=True)
         fleet.urgent.update(state.machine.name for state in states[len(found) :])
         for state, posed in zip(states, found, strict=False):
             posed = self._given_plans.look_up(posed) if isinstance(posed, Problem) else posed
@@ -135,9 +125,6 @@ class Cycle:
             else:
                 answer = posed.advice if isinstance(posed, Planned) else posed
                 self.announce(outcome, case, answer, now)
-            outcome.changes.extend(self._memories(state, ts))
-        outcome.changes.extend(self._ledger_rows(lived, states, ts))
-        outcome.changes.extend(map(records.of_alarm, alarms))
         return outcome, asked
 
     def finish(self, solved: Sequence[tuple[Asked, Answer]], now: Moment) -> Outcome:
@@ -153,57 +140,6 @@ class Cycle:
             at = now if type(answer) is Hold else asked_at
             self.announce(outcome, case._replace(judged_revision=case.state.revision), answer, at)
         return outcome
-
-    def _to_book(
-        self, states: Iterable[MachineState], due: Container[str], now_s: float
-    ) -> list[MachineState]:
-        """A plan needs no fresh books, so its machine's wait until several can be kept at once."""
-        unbooked, names = self._unbooked, []
-        for state in states:
-            name, is_planned = state.machine.name, state.lookahead.source == "program"
-            is_needed = name in due and not is_planned
-            if is_needed or not state.cut_log.can_wait(loads_are_weighed=is_planned):
-                names.append(name)
-            else:
-                unbooked.setdefault(name, now_s + _BOOK_EVERY * self.interval_s)
-        if overdue := sum(1 for _ in takewhile(lambda at_s: at_s <= now_s, unbooked.values())):
-            names += islice(unbooked, max(overdue, _BOOKED_AT_A_TIME))
-        for name in names:
-            unbooked.pop(name, None)
-        known = self.fleet.states
-        return [known[name] for name in dict.fromkeys(names) if name in known]
-
-    def _ledger_rows(self, lived: Lived, states: Iterable[MachineState], ts: str) -> list[Change]:
-        models = self.fleet.learner.models
-        entries = isolated(
-            lambda part: [book([(state.machine, segments) for state, segments in part], models)],
-            lived,
-            lambda pair: pair[0].machine.name,
-        )
-        booked = [entry for part in entries if not isinstance(part, Hold) for entry in part]
-        runners = list(dict.fromkeys([*states, *(state for state, _ in lived)]))
-        return [*records.of_ledger(booked, ts), *records.of_runs(runners, booked)]
-
-    def last_rows(self, now: Moment) -> list[Change]:
-        """For a stop: what has come in since the last cycle is learned too."""
-        fleet, ts = self.fleet, timestamp(now.epoch_s)
-        states = list(fleet.states.values())
-        lived = [(state, state.cut_log.drain(state.machine.tools)) for state in states]
-        changes = records.of_learning(fleet, fleet.learner.learn(lived, now.epoch_s), ts)
-        changes += [row for state in states for row in self._memories(state, ts)]
-        changes += self._ledger_rows(lived, (), ts)
-        return changes + rows_of_runs(states, is_last_call=True)
-
-    def _memories(self, state: MachineState, ts: str) -> list[Row]:
-        ahead, rows = state.lookahead, records.of_memories(state, ts)
-        if ahead.profiles and self.unloads_profiles:
-            ahead.unload_profiles()
-            if ahead.unloaded:
-                self.fleet.untaught.add(state.machine.name)
-        if ahead.unsaved:
-            with contained(state.machine.name):
-                rows += profile_rows(state, ts)
-        return rows
 
     def case(self, state: MachineState, posed: Posed, now: Moment) -> Case:
         fleet, name, tool = self.fleet, state.machine.name, state.tool
@@ -253,7 +189,7 @@ class Cycle:
             return flags
         states = [results[place][0].state for place in places]
         doubts: list[tuple[int, Problem, Advice]] = []
-        posed = self._pose(states, now.steady_s, {}, for_search=False)
+        posed = self._pose(states, now.steady_s, for_search=False)
         for place, newest in zip(places, posed, strict=True):
             case, answer = results[place]
             if isinstance(answer, Hold):
@@ -293,7 +229,6 @@ class Cycle:
         self,
         states: Iterable[MachineState],
         now_s: float,
-        failures: Mapping[str, Exception],
         *,
         for_search: bool,
     ) -> list[Posed]:
@@ -303,8 +238,9 @@ class Cycle:
             name = state.machine.name
             try:
                 problem: Posed = state.problem(now_s)
-                if name in failures and not isinstance(problem, ProtectiveOverride):
-                    raise failures[name]
+                failure = self.books.failures.pop(name, None) if for_search else None
+                if failure and not isinstance(problem, ProtectiveOverride):
+                    raise failure
                 if hold := self._awaits_lobes(state, problem):
                     problem = hold if isinstance(problem, Problem) else problem
                 elif state.lookahead.source or state.lookahead.remark:
