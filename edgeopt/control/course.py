@@ -5,14 +5,12 @@ threshold, and still learned from. Along a program, the tool must be in an even 
 have left yet. Any news, new advice, or a second's time ends the course.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 from edgeopt.control.ahead.stretch import even_stretch
 from edgeopt.control.clocks import Moment
 from edgeopt.control.machine_state import MachineState, Update
-from edgeopt.cutting.measured import LOADS
 from edgeopt.cutting.motion import Motion
 
 _LONGEST_S = 1.0
@@ -68,7 +66,7 @@ class Course:
                 if not ahead.check.confirms(state.machine, load_kw, sent_s, sent_s - self._sent_s):
                     return None
                 is_news = ahead.check.level is not ahead.answered_level
-            elif state.is_fresh(now_s) and self._is_heaviest(values):
+            elif state.is_fresh(now_s):
                 is_news = reactions.see_peak(recipe, motion, state.steady, values, measured_at_s)
         self._sent_s = sent_s
         for origin in self._origins:
@@ -79,14 +77,6 @@ class Course:
             state.revision += 1
             self._facts = _facts_of(state)
         return Update(state.tool, is_news)
-
-    def _is_heaviest(self, values: Mapping[str, Any]) -> bool:
-        """A peak is kept for longer than a course lasts, so a lighter load adds nothing."""
-        is_heaviest = False
-        for name, most in self._loads.items():
-            if (load := values[name]) > most:
-                self._loads[name], is_heaviest = load, True
-        return is_heaviest
 
     def _plot(self) -> None:
         state, values = self._state, self._values
@@ -99,7 +89,6 @@ class Course:
             even_s, self._last_line = even_stretch(ahead)
             lasts_s = min(lasts_s, even_s)
         self._until_s, self._answers = self._first_s + lasts_s, state.answers
-        self._loads = {name: -math.inf for name in LOADS if values.get(name) is not None}
         self._origins = state.given.origins_of(state.tool or "", values) if lasts_s > 0 else []
 
 

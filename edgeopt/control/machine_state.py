@@ -184,8 +184,7 @@ class MachineState:
         """For a reading that only confirms the last one."""
         self._measured_at, self._fresh_until = measured_at_s, measured_at_s + self._lasts_s
         self._settler.see_same(max(measured_at_s, now_s - 3600))
-        if self.lookahead.wanted:
-            self.lookahead.delay.hear(now_s, now_s - measured_at_s)
+        self.lookahead.delay.hear(now_s, now_s - measured_at_s)
         self.cut_log.see_same(values, sent_s)
 
     def on_loss(self, why: str) -> Update:
