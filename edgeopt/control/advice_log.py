@@ -92,9 +92,12 @@ class PairWatch:
 
     def must_repeat(self, now_s: float) -> bool:
         """Twice a second while the feed is high. A stalled service then gives its hold."""
-        is_due = self.is_feed_high and now_s >= self._repeat_at_s
-        if is_due or not self.is_feed_high or self._repeat_at_s == math.inf:
-            self._repeat_at_s = now_s + _REPEAT_S if self.is_feed_high else math.inf
+        if not self.is_feed_high:
+            self._repeat_at_s = math.inf
+            return False
+        is_due = now_s >= self._repeat_at_s
+        if is_due or self._repeat_at_s == math.inf:
+            self._repeat_at_s = now_s + _REPEAT_S
         return is_due
 
     def see(self, knobs: Overrides, per_rev: bool, now_s: float) -> None:

@@ -80,9 +80,8 @@ class Reactions:
         is_heavier = not is_foreseen and self.see_peak(recipe, motion, steady, values, now_s)
         is_stuck = pair.stuck is not None and before[1] is None
         after = overload.cause is None, pair.stuck, self.load.phase
-        return is_cut or is_stuck, pair.must_repeat(
-            now_s
-        ) or is_cut or is_heavier or before != after
+        must_repeat = pair.must_repeat(now_s)
+        return is_cut or is_stuck, must_repeat or is_cut or is_heavier or before != after
 
     def see_peak(
         self,

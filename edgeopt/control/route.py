@@ -71,10 +71,6 @@ class Route:
         if not self.has_cut and visit.state != "rapid":
             self.has_cut, self.first_tool = True, visit.tool
 
-    @property
-    def is_opened(self) -> bool:
-        return self.has_cut and len(self.opening) > 1
-
     def opens_until(self) -> int:
         """The last line of the opening that is not in a subprogram."""
         span = max(self.opening) - min(self.opening)

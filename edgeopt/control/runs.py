@@ -81,11 +81,6 @@ class RunWatch:
         """Returns whether a new part begins. One that is met half way gets a run, but False."""
         run, seen_s, self._seen_s = self.current, self._seen_s, epoch_s
         is_after_silence = seen_s is None or abs(epoch_s - seen_s) > _SILENCE_S
-        if run and not (is_after_silence or self.stop or self._return) and state == "cutting":
-            route = run.route  # most readings find the tool where the last one did
-            if program == run.program and line == route.last_line and route.is_opened:
-                run.ended_s, run.is_whole = max(run.ended_s, epoch_s), False
-                return False
         if run and is_after_silence and not self.stop:
             self._end(run, is_cut_short=not run.has_come(_AT_THE_END))
             run = None
