@@ -34,8 +34,7 @@ class PeakWatch:
     """Most readings set no new peak, and so cost the database nothing."""
 
     def __init__(self) -> None:
-        self._minutes: dict[str, _Span] = {}
-        self._hours: dict[str, _Span] = {}
+        self._spans: dict[tuple[str, int], _Span] = {}
 
     def see(
         self,
@@ -49,15 +48,13 @@ class PeakWatch:
         recipe, get = machine.tools.get(tool), values.get
         signal = get(recipe.adaptive.signal) if recipe and recipe.adaptive else None
         numbers = (get("n_rpm"), f_mm_min, *map(get, _IN_PAYLOAD), signal)
-        span = self._minutes.get(name)
-        if span is None or span.minute != minute:
-            span = self._minutes[name] = _Span(minute)
-        if not span.is_widened(numbers):
-            return []
-        changes: list[Change] = [Peaks((name, 1, minute), (*span.lows, *span.highs))]
-        span, hour = self._hours.get(name), f"{minute[:13]}:00"
-        if span is None or span.minute != hour:
-            span = self._hours[name] = _Span(hour)
-        if span.is_widened(numbers):
-            changes.append(Peaks((name, 60, hour), (*span.lows, *span.highs)))
+        changes = list[Change]()
+        for minutes in (1, 60):
+            start = minute if minutes == 1 else f"{minute[:13]}:00"
+            span = self._spans.get((name, minutes))
+            if span is None or span.minute != start:
+                span = self._spans[name, minutes] = _Span(start)
+            if not span.is_widened(numbers):
+                break
+            changes.append(Peaks((name, minutes, start), (*span.lows, *span.highs)))
         return changes

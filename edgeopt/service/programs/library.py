@@ -17,7 +17,7 @@ from edgeopt.control.machine_state import MachineState
 from edgeopt.plan.track import Track
 from edgeopt.service.config.loader import Config
 from edgeopt.service.fleet import Fleet
-from edgeopt.service.isolation import failed
+from edgeopt.service.isolation import contained
 from edgeopt.service.jobs import job_file_of
 from edgeopt.service.programs.folder import Entry, Listing
 from edgeopt.service.programs.shelf import Kept, Shelf, shelves_of
@@ -141,10 +141,8 @@ class Library:
         self._offered = {name: self._offered.get(name, "") for name in results}
         for name, (program, simulated) in results.items() if shop is self._shop else ():
             if (state := self._fleet.states.get(name)) and program == state.lookahead.wanted:
-                try:
+                with contained(name):
                     self._offer(state, _believed(state, program, simulated))
-                except Exception as error:
-                    failed(name, error)
 
     def _collect(self) -> None:
         if not (self._job and self._simulation):
