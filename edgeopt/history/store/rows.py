@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache
 from itertools import chain, groupby
-from operator import add, itemgetter
+from operator import add, call, itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, delete, update
@@ -46,7 +46,7 @@ class Tally(NamedTuple):
     """Adds to one row of a roll-up. Both tuples are in the order of the table's columns."""
 
     table: Table
-    key: tuple[str, ...]
+    key: tuple[str | int, ...]
     amounts: Sequence[float]
 
 
@@ -81,7 +81,7 @@ def given_row(
 def apply(connection: Connection, changes: Iterable[Change], packer: Packer | None = None) -> None:
     """With no `packer`, texts are stored as they are."""
     rows: dict[Table, list[dict[str, Any]]] = defaultdict(list)
-    tallies: dict[Table, dict[tuple[str, ...], Sequence[float]]] = defaultdict(dict)
+    tallies: dict[Table, dict[tuple[str | int, ...], Sequence[float]]] = defaultdict(dict)
     peaks: dict[tuple[str, int, str], Sequence[float]] = {}
     marks, withdrawals = [], []
     for change in changes:
@@ -96,8 +96,9 @@ def apply(connection: Connection, changes: Iterable[Change], packer: Packer | No
             peaks[change.key] = _widest(before, change.ends) if before else change.ends
         else:
             table, key, amounts = change
-            before = tallies[table].get(key)
-            tallies[table][key] = list(map(add, before, amounts)) if before else amounts
+            if before := tallies[table].get(key):
+                amounts = list(map(call, _joins(table), before, amounts))
+            tallies[table][key] = amounts
     for table, values in rows.items():
         if packer and table in tables.PACKED:
             values, shapes = packer.pack(table, values, connection.dialect.name)
@@ -127,6 +128,11 @@ def _withdraw(
     connection.execute(
         delete(seen).where(seen.c.machine == machine, seen.c.entry == _without_nul(entry))
     )
+
+
+@cache
+def _joins(table: Table) -> list[Callable[[float, float], float]]:
+    return [max if c.name.startswith("max_") else add for c in table.c if not c.primary_key]
 
 
 def _widest(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
@@ -176,16 +182,17 @@ def _without_nul(value: Any) -> Any:
 def _on_conflict(table: Table) -> str:
     if table in tables.KEPT:
         return "ON CONFLICT DO NOTHING"
-    if table not in (*tables.ADDED_UP, *tables.REPLACED, tables.telemetry_peaks):
+    if table not in (*tables.ADDED_UP, *tables.REPLACED):
         return ""
     keys = table.primary_key.columns.keys()
-    value = f"{table.name}.{{0}} + excluded.{{0}}" if table in tables.ADDED_UP else "excluded.{0}"
-    if table is tables.telemetry_peaks:
-        old, new = f"{table.name}.{{0}}", "excluded.{0}"
-        value = f"CASE WHEN {old} IS NULL OR {new} {{1}} {old} THEN {new} ELSE {old} END"
-    updates = (
-        f"{c.name} = {value.format(c.name, '<' if c.name.startswith('min_') else '>')}"
-        for c in table.c
-        if c.name not in keys
-    )
+    updates = (f"{c.name} = {_updated(table, c.name)}" for c in table.c if c.name not in keys)
     return f"ON CONFLICT ({','.join(keys)}) DO UPDATE SET {','.join(updates)}"
+
+
+def _updated(table: Table, name: str) -> str:
+    old, new = f"{table.name}.{name}", f"excluded.{name}"
+    if table in tables.REPLACED:
+        return new
+    if beyond := {"min_": "<", "max_": ">"}.get(name[:4]):
+        return f"CASE WHEN {old} IS NULL OR {new} {beyond} {old} THEN {new} ELSE {old} END"
+    return f"{old} + {new}"

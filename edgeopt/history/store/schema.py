@@ -16,7 +16,7 @@ from edgeopt.resources import resource_folder
 if TYPE_CHECKING:
     from alembic.config import Config
 
-REVISION = "0010"  # of the last file in migrations/versions
+REVISION = "0011"  # of the last file in migrations/versions
 _ROLLED_UP = "0002"  # this migration works the roll-ups out from the raw rows
 _BATCH_ROWS = 5000
 

@@ -288,6 +288,18 @@ telemetry_peaks = Table(
     sqlite_with_rowid=False,
 )
 
+STATE_TIMES = ("cutting_s", "rapid_s", "idle_s", "alarm_s")
+
+state_times = Table(
+    "state_times",
+    metadata,
+    Column("machine", Text, primary_key=True),
+    Column("minutes", Integer, primary_key=True, autoincrement=False),
+    Column("minute", Text, primary_key=True),
+    *(Column(name, Float, nullable=False) for name in STATE_TIMES),
+    sqlite_with_rowid=False,
+)
+
 program_runs = Table(
     "program_runs",
     metadata,
@@ -310,6 +322,15 @@ run_tools = Table(
     sqlite_with_rowid=False,
 )
 
+run_loads = Table(
+    "run_loads",
+    metadata,
+    *(Column(key, Text, primary_key=True) for key in ("machine", "started", "name")),
+    Column("readings", Integer, nullable=False),
+    *(Column(name, Float, nullable=False) for name in ("load_sum", "max_load")),
+    sqlite_with_rowid=False,
+)
+
 # What becomes of a new row whose key is taken.
 REPLACED = (
     given_values,
@@ -322,6 +343,10 @@ REPLACED = (
     shapes,
 )
 KEPT = (setups, models)
-ADDED_UP = (telemetry_minutes, answer_minutes, cut_minutes, prediction_minutes, run_tools)
+# A column whose name begins with min_ or max_ keeps the least or the most. Any other is a sum.
+ADDED_UP = (
+    *(telemetry_minutes, answer_minutes, cut_minutes, prediction_minutes, telemetry_peaks),
+    *(state_times, run_tools, run_loads),
+)
 # These are rescued from a damaged file.
 REMEMBERED = (given_values, tool_memories, profiles, machine_memories)
