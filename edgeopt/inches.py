@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -72,24 +73,33 @@ def in_metric(
 
 
 _NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![\w]|\.\d)"
+_WITH_UNIT = {
+    "mm/min": "f_mm_min",
+    "m/min": "vc_m_min",
+    "mm/rev": "f_mm_rev",
+    "mm/tooth": "fz_mm",
+    "mm/s²": "acceleration_mm_s2",
+    "cm³/min": "mrr_cm3_min",
+    "mm³": "volume_mm3",
+    "mm": "ap_mm",
+    "µm": "ra_um",
+    "kW": "power_kw",
+    "MPa": "stress_mpa",
+    "Nm": "torque_nm",
+    "N/m": "stiffness_n_m",
+    "N": "force_n",
+}
 _STATEMENT = re.compile(
     rf"\b(?P<path>limits\.|ranges\.)?(?P<name>[a-z]\w*_\w+)(?P<side>\.min|\.max)?"
     r"(?P<figures>(?: of \[[^\]]*\])?"
     rf"(?: is(?: assumed to be)?| =| of|,)? \(?{_NUMBER}"
     rf"(?:(?: to | \(at best |, but [^;]*? covers only ){_NUMBER})*"
-    r"(?: (?:mm/min|m/min|mm/rev|mm|kW|MPa|Nm|N)\b)?)?"
+    rf"(?: (?:{'|'.join(_WITH_UNIT)})(?!\w))?)?"
 )
-_WITH_UNIT = {
-    "mm/min": "f_mm_min",
-    "m/min": "vc_m_min",
-    "mm/rev": "f_mm_rev",
-    "mm": "ap_mm",
-    "kW": "power_kw",
-    "MPa": "stress_mpa",
-    "Nm": "torque_nm",
-    "N": "force_n",
-}
-_AMOUNT = re.compile(rf"((?:{_NUMBER} to )?{_NUMBER}) ({'|'.join(_WITH_UNIT)})(?![\w/²³])")
+_AMOUNT = re.compile(
+    rf"(?P<amounts>(?:{_NUMBER} (?:to|x|\u00d7|by) )*{_NUMBER}) "
+    rf"(?P<unit>{'|'.join(_WITH_UNIT)})(?![\w/²³])"
+)
 _LABEL = r'"[^"]*"|\[[a-z][^\]]*\]'
 _SAME_IN_BOTH = re.compile(
     rf"{_LABEL}|(?:{_NUMBER} to )?{_NUMBER} ?(?:%|°|(?:rpm|s|min|Hz|times|diameters|teeth)\b)"
@@ -106,13 +116,6 @@ def in_inches(text: str, spelling: Callable[[InchForm], str] = lambda f: f.names
     if re.search(_NUMBER, _SAME_IN_BOTH.sub("", rest)):
         return None
 
-    def divided(figures: str, form: InchForm) -> str:
-        return re.sub(rf"({_LABEL})|{_NUMBER}", lambda n: n[1] or _short(n[0], form), figures)
-
-    def amount(figures: str, unit: str) -> str:
-        form = inch_form(_WITH_UNIT[unit])
-        return f"{divided(figures, form)} {form.unit}" if form else f"{figures} {unit}"
-
     def statement(found: re.Match[str]) -> str:
         form, figures = inch_form(found["name"]), found["figures"] or ""
         if form is None or spelling(form) == form.metric:
@@ -123,9 +126,24 @@ def in_inches(text: str, spelling: Callable[[InchForm], str] = lambda f: f.names
             return found[0]
         figures = re.sub(rf" (?:{'|'.join(_WITH_UNIT)})$", f" {form.unit}", figures)
         key = f"{found['path'] or ''}{spelling(form)}{found['side'] or ''}"
-        return key + divided(figures, form)
+        return key + _divided(figures, form)
 
-    return _AMOUNT.sub(lambda found: amount(*found.groups()), _STATEMENT.sub(statement, text))
+    return amounts_in_inches(_STATEMENT.sub(statement, text))
+
+
+def amounts_in_inches(text: str) -> str:
+    """Each figure that has its metric unit beside it. What is quoted is the user's, and stays."""
+
+    def amount(found: re.Match[str]) -> str:
+        if not (form := found["unit"] and inch_form(_WITH_UNIT[found["unit"]])):
+            return found[0]
+        return f"{_divided(found['amounts'], form)} {form.unit}"
+
+    return re.sub(rf"{_LABEL}|{_AMOUNT.pattern}", amount, text)
+
+
+def _divided(figures: str, form: InchForm) -> str:
+    return re.sub(rf"({_LABEL})|{_NUMBER}", lambda n: n[1] or _short(n[0], form), figures)
 
 
 def as_written(text: str, keys: Iterable[str]) -> str:
@@ -147,4 +165,10 @@ def as_written(text: str, keys: Iterable[str]) -> str:
 
 
 def _short(figure: str, form: InchForm) -> str:
-    return f"{float(f'{float(figure) / form.size:.4g}'):g}"
+    return in_figures(float(figure) / form.size)
+
+
+def in_figures(number: float, digits: int = 4) -> str:
+    """Rounded, and with an exponent only where no shop would write it out."""
+    rounded = Decimal(f"{number:.{digits}g}")
+    return f"{rounded:f}" if 1e-9 < abs(number) < 1e12 else f"{number:.{digits}g}"

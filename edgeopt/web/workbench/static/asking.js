@@ -2,6 +2,7 @@
 
 import { Refusal, read, wordsOf, write } from "../../static/api.js";
 import { el, find } from "../../static/dom.js";
+import { oneAtATime } from "../../static/forms.js";
 
 export const API = "/api/workbench";
 const [POLL_MS, MOST_SILENCES] = [400, 25];
@@ -28,6 +29,12 @@ export const reporting = (box, act) => async (event) => {
   say(box);
   await act().catch((error) => say(box, "alarm", wordsOf(error)));
 };
+
+/**
+ * The same, for a control that writes: it takes no second tap until the first has its answer.
+ * @type {typeof reporting}
+ */
+export const writing = (box, act) => oneAtATime(reporting(box, act));
 
 /** Refuses too much before it is sent. @param {HTMLElement} input */
 export function filesOf(input) {
