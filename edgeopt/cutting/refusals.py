@@ -73,7 +73,7 @@ def _refusal(details: ErrorDetails, values: Any) -> Refusal:
     is_curve = name == "spindle_curve"  # its pairs have two units
     if kind == "missing":
         is_item = isinstance(details["loc"][-1], int)
-        return Refusal(keys, "must be a pair, as in [low, high]" if is_item else "is required")
+        return Refusal(keys, "must be [low, high]" if is_item else "is required")
     if kind == "extra_forbidden":
         return Refusal(keys[:-1], f'has no key "{keys[-1]:.{_LONGEST}}"')
     if kind == "value_error":
@@ -118,7 +118,9 @@ def _as_written(details: ErrorDetails, value: Any) -> tuple[tuple[str, ...], Any
 
 
 def _shown(value: Any, unit: str) -> str:
-    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if not abs(value) < 1e300:
+            return "nan" if value != value else "infinite"
         return f"{in_figures(value, 10)} {unit}".strip().replace(" °", "°")
     text = json.dumps(value, default=str, ensure_ascii=False).encode(errors="replace").decode()
     closing = '"' * isinstance(value, str)
