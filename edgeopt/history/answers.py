@@ -1,7 +1,6 @@
 """Finds stored answers. Each look-up is a few steps down an index, however long the history."""
 
 import json
-import math
 import time
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
@@ -132,8 +131,8 @@ def answer_after(connection: Connection, machine: str, ts: str) -> Stored | None
 
 
 def answer_at(connection: Connection, machine: str, at_s: float) -> Stood:
-    """Times are shown in whole seconds, so an answer from within that second counts."""
-    ts = timestamp(math.floor(at_s) + 0.999)
+    """Times are shown in whole seconds, so for such a one an answer from within it counts."""
+    ts = timestamp(at_s if at_s % 1 else at_s + 0.999)
     query = f"SELECT {COLUMNS} FROM recommendations {seek(connection, '<=', ':ts')} LIMIT 1"
     row = connection.execute(text(query), {"machine": machine, "ts": ts}).first()
     earlier = stored_of(row) if row else None

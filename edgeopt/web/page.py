@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC
 from typing import Any
+from urllib.parse import urlencode
 
 from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
 from sqlalchemy import Connection
@@ -59,8 +60,11 @@ class Pages:
             present_of(connection, name)
             stood = answers.answer_at(connection, name, at_s)
         if stood.answer:
-            return redirect(url_for(".recommendation", id_=stood.answer.message["id"]))
-        return render_template("nothing.html", name=name, ts=timestamp(at_s), stood=stood)
+            view = [pair for pair in request.args.items() if pair[0] not in ("time", "local")]
+            address = url_for(".recommendation", id_=stood.answer.message["id"])
+            return redirect(f"{address}?{urlencode(view)}" if view else address)
+        moment = {"name": name, "ts": timestamp(at_s), "span": asked_span()}
+        return render_template("nothing.html", stood=stood, **moment)
 
     def by_id(self) -> AnyResponse:
         if not (id_ := request.args.get("id", "").strip()):

@@ -68,3 +68,7 @@ export const wordsOf = (error) => (error instanceof Error ? error.message : Stri
 
 /** @param {string} name */
 export const machineAddress = (name) => `/machines/${encodeURIComponent(name)}`;
+
+/** Leads to the answer that stood then. @type {(name: string, ts: string) => string} */
+export const momentAddress = (name, ts) =>
+  `${machineAddress(name)}/at?${new URLSearchParams({ time: ts })}`;
