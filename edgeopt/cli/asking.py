@@ -14,6 +14,7 @@ from edgeopt.cli.job_options import value_of
 from edgeopt.cli.programs.reading import printable
 from edgeopt.errors import InputError
 from edgeopt.importers.libraries.drafts import plain
+from edgeopt.importers.text import utf8_text
 from edgeopt.service.config.editing import replace_file
 from edgeopt.service.config.reading import toml_in
 from edgeopt.service.jobs import Job, checked_job, job_file_of
@@ -118,7 +119,7 @@ class Interview:
             before = self._path.read_bytes() if self._path.exists() else b""
             if toml_in(before, self._path).get("machine", self.job.machine) != self.job.machine:
                 keys = {k: v for k, v in keys.items() if k not in MachineKeys.model_fields}
-            document = tomlkit.parse(before.decode("utf-8-sig"))
+            document = tomlkit.parse(utf8_text(before))
             _merge(document, {k: self._from_here(v) for k, v in keys.items()})
             replace_file(self._path, before, tomlkit.dumps(document).encode())
             self._is_saved = True

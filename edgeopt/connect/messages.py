@@ -2,7 +2,6 @@
 
 import math
 import re
-from codecs import BOM_UTF8
 from collections.abc import Mapping, MutableSequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -32,6 +31,7 @@ from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.problem import State
 from edgeopt.cutting.shop import RESULTS, Machine
 from edgeopt.errors import InputError
+from edgeopt.importers.text import utf8_text
 
 MAX_PAYLOAD_BYTES = 64 * 1024
 RETAINED = "it is a retained message, so not the present"
@@ -300,7 +300,7 @@ def require_size(payload: bytes, limit_bytes: int) -> None:
 
 def parse_json(payload: bytes, *, allow_nan: bool = False) -> tuple[Any, str]:
     try:
-        text = payload.removeprefix(BOM_UTF8).decode()
+        text = utf8_text(payload)
         return from_json(text, allow_inf_nan=allow_nan), text
     except ValueError as error:
         raise InputError(f"it is not JSON in UTF-8: {error}") from error

@@ -5,6 +5,7 @@ import ssl
 from pathlib import Path
 
 from edgeopt.errors import InputError
+from edgeopt.importers.text import utf8_text
 
 
 def read_secret(folder: Path, file: Path | None, variable: str | None) -> str | None:
@@ -16,7 +17,7 @@ def read_secret(folder: Path, file: Path | None, variable: str | None) -> str | 
     if not file:
         return None
     try:
-        return (folder / file).read_text("utf-8-sig").rstrip("\r\n")
+        return utf8_text((folder / file).read_bytes()).rstrip("\r\n")
     except OSError as error:
         raise InputError(f"the password file {folder / file}: {error.strerror}.") from None
     except UnicodeDecodeError:

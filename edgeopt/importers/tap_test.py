@@ -8,7 +8,8 @@ from edgeopt.cutting.tools import Mode
 from edgeopt.errors import about
 from edgeopt.files import read_at_most
 from edgeopt.importers.modal_fit import fit_modes
-from edgeopt.importers.responses import is_uff, table_response, uff_response
+from edgeopt.importers.responses import table_response
+from edgeopt.importers.uff import is_uff, uff_response
 
 MAX_TAP_TEST_BYTES = 16 * 2**20
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeopt.gcode.moves import Mark, Motion
 from edgeopt.gcode.reading import Program
+from edgeopt.importers.text import byte_for_byte
 
 _ANOTHER_KIND = re.compile(
     r"THREAD|GEWINDE|ROSCA|FILET|KNURL|NDEL\b|DRILL|BOHRER|\bTAP(?!ER)|REAM|MILL|BROACH|BURNISH"
@@ -74,6 +75,6 @@ def _comments_on(program: Program, place: int) -> str:
             lines |= {*range(called, int(moves["line"][run[0]]))}
             texts += [source.comments_on(line) for line in sorted(lines)]
     number = re.escape(program.tools[place].number)
-    listed = (text.decode("latin-1") for _, text in source.comments)
+    listed = (byte_for_byte(text) for _, text in source.comments)
     texts += [text for text in listed if re.search(rf"\bT(?:OOL)?\W*0*{number}(?:\d\d)?\b", text)]
     return " ".join(texts)

@@ -8,6 +8,7 @@ from edgeopt.cutting.materials import Material, Materials
 from edgeopt.cutting.speeds import hss_m_min
 from edgeopt.gcode.moves import Notice
 from edgeopt.gcode.reading import Program
+from edgeopt.importers.text import byte_for_byte
 from edgeopt.plan.setup import Workpiece
 from edgeopt.service.config.loader import Config
 
@@ -38,7 +39,7 @@ class Mention(NamedTuple):
 def mentions_in(program: Program, materials: Materials) -> Iterator[Mention]:
     source = program.source
     for offset, raw in source.comments[:_HEAD_COMMENTS]:
-        text = raw[:_LONGEST_COMMENT].decode("latin-1")
+        text = byte_for_byte(raw[:_LONGEST_COMMENT])
         topic = _TOPIC.search(text)
         if "EDGEOPT" in text or not (
             topic or (_FAMILY.search(text) and not _OF_A_TOOL.search(text))

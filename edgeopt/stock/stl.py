@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeopt.errors import InputError
 from edgeopt.files import write_whole
+from edgeopt.importers.text import byte_for_byte, unmarked
 from edgeopt.stock.columns import as_solid
 from edgeopt.stock.engagement import Floats
 from edgeopt.stock.shapes import HeightMap, Profile, Solid, checked_bounds
@@ -48,7 +49,7 @@ def _triangles(content: bytes, path: Path) -> Floats:
     spare = len(content) - _HEADER_BYTES - count * _TRIANGLE.itemsize
     if 0 <= spare < _TRIANGLE.itemsize:
         return np.frombuffer(content, _TRIANGLE, count, _HEADER_BYTES)["corners"]
-    text = content.decode("utf-8-sig", "replace")
+    text = byte_for_byte(unmarked(content))
     if "\0" in text or not re.match(r"(?i)\s*solid", text):
         raise InputError(
             f"{path} is not an STL file, or it is cut short. It is not plain text that begins "

@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 
 from edgeopt.files import write_whole
+from edgeopt.importers.text import unmarked
 
 KEPT_FILES, LONGEST_NAME_BYTES = 5, 200
 
 _ADDED = "\n%wait ; Wait for the planner to empty"
 # CNCjs's own commands, which the board never gets. Its [expressions] stay: to our reader, one with
 # a name in it is a value that is not known.
-_COMMAND = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*%.*", re.MULTILINE)
+_COMMAND = re.compile(rb"^[ \t]*%.*", re.MULTILINE)
 _WAIT = re.compile(rb"[ \t]*%wait\b[ \t]*(\d*\.?\d+)?", re.IGNORECASE)
 
 
@@ -23,7 +24,7 @@ def file_name(name: object) -> str:
 
 def as_sent(text: str) -> bytes:
     """Each line keeps its number."""
-    return _COMMAND.sub(_dwell, text.removesuffix(_ADDED).encode(errors="replace"))
+    return _COMMAND.sub(_dwell, unmarked(text.removesuffix(_ADDED).encode(errors="replace")))
 
 
 def _dwell(command: re.Match[bytes]) -> bytes:

@@ -11,6 +11,7 @@ from edgeopt.connect.linuxcnc.keys import BROKER_KEYS
 from edgeopt.connect.mqtt.broker import Broker, broker_in
 from edgeopt.connect.mqtt.topics import Topics
 from edgeopt.errors import InputError, suggest
+from edgeopt.importers.text import utf8_text
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def read_options(arguments: Sequence[str]) -> Options:
 def _read_file(path: Path) -> tuple[dict[str, Any], list[str]]:
     """The broker's keys and the machines' names. `edgeopt check` judges the rest."""
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
+        document = tomllib.loads(utf8_text(path.read_bytes()))
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}.") from None
     section, machines = document.get("mqtt", {}), document.get("machines", {})

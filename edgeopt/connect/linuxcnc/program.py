@@ -12,6 +12,7 @@ from pathlib import Path
 
 from edgeopt.connect.linuxcnc.ini import MachineIni
 from edgeopt.connect.linuxcnc.listing import AXIS_WORD, JUMP, O_WORD, Listing
+from edgeopt.importers.text import byte_for_byte
 
 # G codes times ten, as LinuxCNC reports them.
 SYNCHRONIZED_CODES = {
@@ -106,7 +107,7 @@ def read_program(path: Path, ini: MachineIni) -> Program:
 
 def _code_and_callees(path: Path, ini: MachineIni, seen: set[Path]) -> Iterator[str]:
     """This file without comments and blanks, then those it calls. OSError if one is missing."""
-    code = _IGNORED.sub("", path.read_bytes().decode("latin-1").lower())
+    code = _IGNORED.sub("", byte_for_byte(path.read_bytes()).lower())
     yield code
     called: set[str | None] = {"".join(groups) for groups in _CALL.findall(code)}
     called -= {"".join(groups) for groups in _DEFINITION.findall(code)}

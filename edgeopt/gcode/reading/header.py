@@ -9,6 +9,7 @@ from edgeopt.gcode.moves import Mark, Motion, Moves, ToolNote
 from edgeopt.gcode.reading.block import NUMBER
 from edgeopt.gcode.reading.program import Offset, StatedBar, StatedBox
 from edgeopt.gcode.reading.source import HEAD_BYTES, Source
+from edgeopt.importers.text import byte_for_byte
 from edgeopt.units import INCH_MM
 
 _WEAR = re.compile(rb"COMP\w*\W+(?:TYPE\W+)?(?:REVERSE |INVERSE )?WEAR|WEAR COMP")
@@ -20,8 +21,8 @@ _SAME_STOCK_MM = 0.5
 
 
 def stated_stock(source: Source, is_inch: bool) -> StatedBox | StatedBar | None:
-    head, unit_mm = source.data[:HEAD_BYTES].decode("latin-1").upper(), INCH_MM if is_inch else 1.0
-    code = source.code[:HEAD_BYTES].decode("latin-1")
+    head, unit_mm = byte_for_byte(source.data[:HEAD_BYTES]).upper(), INCH_MM if is_inch else 1.0
+    code = byte_for_byte(source.code[:HEAD_BYTES])
     if forms := re.search(r"BLK +FORM +0\.1(.*)\n(?:.*\n){0,9}?.*BLK +FORM +0\.2(.*)", code):
         low, high = (_words(form.replace(",", ".")) for form in forms.groups())
         first = [low.get(axis, math.nan) for axis in "XYZ"]

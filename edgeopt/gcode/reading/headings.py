@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeopt.gcode.moves import Motion
 from edgeopt.gcode.reading.program import Program
-from edgeopt.gcode.reading.remarks import encoding_of
+from edgeopt.importers.text import words_in
 
 _MOST_COMMENTS, _LONGEST, _MOST_WORDS = 20_000, 80, 12
 _ALONE = re.compile(r"\s*N?\d*\s*")
@@ -33,10 +33,9 @@ def headings(program: Program) -> dict[int, str]:
     lines = np.unique(moves["line"][moves["motion"] != Motion.RAPID])
     at = source.starts.searchsorted([offset for offset, _ in source.comments], "right")
     after, best = lines.searchsorted(at), dict[int, tuple[int, str]]()
-    encoding = encoding_of(source)
     for row in np.flatnonzero(~np.isin(at, lines) & (after < len(lines)))[:_MOST_COMMENTS]:
         (offset, text), code = source.comments[row], source.line(at[row] - 1)
-        rank, name = _name(source.data[offset : offset + len(text)], encoding)
+        rank, name = _name(source.data[offset : offset + len(text)])
         if not _ALONE.fullmatch(code):
             rank, name = _BESIDE_TOOL, name if _CALLS_TOOL.search(code) else ""
         line = int(lines[after[row]])
@@ -46,8 +45,8 @@ def headings(program: Program) -> dict[int, str]:
 
 
 @lru_cache(maxsize=1024)
-def _name(comment: bytes, encoding: str) -> tuple[int, str]:
-    text = re.sub(r"(?i)^MSG *\(", "", comment[: 4 * _LONGEST].decode(encoding, "replace"))
+def _name(comment: bytes) -> tuple[int, str]:
+    text = re.sub(r"(?i)^MSG *\(", "", words_in(comment)[: 4 * _LONGEST])
     text = " ".join(text.strip('();*-=" \t\r').split())
     if labelled := _LABEL.fullmatch(text):
         return _LABELLED, labelled[1][:_LONGEST]

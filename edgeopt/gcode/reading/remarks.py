@@ -1,13 +1,11 @@
 """What comments tell the operator: to change the tool, or to do something to the part."""
 
-import math
 import re
 from itertools import groupby
 from typing import NamedTuple
 
-import charset_normalizer
-
 from edgeopt.gcode.reading.source import Source
+from edgeopt.importers.text import byte_for_byte
 
 # "TOOL 2" names a tool, and "TOOL 2 MM" or "TOOL 1/4" gives a size.
 TOOL_NUMBER = re.compile(
@@ -59,19 +57,10 @@ def is_only_of_tools(text: str) -> bool:
     return text.isascii() and all(map(_TOOL_WORDS.fullmatch, re.findall("[A-Z]+", text)))
 
 
-def encoding_of(source: Source) -> str:
-    """Of its comments. Their codes and figures are no prose, so none is too odd to be taken."""
-    comments = b"\n".join(source.data[at : at + len(text)] for at, text in source.comments)
-    found = charset_normalizer.from_bytes(
-        comments, cp_isolation=["utf_8", "latin_1"], threshold=math.inf, preemptive_behaviour=False
-    )
-    return str(found[0].encoding)
-
-
 def remarks_of(source: Source) -> dict[int, Remark]:
     """By line, for the comments that speak of a tool or of the part."""
     texts = {text for _, text in source.comments if _MAY_TELL.search(text)}
-    telling = {text for text in texts if _tells(text[:_LONGEST].decode("latin-1"))}
+    telling = {text for text in texts if _tells(byte_for_byte(text[:_LONGEST]))}
     lines = sorted({source.line_at(at) for at, text in source.comments if text in telling})
     remarks = {at: _remark(source.comments_on(at)[:_LONGEST], source.line(at)) for at in lines}
     for listed in _tool_lists(source, remarks):

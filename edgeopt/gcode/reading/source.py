@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from edgeopt.errors import InputError
+from edgeopt.importers.text import byte_for_byte, unmarked
 
 Dialect = Literal["iso", "siemens", "heidenhain"]
 
@@ -64,7 +65,10 @@ class Source:
 
     def __init__(self, data: bytes, dialect: Dialect | None = None) -> None:
         self.data = data
-        text = _text_of(data) + b"\n"
+        # A transfer from a control is often padded with NULs, as paper tape was.
+        body = unmarked(data).lstrip(b"\0")
+        self.lead_in = len(data) - len(body)  # bytes before the first line's text
+        text = _text_of(body.rjust(len(data))) + b"\n"
         ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
         self.starts = np.concatenate([[0], ends + 1])
         self.line_count = len(ends)
@@ -113,7 +117,7 @@ class Source:
 
     def comments_on(self, index: int) -> str:
         first, stop = (bisect_left(self.comments, (at,)) for at in self.starts[index : index + 2])
-        return b" ".join(text for _, text in self.comments[first:stop]).decode("latin-1")
+        return byte_for_byte(b" ".join(text for _, text in self.comments[first:stop]))
 
     def is_blank(self, first: int, stop: int) -> bool:
         return self.code[self.starts[first] : self.starts[stop]].isspace()
@@ -130,7 +134,7 @@ class Source:
         return max(room, 0)
 
     def line(self, index: int) -> str:
-        return self.code[self.starts[index] : self.starts[index + 1] - 1].decode("latin-1")
+        return byte_for_byte(self.code[self.starts[index] : self.starts[index + 1] - 1])
 
     def line_at(self, offset: int) -> int:
         return int(self.starts.searchsorted(offset, "right")) - 1
@@ -140,16 +144,15 @@ class Source:
 
 
 def _text_of(data: bytes) -> bytes:
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise InputError("line 1: the file is UTF-16, which no control reads. Save it as ASCII")
     if data.startswith(b"%PDF"):
         raise InputError("line 1: this is a PDF document, not an NC program")
-    # A transfer from a control is often padded with NULs, as paper tape was.
-    body = data.removeprefix(b"\xef\xbb\xbf").lstrip(b"\0")
-    text = body.rjust(len(data)).rstrip(b"\0").ljust(len(data))
+    text = data.rstrip(b"\0").ljust(len(data))
     if (nul := text.find(b"\0")) >= 0:
         line = text.count(b"\n", 0, nul) + 1
-        raise InputError(f"line {line} has a NUL byte: this is a binary file, not an NC program")
+        raise InputError(
+            f"line {line} has a NUL byte: this is a binary file, or it is UTF-16, which no control "
+            "reads. Save the program as ASCII"
+        )
     if b"\r" in text:
         text = text.replace(b"\r\r\n", b"  \n").replace(b"\r\n", b" \n").replace(b"\r", b"\n")
     return text.replace(b"\xc2\xa0", b"  ").translate(_SPACES).upper()

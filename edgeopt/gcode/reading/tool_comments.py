@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeopt.gcode.moves import Motion, Moves, ToolNote
-from edgeopt.gcode.reading.remarks import TOOL_NUMBER, Remark, encoding_of, required_tools
+from edgeopt.gcode.reading.remarks import TOOL_NUMBER, Remark, required_tools
 from edgeopt.gcode.reading.source import Source
 from edgeopt.gcode.reading.tool_motion import typed_by_motion
 from edgeopt.gcode.reading.tool_sizes import Place, Sizes, Told, agreed, told_by
 from edgeopt.importers.libraries.descriptions import substrate_in
+from edgeopt.importers.text import byte_for_byte, words_in
 from edgeopt.units import INCH_MM
 
 _NAME = r"0*(\d{1,12}(?:\.\d+(?= ))?)"
@@ -98,7 +99,7 @@ def tool_notes(
 
 class _Comments:
     def __init__(self, source: Source, is_inch: bool, is_lathe: bool) -> None:
-        self._source, self._is_lathe, self._encoding = source, is_lathe, encoding_of(source)
+        self._source, self._is_lathe = source, is_lathe
         self._told = cache(lambda text, place: told_by(text, place, is_inch, is_lathe))
 
     def owned(self) -> dict[str, list[Comment]]:
@@ -172,8 +173,8 @@ class _Comments:
                         yield Comment(TOOL_NUMBER.sub(" ", text), source.line_at(offset) + 1)
 
     def _text(self, offset: int, raw: bytes) -> str:
-        written = self._source.data[offset : offset + min(len(raw), _LONGEST)]
-        text = written.decode(self._encoding, "replace").upper().strip()
+        written = self._source.data[offset : offset + len(raw)]
+        text = words_in(written)[:_LONGEST].upper().strip()
         return _MESSAGE.sub(r"\1", text)  # its closing quote is no inch mark
 
 
@@ -229,7 +230,7 @@ def _records(source: Source, moves: Moves) -> dict[int, list[Comment]]:
     cuts = moves[["line", "tool"]][moves["motion"] != Motion.RAPID]
     places, firsts = np.unique(lines.searchsorted(cuts["line"], "right") - 1, return_index=True)
     for place, tool in zip(places.tolist(), cuts["tool"][firsts].tolist(), strict=True):
-        text = found[place][1][:_LONGEST].decode("latin-1").lstrip("(; ")
+        text = byte_for_byte(found[place][1][:_LONGEST]).lstrip("(; ")
         words = (m.expand(words) for form, words in _RECORDS if (m := re.match(form, text)))
         if place >= 0:
             records[tool].append(Comment(next(words, ""), int(lines[place])))
@@ -252,7 +253,7 @@ def _calls(source: Source, is_lathe: bool) -> dict[str, list[int]]:
             "T" not in following and re.search(change, following)
         )
         if is_changed or not has_change:
-            calls[_tool_of((word[1] or word[2]).decode("latin-1"), is_lathe)].append(at)
+            calls[_tool_of(byte_for_byte(word[1] or word[2]), is_lathe)].append(at)
     return calls
 
 

@@ -10,6 +10,7 @@ from edgeopt.errors import InputError
 from edgeopt.gcode.moves import Mark, Motion, ToolNote
 from edgeopt.gcode.reading.program import Program, Units
 from edgeopt.gcode.reading.source import HEAD_BYTES
+from edgeopt.importers.text import byte_for_byte
 from edgeopt.units import INCH_MM
 
 NAMES: dict[Units, str] = {"mm": "millimetres", "inch": "inches"}
@@ -157,7 +158,7 @@ def _text_signs(program: Program) -> Iterator[Sign]:
 def _comment_signs(program: Program) -> Iterator[Sign]:
     """Only from comments that say nothing else, as "1/4 INCH" may stand in any program."""
     for _, raw in program.source.comments[:_HEAD_COMMENTS]:
-        text = raw[:_LONGEST_COMMENT].decode("latin-1").replace("IN/MIN", "IPM")
+        text = byte_for_byte(raw[:_LONGEST_COMMENT]).replace("IN/MIN", "IPM")
         words = set(re.findall(r"\w+", _ABOUT_UNITS.sub(" ", text)))
         for units, names in _UNIT_WORDS.items():
             if words and words <= names:

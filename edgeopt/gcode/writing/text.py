@@ -9,9 +9,8 @@ from edgeopt.gcode.reading import Program
 from edgeopt.gcode.reading.source import SHORT_LINE
 from edgeopt.gcode.writing.style import Feed, Style, tail_of, value_of
 
-_BLOCK_NUMBER = re.compile(rb"(?m)^([ /\xef\xbb\xbf]*)(\d+)")
+_BLOCK_NUMBER = re.compile(rb"(?m)^([ /]*)(\d+)")
 _LABEL = re.compile(rb" *((?:[N:] *\d+)? *(?:[A-Z_]{2}\w*:)?)")
-_LEAD_IN = re.compile(rb"(?:\xef\xbb\xbf)?\0*")
 _QUOTED = re.compile(rb'"[^"\n]*"|<[^>\n]*>')
 _ONE_NAME = re.compile(rb"[\w$]+")
 _KLARTEXT_M = re.compile(rb" +M\d")
@@ -145,16 +144,14 @@ class Text:
         self, line: int, words: list[bytes], space: bytes, is_indented: bool = True
     ) -> None:
         """Before `line`, with its indent and its line end."""
-        start, stop = self._starts[line - 1], self._starts[line]
-        if line == 1 and (lead_in := _LEAD_IN.match(self._data)):
-            start = lead_in.end()
+        start, stop = max(self._starts[line - 1], self._source.lead_in), self._starts[line]
         text = self._data[start:stop]
         indent = text[: len(text) - len(text.lstrip(b" \t"))] * is_indented
         if stop > len(self._data):  # the last line, which has no end
             text = self._data[:start][-3:]
         ending = text[len(text.rstrip(b"\r\n")) :][-2:].replace(b"\n\n", b"\n") or b"\n"
         if self._is_klartext:
-            beside = (self._source.line(at).encode("latin-1") for at in (line - 2, line - 1))
+            beside = (self._source.line(at).encode() for at in (line - 2, line - 1))
             words = [b"0"] * any(map(_BLOCK_NUMBER.match, beside)) + words
             self._has_new_blocks = True
         self._patches.append((start, start, indent + space.join(words) + ending))
@@ -203,7 +200,8 @@ class Text:
             parts += (self._data[done:start], text)
             done = stop
         data = b"".join([*parts, self._data[done:]])
-        return _renumbered(data) if self._has_new_blocks else data
+        lead_in = self._source.lead_in
+        return data[:lead_in] + _renumbered(data[lead_in:]) if self._has_new_blocks else data
 
 
 def _renumbered(data: bytes) -> bytes:

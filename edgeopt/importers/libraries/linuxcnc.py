@@ -9,6 +9,7 @@ from edgeopt.errors import InputError, about
 from edgeopt.importers.libraries.cells import tool_number, unstated_system
 from edgeopt.importers.libraries.descriptions import diameter_in, type_in
 from edgeopt.importers.libraries.entries import Entry, Library, Options, System, require_few
+from edgeopt.importers.text import table_text
 from edgeopt.units import INCH_MM
 
 _WORD = r"([A-Z])\s*([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+))\s*"
@@ -27,10 +28,8 @@ def is_tool_table(content: bytes) -> bool:
 
 def read_tool_table(content: bytes, path: Path, options: Options) -> Library:
     rows: list[tuple[Entry, Words]] = []
-    try:
-        text = content.decode(options.encoding or "utf-8-sig", errors="replace")
-    except LookupError:
-        raise InputError(f'--encoding "{options.encoding}" is unknown.') from None
+    with about(path):
+        text = table_text(content, options.encoding).text
     for count, line in enumerate(text.splitlines(), 1):
         code, _, comment = (part.strip() for part in line[:_LONGEST_LINE].partition(";"))
         if code := code.upper():

@@ -1,6 +1,5 @@
 """Turns a CSV, TSV or xlsx file into rows of cells."""
 
-import codecs
 import csv
 import io
 import re
@@ -10,12 +9,13 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from edgeopt.errors import InputError
+from edgeopt.importers.text import MARK, table_text
 
 MAX_TABLE_BYTES = 64 * 2**20
 MAX_COLUMNS = 16384  # a spreadsheet's own limit
-WESTERN = "Windows-1252"
 _MAX_ROW_CHARACTERS, _MAX_WORKBOOK_CELLS = 2**20, 10_000_000
 _SEPARATORS = ",;\t|"
+_LINE = re.compile(r"(?!\Z)[^\r\n]*\r?\n?")
 _MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 Cell = str | float
@@ -32,42 +32,25 @@ class Grid(NamedTuple):
 def grids_of(content: bytes, encoding: str | None) -> list[Grid]:
     if content.startswith(b"PK\x03\x04"):
         return _worksheets(content)
-    encoding = _encoding_of(content, encoding)
-    return [Grid(_split(content, encoding, each), each, encoding) for each in _SEPARATORS]
+    text, encoding = table_text(content, encoding)
+    return [Grid(_split(text, each), each, encoding) for each in _SEPARATORS]
 
 
-def _encoding_of(content: bytes, told: str | None) -> str:
-    is_marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in [told] if told else ["UTF-16"] if is_marked else ["UTF-8", WESTERN]:
-        try:
-            content.decode(encoding)
-        except UnicodeError:
-            continue
-        except LookupError:
-            raise InputError(f'--encoding "{told}" is unknown. One that is known is gbk.') from None
-        return encoding
-    raise InputError(
-        f"it is not xlsx, or text in {told or f'UTF-8 or {WESTERN}'}. "
-        "Save it as xlsx or as CSV in UTF-8, or name its --encoding."
-    )
-
-
-def _split(content: bytes, encoding: str, separator: str) -> Iterator[list[Cell]]:
+def _split(text: str, separator: str) -> Iterator[list[Cell]]:
     room, number = _MAX_ROW_CHARACTERS, 1
 
-    def lines(text: io.TextIOWrapper) -> Iterator[str]:
+    def lines() -> Iterator[str]:
         nonlocal room
-        while line := text.readline(room + 1):
-            if (room := room - len(line)) < 0:
+        for line in _LINE.finditer(text):
+            if (room := room - len(line[0])) < 0:
                 raise InputError(f"row {number} has more than {_MAX_ROW_CHARACTERS} characters.")
-            yield line.removeprefix("\ufeff")
+            yield line[0].removeprefix(MARK)  # files that were joined keep theirs
 
-    with io.TextIOWrapper(io.BytesIO(content), encoding, newline="") as text:
-        for row in csv.reader(lines(text), delimiter=separator, skipinitialspace=True):
-            if len(row) > MAX_COLUMNS:
-                raise InputError(f"row {number} has more than {MAX_COLUMNS} columns.")
-            yield list(row)
-            room, number = _MAX_ROW_CHARACTERS, number + 1
+    for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
+        if len(row) > MAX_COLUMNS:
+            raise InputError(f"row {number} has more than {MAX_COLUMNS} columns.")
+        yield list(row)
+        room, number = _MAX_ROW_CHARACTERS, number + 1
 
 
 def _worksheets(content: bytes) -> list[Grid]:

@@ -10,14 +10,15 @@ from typing import NamedTuple
 from edgeopt.errors import InputError, about, suggest
 from edgeopt.files import read_at_most
 from edgeopt.importers.tables.columns import Column
-from edgeopt.importers.tables.grids import MAX_TABLE_BYTES, WESTERN, Cell, Grid, grids_of
+from edgeopt.importers.tables.grids import MAX_TABLE_BYTES, Cell, Grid, grids_of
 from edgeopt.importers.tables.header import Header, Heading, Place
 from edgeopt.importers.tables.stated_units import stated_factor
+from edgeopt.importers.text import WINDOWS
 from edgeopt.units import unit_factor
 
 _HEADER_WITHIN_ROWS = 100
 _SUMMARY_WORDS = {"total", "totals", "sum", "mean", "average", "grand total", "summe", "合计"}
-_AS_WESTERN = f"is not UTF-8, so it was read as {WESTERN}. If that is wrong, name its --encoding."
+_AS_WINDOWS = "is not UTF-8, so it was read as Windows-1252. If that is wrong, name its --encoding."
 
 Rows = dict[int, list[Cell]]
 
@@ -65,8 +66,8 @@ def read_sheet(
         grid, header, top_rows = _choose(split(content, encoding), columns)
         wanted = [*columns, *filter(header.locate, optional)]
         sheet = _extract(path, grid, header, top_rows, wanted)
-    if grid.encoding == WESTERN and not encoding:
-        sheet.notes.append(f"{path} {_AS_WESTERN}")
+    if grid.encoding == WINDOWS and not encoding:
+        sheet.notes.append(f"{path} {_AS_WINDOWS}")
     return sheet
 
 
@@ -98,7 +99,7 @@ def _choose(grids: list[Grid], columns: Sequence[Column]) -> tuple[Grid, Header,
         if complete and grid.separator:
             break
     if not complete:
-        hint = f" It {_AS_WESTERN}" if grids and grids[0].encoding == WESTERN else ""
+        hint = f" It {_AS_WINDOWS}" if grids and grids[0].encoding == WINDOWS else ""
         raise InputError(_missing(columns, closest[1]) + hint)
     if len(complete) > 1:
         raise InputError("several of its sheets have these columns. Save each as its own file.")

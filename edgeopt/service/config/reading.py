@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from edgeopt.errors import InputError
+from edgeopt.importers.text import utf8_text
 from edgeopt.service.config.schema import ConfigFile
 from edgeopt.service.config.written import error_as_written
 from edgeopt.settings import Section
@@ -58,7 +59,7 @@ def toml_in(content: bytes, path: Path) -> dict[str, Any]:
     try:
         if len(content) > MAX_CONFIG_BYTES:
             raise InputError(f"{path} is larger than {MAX_CONFIG_BYTES >> 20} MiB.")
-        document = tomllib.loads(text := content.decode("utf-8-sig"))
+        document = tomllib.loads(text := utf8_text(content))
         _refuse_unusable(path, document)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from error

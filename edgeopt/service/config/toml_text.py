@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 
 import tomlkit
 
+from edgeopt.importers.text import MARK
+
 Keys = tuple[str, ...]
 
 ASSUMED = "assumed"
-_BOM = "\ufeff"
 
 
 class Statement(NamedTuple):
-    """A heading has no `keys`, and a comment or an empty line has no `table` either."""
+    """A heading has no `keys`, and a comment, an empty line or a file's mark no `table` either."""
 
     text: str
     table: Keys = ()
@@ -47,7 +48,7 @@ def statements_of(text: str) -> Iterator[Statement]:
     """`text` must be valid TOML."""
     table: Keys = ()
     pending = ""
-    for line in re.findall(r".*\n|.+", text.removeprefix(_BOM)):
+    for line in re.findall(rf"^{MARK}|.*\n|.+", text):
         pending += line
         if (keys := _keys_in(pending)) is None:
             continue
@@ -115,7 +116,7 @@ def with_added(text: str, table: Keys, values: Mapping[str, Any]) -> str:
         lines[place] = beside.text.rstrip("\r\n") + ending + "".join(added)
     else:
         return appended(text, "\n".join([f"\n[{dotted(table)}]", *pairs(len(table)), ""]))
-    return _BOM * text.startswith(_BOM) + "".join(lines)
+    return "".join(lines)
 
 
 def with_value(text: str, path: Keys, value: Any, *, instead_of: str | None = None) -> str:
@@ -133,7 +134,7 @@ def with_value(text: str, path: Keys, value: Any, *, instead_of: str | None = No
             lines[place] = ""
     else:
         return with_added(text, path[:-1], {path[-1]: value})
-    return _BOM * text.startswith(_BOM) + "".join(lines)
+    return "".join(lines)
 
 
 def keys_marked_assumed(text: str) -> defaultdict[Keys, set[str]]:
@@ -232,6 +233,6 @@ def _keys_in(text: str) -> Keys | None:
 def parsed(text: str) -> Any:
     """None if it is no TOML."""
     try:
-        return tomllib.loads(text.removeprefix(_BOM))
+        return tomllib.loads(text.removeprefix(MARK))
     except tomllib.TOMLDecodeError:
         return None

@@ -6,6 +6,7 @@ from edgeopt.errors import InputError, about
 from edgeopt.gcode.reading.beside import Beside
 from edgeopt.gcode.reading.size import check_text
 from edgeopt.gcode.reading.source import Source
+from edgeopt.importers.text import byte_for_byte
 
 _ISO_ENDINGS = ("", ".NC", ".CNC", ".NGC", ".TAP", ".TXT", ".EIA", ".ISO", ".PRG")
 _PLAIN_NAME = re.compile(r"[\w.+-]+")
@@ -52,6 +53,6 @@ def _fits(source: Source, called: Source, code: str, is_o_word: bool) -> bool:
     if source.dialect == "siemens":
         return True
     if is_o_word:
-        return f"{code}SUB".encode("latin-1") in called.code.replace(b" ", b"")
+        return f"{code}SUB" in byte_for_byte(called.code).replace(" ", "")
     header = _HEADER.search(called.code)
     return (not header or f"O{int(header[1])}" == code) and called.has(rb"M *99")
