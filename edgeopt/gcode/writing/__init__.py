@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,22 +26,35 @@ from edgeopt.gcode.writing.stamp import header_lines, stamp_comments
 from edgeopt.gcode.writing.style import Feed
 from edgeopt.gcode.writing.text import Text
 
-__all__ = ["EDIT", "Edits", "rewrite", "speeds_after", "unchanged"]
+__all__ = ["EDIT", "Edits", "Written", "rewrite", "rewrite_by_line", "speeds_after", "unchanged"]
+
+
+class Written(NamedTuple):
+    """Each old line is still there. `added_before` has, for each new one, the old that follows."""
+
+    data: bytes
+    added_before: list[int]
 
 
 def rewrite(program: Program, edits: Edits, speeds: Floats, stamp: Sequence[str] = ()) -> bytes:
+    return rewrite_by_line(program, edits, speeds, stamp).data
+
+
+def rewrite_by_line(
+    program: Program, edits: Edits, speeds: Floats, stamp: Sequence[str] = ()
+) -> Written:
     """`speeds` has each move's new n_rpm, or under G96 a ratio to the programmed. NaN keeps it.
 
     Each line of `stamp` becomes a comment near the top, unless the program has a stamp.
     """
     speed = speed_words(program, np.asarray(speeds, float))
     pieces = pieces_of(program, edits, speed)
-    data = _written(program, pieces, speed, stamp)
-    check_rewrite(program, data, pieces, speed)
-    return data
+    written = _written(program, pieces, speed, stamp)
+    check_rewrite(program, written.data, pieces, speed)
+    return written
 
 
-def _written(program: Program, pieces: Pieces, speed: Floats, stamp: Sequence[str]) -> bytes:
+def _written(program: Program, pieces: Pieces, speed: Floats, stamp: Sequence[str]) -> Written:
     text, words = Text(program), program.words
     if stamp and not program.is_stamped:
         text.add_comments(header_lines(program.source) + 1, stamp_comments(program.source, stamp))
@@ -54,7 +68,7 @@ def _written(program: Program, pieces: Pieces, speed: Floats, stamp: Sequence[st
     _write_splits(text, program, pieces)
     _write_feeds(text, program, pieces)
     _write_held(text, program, pieces, np.where(is_held, speed, np.nan))
-    return text.result()
+    return Written(text.result(), text.added_before)
 
 
 def _write_held(text: Text, program: Program, pieces: Pieces, speed: Floats) -> None:

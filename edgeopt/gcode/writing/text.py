@@ -30,6 +30,7 @@ class Text:
         self._growth: dict[int, int] = defaultdict(int)
         self._unlabelled: set[int] = set()
         self._has_new_blocks = False
+        self.added_before: list[int] = []
 
     def _find(self, letter: bytes, line: int) -> re.Match[bytes] | None:
         start = self._code.find(letter, self._starts[line - 1], stop := self._starts[line])
@@ -155,6 +156,7 @@ class Text:
             words = [b"0"] * any(map(_BLOCK_NUMBER.match, beside)) + words
             self._has_new_blocks = True
         self._patches.append((start, start, indent + space.join(words) + ending))
+        self.added_before.append(line)
 
     def split(
         self,
