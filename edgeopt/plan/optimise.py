@@ -11,7 +11,7 @@ from edgeopt.cutting.batch import Numbers, Rows
 from edgeopt.cutting.shop import Spindle
 from edgeopt.errors import InputError
 from edgeopt.gcode.moves import Mark, Notice
-from edgeopt.gcode.writing import EDIT, rewrite
+from edgeopt.gcode.writing import EDIT, Edits, rewrite
 from edgeopt.gcode.writing.plan import has
 from edgeopt.plan.cautions import stock_cautions
 from edgeopt.plan.costing import Costing, for_least_cost, never_dearer
@@ -62,6 +62,10 @@ class Outcome:
         return starts_of(stretches(self.found.segments.move, np.nan_to_num(self.after.f_mm_min)))
 
     def written(self) -> bytes:
+        return rewrite(self.found.program, *self.changes(), self.stamp)
+
+    def changes(self) -> tuple[Edits, Numbers]:
+        """The new feeds and speeds, as the writer takes them."""
         segments, firsts = self.found.segments, self.pieces
         edits = np.zeros(len(firsts), EDIT)
         edits["move"], edits["f_mm_min"] = segments.move[firsts], self.after.f_mm_min[firsts]
@@ -69,7 +73,7 @@ class Outcome:
         program, speeds = self.found.program, self.speed[starts_of(segments.move)]
         is_kept, is_surface = speeds == program.words["speed"], has(program, Mark.SURFACE_SPEED)
         speeds[is_surface & ~is_kept] /= program.words["speed"][is_surface & ~is_kept]
-        return rewrite(program, edits, np.where(is_kept, np.nan, speeds), self.stamp)
+        return edits, np.where(is_kept, np.nan, speeds)
 
 
 @np.errstate(all="ignore")  # NaN and infinity are answers, which the guard refuses
