@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from edgeopt.control.advice_log import AdviceLog
 from edgeopt.control.ahead.following import cut_met, follow
@@ -60,6 +60,7 @@ class MachineState:
         self.orders = Orders()
         self.protected_revision = -1  # advice from before this one has been overtaken
         self.last_hold: Hold | None = None  # if the last answer was one
+        self.last_answer: tuple[dict[str, Any], dict[str, Any]] | None = None  # and its inputs
         # The tool, its motion, the cut that it met, and when.
         self.last_cut: tuple[str | None, Motion | None, Cut, float] = None, None, (), -math.inf
         self.reading: Reading | None = None
