@@ -1,7 +1,7 @@
 """The answer time of the real service, through Mosquitto: `python benchmarks/lookahead_load.py`.
 
-Simulated mills report at 10 Hz and follow the advice. They run one program, first with given
-values and then looking ahead. The time is from sending the first reading of a block with a new
+Simulated mills report and follow the advice. They run one program, which the service follows, or
+for which it is given the cut. The time is from sending the first reading of a block with a new
 feed to hearing the first answer that rests on it.
 """
 
@@ -12,20 +12,20 @@ import statistics
 import tempfile
 import time
 from collections import Counter, deque
-from itertools import product
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from load import UNANSWERED_S, answer_waits_ms
 from lookahead_parts import Part, toolpath
 from lookahead_shop import UNSENT, section
 from pydantic_core import from_json, to_json
-from rig import ROOT, Mosquitto, Publisher, RunningService, cpu_s, environment, memory_mb, wait_for
+from rig import ROOT, Publisher, RunningService, broker_in, cpu_s, environment, memory_mb, wait_for
 
 from edgeopt.connect.mqtt.client import new_client
 from edgeopt.sim.mill import Mill
 from edgeopt.sim.workpiece import EndMill
 
-_PERIOD_S = 0.1
 _FEEDS_MM_MIN = 900, 1000, 1100, 1200, 950, 1050, 1150
 
 
@@ -63,8 +63,9 @@ def mills(machines: int) -> dict[str, Mill]:
 class Floor:
     """`changes` has each new feed with its machine and time, and `heard` each answer."""
 
-    def __init__(self, port: int, source: str, machines: int) -> None:
+    def __init__(self, port: int, source: str, machines: int, hz: float) -> None:
         self.changes, self.heard, self._inbox = [], [], deque()
+        self._period_s, self._sent = 1 / hz, 0
         self._mills, self._unsent, self._feeds = mills(machines), UNSENT.get(source, ()), {}
         self.client, self.publisher = new_client(), Publisher(port, machines)
         self.client.on_message = lambda *args: self._inbox.append((time.monotonic(), args[2]))
@@ -73,14 +74,19 @@ class Floor:
         self.client.loop_start()
 
     def run(self, seconds: float) -> None:
-        names, started_s, sent = [*self._mills], time.monotonic(), 0
+        names, started_s, first = [*self._mills], time.monotonic(), self._sent
         while (elapsed_s := time.monotonic() - started_s) < seconds:
             self._listen()
-            due = int(len(names) * elapsed_s / _PERIOD_S)
-            turns = [turn % len(names) for turn in range(sent, due)]
+            due = first + int(len(names) * elapsed_s / self._period_s)
+            turns = [turn % len(names) for turn in range(self._sent, due)]
             self.publisher.publish([(turn, self._report(names[turn])) for turn in turns])
-            sent = due
+            self._sent = due
             time.sleep(0.005)
+
+    def close(self) -> None:
+        self.publisher.close()
+        self.client.disconnect()
+        self.client.loop_stop()
 
     def _listen(self) -> None:
         while self._inbox:
@@ -90,7 +96,7 @@ class Floor:
                 self._mills[answer["machine"]].feed_percent = pair["feed_override_percent"]
 
     def _report(self, name: str) -> bytes:
-        self._mills[name].advance(_PERIOD_S)
+        self._mills[name].advance(self._period_s)
         message = {k: v for k, v in self._mills[name].telemetry().items() if k not in self._unsent}
         feed = message["programmed_f_mm_min"]
         if feed and feed != self._feeds.get(name):
@@ -99,41 +105,40 @@ class Floor:
         return to_json(message)
 
 
-def answer_time(
-    folder: Path,
-    source: str,
-    machines: int,
-    seconds: float,
-    warm_up_s: float,
-    checkout: Path = ROOT,
-) -> dict:
+@contextmanager
+def running(folder: Path, source: str, machines: int, hz: float, more: str = "") -> Iterator[tuple]:
+    """The service and its floor, once it is ready for them. `more` are whole sections."""
     (folder / "programs").mkdir(parents=True)
     PART.write(folder / "programs")
-    settings = (ROOT / "deploy" / "mosquitto.conf").read_text()
-    broker = Mosquitto(folder, f"{settings}allow_anonymous true\npersistence_location {folder}/")
-    config = folder / "load.toml"
-    config.write_text(f"[mqtt]\nport = {broker.port}\n{sections(source, machines)}")
-    service = RunningService(config, environment(checkout))
-    try:
-        wait_for(
-            lambda: ("Simulated" if source == "program" else "Optimising") in service.log(), 90
-        )
-        floor = Floor(broker.port, source, machines)
+    with broker_in(folder) as broker:
+        config = folder / "load.toml"
+        config.write_text(f"[mqtt]\nport = {broker.port}\n{more}{sections(source, machines)}")
+        service = RunningService(config, environment(ROOT))
+        try:
+            ready = "Simulated" if source == "program" else "Optimising"
+            wait_for(lambda: ready in service.log(), 300)
+            with closing(Floor(broker.port, source, machines, hz)) as floor:
+                yield service, floor
+        finally:
+            service.stop()
+
+
+def feeds_answered(service: RunningService) -> dict[str, float]:
+    return dict(
+        service.sql("SELECT id, inputs ->> '$.motion.programmed_feed' FROM recommendations")
+    )
+
+
+def answer_time(
+    folder: Path, source: str, machines: int, hz: float, seconds: float, warm_up_s: float
+) -> dict:
+    with running(folder, source, machines, hz) as (service, floor):
         floor.run(warm_up_s)
         floor.changes, floor.heard, used_s = [], [], cpu_s(service)
         floor.run(seconds)
         changes, answers, used_s = [*floor.changes], len(floor.heard), cpu_s(service) - used_s
         floor.run(1)
-        memory = memory_mb(service, "Pss")
-        floor.publisher.close()
-        floor.client.disconnect()
-        floor.client.loop_stop()
-        feeds = dict(
-            service.sql("SELECT id, inputs ->> '$.motion.programmed_feed' FROM recommendations")
-        )
-    finally:
-        service.stop()
-        broker.stop()
+        memory, feeds = memory_mb(service, "Pss"), feeds_answered(service)
     said = Counter(each["reason"] or each["engagement"]["source"] for _, each in floor.heard)
     waits_ms = answer_waits_ms(changes, floor.heard, feeds)
     return {
@@ -150,18 +155,16 @@ def answer_time(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--machines", type=int, default=100)
+    parser.add_argument("--machines", type=int, nargs="+", default=[10, 100, 200])
+    parser.add_argument("--hz", type=float, default=10, help="of each machine's telemetry")
     parser.add_argument("--seconds", type=float, default=15)
     parser.add_argument("--warm-up", type=float, default=10, help="seconds that are not timed")
-    parser.add_argument("--sources", nargs="+", default=("given", "program"))
-    parser.add_argument("--released", type=Path, metavar="DIR", help="a checkout to compare with")
+    parser.add_argument("--source", choices=("program", "given"), default="program")
     options = parser.parse_args()
-    checkouts = {"now": ROOT} | ({"released": options.released} if options.released else {})
-    with tempfile.TemporaryDirectory() as folder:
-        for source, (name, checkout) in product(options.sources, checkouts.items()):
-            terms = source, options.machines, options.seconds, options.warm_up, checkout.absolute()
-            result = answer_time(Path(folder, name, source), *terms)
-            print(source, name, json.dumps(result), flush=True)
+    for machines in options.machines:
+        with tempfile.TemporaryDirectory() as folder:
+            terms = options.source, machines, options.hz, options.seconds, options.warm_up
+            print(machines, json.dumps(answer_time(Path(folder), *terms)), flush=True)
 
 
 if __name__ == "__main__":

@@ -48,18 +48,10 @@ class Plant:
         self.checkout = ROOT
         train_models(folder, lambda _: None)
 
-    @contextmanager
     def broker(self):
         self._runs += 1
         (folder := self.folder / f"run{self._runs}").mkdir()
-        settings = (ROOT / "deploy" / "mosquitto.conf").read_text()
-        broker = Mosquitto(
-            folder, f"{settings}allow_anonymous true\npersistence_location {folder}/"
-        )
-        try:
-            yield broker
-        finally:
-            broker.stop()
+        return broker_in(folder)
 
     @contextmanager
     def service(
@@ -83,6 +75,16 @@ class Plant:
             yield service
         finally:
             service.stop()
+
+
+@contextmanager
+def broker_in(folder: Path):
+    settings = (ROOT / "deploy" / "mosquitto.conf").read_text()
+    broker = Mosquitto(folder, f"{settings}allow_anonymous true\npersistence_location {folder}/")
+    try:
+        yield broker
+    finally:
+        broker.stop()
 
 
 def environment(checkout: Path) -> dict[str, str]:

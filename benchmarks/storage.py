@@ -12,8 +12,8 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from lookahead_load import PART, Floor, sections
-from rig import Mosquitto, RunningService, cpu_s, wait_for
+from lookahead_load import running
+from rig import cpu_s
 
 _SIZES = """
     SELECT tbl_name, sum(pgsize) FROM dbstat JOIN sqlite_master USING (name)
@@ -21,24 +21,12 @@ _SIZES = """
 
 
 def measure(folder: Path, machines: int, seconds: float, interval_s: float) -> dict:
-    (folder / "programs").mkdir()
-    PART.write(folder / "programs")
-    broker, config = Mosquitto(folder), folder / "shop.toml"
-    head = f"[mqtt]\nport = {broker.port}\n[optimizer]\ninterval_s = {interval_s}\n"
-    config.write_text(head + sections("program", machines))
-    service = RunningService(config)
-    try:
-        wait_for(lambda: "Simulated" in service.log(), 90)
-        floor = Floor(broker.port, "program", machines)
-        floor.run(10)
+    more = f"[optimizer]\ninterval_s = {interval_s}\n"
+    with running(folder, "program", machines, 10, more) as (service, floor):
+        floor.run(min(seconds, 10))
         before, heard, used_s = Counter(dict(service.sql(_SIZES))), len(floor.heard), cpu_s(service)
         floor.run(seconds)
         grown, used_s = Counter(dict(service.sql(_SIZES))) - before, cpu_s(service) - used_s
-        floor.client.disconnect()
-        floor.client.loop_stop()
-    finally:
-        service.stop()
-        broker.stop()
     hours = machines * seconds / 3600
     return {
         "mb_an_hour": round(grown.total() / 1e6 / hours, 1),
