@@ -272,6 +272,7 @@ class Service:
         self._link.stop_taking()
         self._writer.stop_retrying()
         self._loop.close()
+        self._receiver.close()
         self._writer.write(self._gate.cycle.books.close(now()))
         self._writer.flush(_LAST_ROWS_WITHIN_S)
         self._receiver.fall_back()

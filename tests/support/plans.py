@@ -9,6 +9,7 @@ from edgeopt.history.store.database import reading
 
 # `m` is latest_state's name for machines, and `step` is a list that the query brings along.
 _SMALL = {"machines", "m", "step", "CONSTANT", *VIEWS, *(table.name for table in tables.ADDED_UP)}
+_SMALL -= {tables.telemetry_peaks.name, tables.state_times.name}  # read by machine and time
 _SMALL.add(tables.program_runs.name)  # a row for each part
 _SMALL |= {"run", "reading"}  # one packed row's numbers, and a subquery whose own plan is judged
 # An index that is searched by machine alone still reads all of that machine's rows.

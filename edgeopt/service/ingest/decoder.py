@@ -105,7 +105,7 @@ class Decoder:
 
     def tick(self, now: Moment, waited_s: float) -> list[Change]:
         """Keeps machines fresh whose source is alive and says nothing when nothing changes."""
-        changes = self.refusals.sum_up(now)
+        changes = self.refusals.sum_up(now) + self._recorder.times.to_store(now.steady_s)
         for name, source in self.router.sources.items():
             state = self._fleet.states.get(name)
             if state is None or now.steady_s < self._confirm_at_s.get(name, 0):
@@ -117,6 +117,10 @@ class Decoder:
             except Exception as error:  # whatever it is, it was logged with its message
                 self._recorder.lose(state, f"The source's values cannot be used: {error}.")
         return changes
+
+    def close(self) -> list[Change]:
+        """For a stop."""
+        return self._recorder.times.to_store()
 
     def commands(self, now_s: float) -> list[Command]:
         """Machines on one node share one request for its rebirth."""

@@ -73,6 +73,9 @@ class Receiver:
                 self._decoder.actuators.follow(message, now_s)
         self._actuate()
 
+    def close(self) -> None:
+        self._writer.write(self._decoder.close())
+
     def fall_back(self) -> None:
         self._decoder.actuators.fall_back(time.monotonic())
         self._actuate()

@@ -29,6 +29,7 @@ from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.peaks import PeakWatch
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Change, Row, Tally, minute_of
+from edgeopt.history.time_watch import TimeWatch
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.given_rows import row_of
 from edgeopt.service.records import of_entry
@@ -41,6 +42,7 @@ class Recorder:
         self._fleet = fleet
         self._clocks = defaultdict[str, SenderClock](SenderClock)
         self._courses, self._peaks = dict[str, Course](), PeakWatch()
+        self.times = TimeWatch()
         self.unread = deque[str](maxlen=len(POSITION))  # values that were left out
 
     def telemetry(
@@ -61,9 +63,11 @@ class Recorder:
         if course and is_same and (update := course.confirm(values, now, age_s, sent_s)):
             self._fleet.note(name, update)
             tool, activity = state.activity
+            self.times.see(state, activity, values, _taken_s(sent_s, now, age_s), now.epoch_s)
             return self._changes(state, values, activity, tool, text, sent_s, now, age_s)
         reading = reading_of(values)
         tool = self._read(state, reading, now, age_s, sent_s).tool
+        self.times.see(state, reading.state, values, _taken_s(sent_s, now, age_s), now.epoch_s)
         self._courses[name] = Course(state, values, settings, now.steady_s, sent_s)
         changes = self._changes(state, values, reading.state, tool, text, sent_s, now, age_s)
         return changes + self._given_rows(state) if state.given.has_unsaved else changes
@@ -97,6 +101,9 @@ class Recorder:
             if event.lack:
                 known = reading._replace(state=message.state or "cutting", motion=event.lack)
             tool = self._read(state, known, now, age_s, sent_s, event.lasts_s).tool
+        is_known = not event.lack or (event.lack.reason != "stale" and message.state)
+        taken_s = _taken_s(_sent_s(message, now), now, age_s)
+        self.times.see(state, reading.state if is_known else None, values, taken_s, now.epoch_s)
         if not is_message:
             return self._given_rows(state)
         changes = self._changes(
@@ -193,6 +200,11 @@ class Recorder:
 def _arrival(epoch_s: float) -> tuple[str, str]:
     received_at = timestamp(epoch_s)
     return received_at, minute_of(received_at)
+
+
+def _taken_s(sent_s: float, now: Moment, age_s: float) -> float:
+    """By our own clock. Only its stamp can place a message of unknown age."""
+    return now.epoch_s - age_s if age_s < math.inf else min(sent_s, now.epoch_s)
 
 
 def _text(sample: Snapshot) -> str:
