@@ -23,7 +23,7 @@ from edgeopt.files import write_whole
 from edgeopt.inches import as_written
 from edgeopt.resources import DEFAULT_CONFIG
 from edgeopt.service.config.outputs import check_plot
-from edgeopt.web.views.units import METRIC, Units, units_named
+from edgeopt.web.views.units import Units, units_named
 
 if TYPE_CHECKING:
     from edgeopt.control.machine_state import MachineState
@@ -55,6 +55,7 @@ def optimize(
     from edgeopt.search.planner import Planner
     from edgeopt.search.sweep import sweep
     from edgeopt.service.config.loader import load_config
+    from edgeopt.web.views.reasons import why
 
     check_plot(plot, config)
     loaded = load_config(config)
@@ -92,11 +93,7 @@ def optimize(
     if as_json:
         print_json(message | {"sweep": swept} if with_sweep else message)
         return
-    describe(message, units)
-    if isinstance(problem, Problem) and message["engine"]:
-        from edgeopt.web.views.window import reason_for
-
-        print(f"\n{reason_for(problem, loaded.models[problem.recipe.model], message, units)}")
+    describe(message, units, why(message, problem if isinstance(problem, Problem) else None, units))
     if swept:
         print()
         _print_sweep(swept, units)
@@ -169,7 +166,8 @@ def _draw(
 ) -> None:
     from edgeopt.cutting.problem import Problem
     from edgeopt.web.drawing.render import render
-    from edgeopt.web.views.window import map_window, reason_for
+    from edgeopt.web.views.reasons import why
+    from edgeopt.web.views.window import map_window
 
     if not isinstance(problem, Problem) or message["reason"] == "model_error":
         kind = f"{message['reason']} hold" if message["reason"] else "protective override"
@@ -177,11 +175,12 @@ def _draw(
         return
     model, units = config.models[problem.recipe.model], units_named(config.file.units)
     write_whole(path, render(map_window(problem, model, message, units), path.suffix.lower()[1:]))
-    reason = reason_for(problem, model, message, units) if message["target"] else ""
+    reason = why(message, problem, units) if message["target"] else ""
     say(f"Wrote {path}. {reason}".strip())
 
 
-def describe(message: dict[str, Any], units: Units = METRIC) -> None:
+def describe(message: dict[str, Any], units: Units, reason: str | None) -> None:
+    """With no `reason`, what binds the answer is left out too."""
     from edgeopt.web.views.wording import given_sentence, speeds_and_feeds, with_unit
 
     def setting(values: dict[str, Any], joint: str) -> str:
@@ -192,7 +191,7 @@ def describe(message: dict[str, Any], units: Units = METRIC) -> None:
         if given["source"] != "recipe" and given["age_s"] is not None:
             print(f"Given: {given_sentence(name, given, units)}")
     if message["status"] == "hold":
-        print(f"Hold ({message['reason']}): {units.detail(message['detail'])}")
+        print(f"Hold ({message['reason']}): {reason or units.detail(message['detail'])}")
         return
     print(f"Set {setting(message, ' and')}")
     if shown := speeds_and_feeds(message):
@@ -205,14 +204,16 @@ def describe(message: dict[str, Any], units: Units = METRIC) -> None:
             "feed {feed_override_percent:g} %".format(**message)
         )
         print(f"Target: {setting(message['target'], ',')}")
-    if message["detail"]:
-        print(units.detail(message["detail"]))
+    if message["detail"] and (detail := units.detail(message["detail"])) != reason:
+        print(detail)
+    if reason:
+        print(reason)
     if message["engine"] is None:  # a protective override
         return
     if message["gain_percent"] is not None:
         print(f"Gain over the programmed values: {message['gain_percent']:g} %")
-    binding = units.names(message["binding"])
-    print(f"Held back by: {binding or 'nothing: this is the optimum'}")
+    if reason:
+        print(f"Held back by: {units.names(message['binding']) or 'nothing: this is the optimum'}")
     print(f"Engine: {message['engine']}, on {message['device']}\n")
     predicted = message["predicted"]
     rows = [[units.name(k), *units.value(k, tuple(v.values()))] for k, v in predicted.items()]

@@ -21,30 +21,32 @@ def explain(
     from edgeopt.history.store.database import reading
     from edgeopt.service.cases import load_case
     from edgeopt.service.rerun import differences, rerun
+    from edgeopt.web.views.reasons import why
 
     with reading(store_in(config)) as connection:
         case = load_case(connection, id_)
     stored, again = case.message, rerun(case)
     differing = differences(stored, again) if again else []
+    units = units_in(config)
+    reason = why(stored, case.problem, units)
     if as_json:
-        same = again and not differing
-        print_json({"same": same, "stored": stored, "rerun": again, "inputs": case.inputs})
+        found = {"stored": stored, "why": reason, "rerun": again, "inputs": case.inputs}
+        print_json({"same": again and not differing} | found)
         return
     print("{machine}, tool {tool}, at {ts}. Model: {model}".format(**stored))
-    units = units_in(config)
     if units.is_inch and any(case.inputs.values()):
         print("Its inputs, in metric units as they are stored:")
     for name, value in case.inputs.items():
         if value:
             print(f"  {name}: {value}")
-    describe(stored, units)
+    describe(stored, units, reason)
     if not case.inputs:
         print("\nIt cannot be rerun: the release that gave it stored no inputs.")
     elif again is None:
         print("\nNo search was run for this answer, so there is none to repeat.")
     elif differing:
         print(f"\nThe rerun differs in {', '.join(differing)}:")
-        describe(again, units)
+        describe(again, units, None)  # a search does not know what the plan knew
     else:
         print("\nThe rerun gives the same answer.")
 

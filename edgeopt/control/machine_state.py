@@ -30,7 +30,11 @@ _SIZES, _LOADED = ("ap_mm", "ae_mm"), "loaded"
 _OVERTAKEN_S = 0.05
 _TRIAL = (
     Ahead(0.0, 1000.0, 97.0),
-    Outlook("given", detail="A slower spindle needs a feed override that works, so that is tried."),
+    Outlook(
+        "given",
+        detail="A slower spindle needs a feed override that works, so that is tried.",
+        binding=("feed_trial",),
+    ),
 )
 
 

@@ -6,9 +6,11 @@ allows. So a long heavy cut settles just under the threshold.
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from edgeopt.cutting.measured import NUMBER
 from edgeopt.cutting.overrides import Overrides
+from edgeopt.cutting.problem import Overloaded
 from edgeopt.cutting.shop import Machine, Recipe
 
 _AIM = 0.93  # of the threshold
@@ -24,12 +26,22 @@ def gentle_feed_percent(spindle_percent: float, per_rev: bool) -> float:
     return 100.0 if per_rev else spindle_percent
 
 
+class Cause(NamedTuple):
+    key: str  # of the threshold, in the configuration
+    reading: Overloaded
+
+    @property
+    def sentence(self) -> str:
+        signal, load, threshold, _ = self.reading
+        return f"{signal} is {load:g}, over {self.key} = {threshold:g}."
+
+
 class Overload:
     """While `cause` is set, `ceiling` is the pair to run. Later it only bounds the advice."""
 
     def __init__(self) -> None:
         self.ceiling: Overrides | None = None
-        self.cause: tuple[str, str] | None = None  # the configuration's key, and a sentence
+        self.cause: Cause | None = None
         self.is_grave = False  # and so worth an alarm
         self._until_s = self._lift_at_s = -math.inf
         self._room_percent = math.inf
@@ -82,8 +94,9 @@ class Overload:
         before = self.ceiling if self.cause else None
         feed = min(round(ticks * step, 6), feed, before.feed_percent if before else math.inf)
         self.ceiling = Overrides(before.spindle_percent if before else spindle, feed)
-        self.cause = key, f"{signal} is {load:g}, over {key} = {threshold:g}."
-        self._until_s = self._lift_at_s = now_s + (rules.recover_s if rules else _RECOVER_S)
+        recover_s = rules.recover_s if rules else _RECOVER_S
+        self.cause = Cause(key, Overloaded(signal, load, threshold, recover_s))
+        self._until_s = self._lift_at_s = now_s + recover_s
         self._room_percent = math.inf
         if self.ceiling != before or self.is_grave != was_grave:
             self._asked_at_s = now_s

@@ -109,11 +109,13 @@ class Reactions:
     ) -> ProtectiveOverride | Hold | None:
         overload, pair = self.overload, self.pair
         # A feed that does not follow cannot ease a load, and a slow spindle only thickens the chip.
-        if overload.cause and overload.ceiling and pair.stuck != FEED:
+        if (cause := overload.cause) and overload.ceiling and pair.stuck != FEED:
             setting = _setting(motion, readback, overload.ceiling)
             spindle, feed = overload.ceiling
             stays = Overrides(min(spindle, 100), min(feed, 100, 100 if motion.per_rev else spindle))
-            return ProtectiveOverride(setting, *overload.cause, stays, "overload")
+            return ProtectiveOverride(
+                setting, cause.key, cause.sentence, stays, "overload", cause.reading
+            )
         if pair.stuck is not None:
             setting, detail = _setting(motion, readback, pair.undo), self._stuck_sentence()
             if pair.is_undoing(now_s) and machine.can_run(setting.n_rpm, setting.f_mm_min):
@@ -141,7 +143,7 @@ class Reactions:
 
     def _sound_alarms(self) -> None:
         if self.overload.cause and self.overload.is_grave:
-            self.alarms.sound("overload", self.overload.cause[1])
+            self.alarms.sound("overload", self.overload.cause.sentence)
         else:
             self.alarms.clear("overload")
         if self.pair.stuck is not None:

@@ -64,7 +64,15 @@ def binding(
     keys = [f"limits.{name}.{side}" for name in columns.limited_outputs for side in ("min", "max")]
     keys += ["max_step_percent", *(k.replace("{}", s) for k in bounds.keys for s in ("min", "max"))]
     keys += ["coverage", "spindle_curve", "avoid_rpm", "chatter", "passage"]
-    return words_for(keys, np.column_stack(flags))
+    return list(map(_with_cause_ahead, words_for(keys, np.column_stack(flags)), cuts.problems))
+
+
+def _with_cause_ahead(keys: list[str], problem: Problem) -> list[str]:
+    """A batch has the most feed that a plan allows, and only its problem has the cause."""
+    if not (problem.outlook and problem.outlook.binding and "look_ahead" in keys):
+        return keys
+    others = (key for key in keys if key != "look_ahead")
+    return list(dict.fromkeys([*problem.outlook.binding, *others]))
 
 
 def gains_percent(before: Numbers, costs: Numbers) -> list[float | None]:

@@ -18,6 +18,15 @@ EngagementSource = Literal["program", "taught", "load", "given"]
 AlarmKind = Literal["overload", "load_drop", "not_following", "no_load"]
 
 
+class Overloaded(NamedTuple):
+    """The last reading that was too high. `recover_s` is how long the load must stay lower."""
+
+    signal: str
+    load: float
+    threshold: float
+    recover_s: float
+
+
 class ProtectiveOverride(NamedTuple):
     """A retreat that rests on what the machine reports, and on no model. `key` is its cause."""
 
@@ -26,6 +35,7 @@ class ProtectiveOverride(NamedTuple):
     detail: str
     fall_back: Overrides
     phase: Phase
+    overload: Overloaded | None = None
 
 
 class Ahead(NamedTuple):
@@ -45,6 +55,7 @@ class Outlook(NamedTuple):
     fall_back: Overrides | None = None
     lasts_s: float = float("inf")  # until the tool could reach a block that this does not suit
     detail: str | None = None
+    binding: Sequence[str] = ()  # what sets the most feed of its problem's `ahead`
 
 
 @dataclass(slots=True)

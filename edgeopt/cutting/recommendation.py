@@ -38,6 +38,7 @@ class Advice(NamedTuple):
     now: Approved
     target: Approved
     binding: Sequence[str]
+    target_binding: Sequence[str]
     gain_percent: float | None
     device: str
     engine: str
@@ -88,6 +89,13 @@ class Prediction(TypedDict):
     upper: float
 
 
+class Overload(TypedDict):
+    signal: str
+    load: float
+    threshold: float
+    recover_s: float
+
+
 class State(TypedDict):
     """A machine's last status, retained for dashboards."""
 
@@ -122,6 +130,8 @@ class Recommendation(State):
     engagement: Engagement | None
     predicted: dict[str, Prediction] | None
     binding: list[str]
+    target_binding: list[str]
+    overload: Overload | None
     gain_percent: float | None
     model: str | None
     device: str | None
@@ -141,6 +151,7 @@ _BLANK |= {
     "status": "hold",
     "apply": False,
     "binding": [],
+    "target_binding": [],
     "given": {},
     "drift_percent": {},
 }
@@ -187,14 +198,17 @@ def recommendation(
         return message
     if isinstance(answer, ProtectiveOverride):
         now = target = answer.setting
-        message["predicted"], message["binding"] = {}, [answer.key]
+        message["binding"] = message["target_binding"] = [answer.key]
+        message["predicted"] = {}
+        message["overload"] = answer.overload and answer.overload._asdict()
     else:
         (now, values, model), target = answer.now, answer.target.setting
         message["predicted"] = {
             name: {"mean": values[mean], "lower": values[lower], "upper": values[upper]}
             for name, mean, lower, upper in (model.forecast_places if values else ())
         }
-        message["binding"], message["gain_percent"] = answer.binding, answer.gain_percent
+        message["binding"], message["target_binding"] = answer.binding, answer.target_binding
+        message["gain_percent"] = answer.gain_percent
         message["device"], message["engine"] = answer.device, answer.engine
     message["status"], message["apply"], message["phase"] = (
         "recommend",

@@ -48,7 +48,7 @@ class Hardness(NamedTuple):
 
 
 class TopFeeds(NamedTuple):
-    """By piece. `side` says which of a block's two cuts binds, and `reason` by what."""
+    """By piece. `side` says which of a block's two cuts binds, and `reason` what allows no more."""
 
     percent: Numbers
     side: Any
@@ -95,8 +95,9 @@ class FeedTable:
         own = [spindle_percent if b.is_of(tool) else min(spindle_percent, 100) for b in blocks]
         self._kept = np.array([*map(as_programmed, own, blocks)])
         self._least, self._most = np.zeros((count, 2)), np.repeat(self._kept[:, None], 2, axis=1)
-        self._most[[block.kind == Kind.RAPID for block in blocks]] = self._rungs[-1]
         self._reason = np.full((count, 2), AS_PROGRAMMED, object)
+        is_rapid = [block.kind == Kind.RAPID for block in blocks]
+        self._most[is_rapid], self._reason[is_rapid] = self._rungs[-1], TOP_OF_RANGE
         self._usage = np.full((count, 2, len(self._loads), _RUNGS), _UNLIMITED, np.float32)
         self._chips_mm, self._rows = np.zeros((count, 2)), np.full((count, 2), -1)
         self.cuts = [inference.cuts_of(b) if _is_to_judge(b, tool) else [] for b in blocks]
@@ -142,8 +143,9 @@ class FeedTable:
         kept, lower = self._kept[numbers], both.min(axis=1)
         percents = np.clip(kept, lower, both.max(axis=1))
         binds = np.arange(len(kept)), ((both[:, 1] < both[:, 0]) == (lower >= kept)).astype(int)
-        heaviest = self._load_keys[by_load[..., -1][binds].argmax(axis=1)]
-        reason = np.where((by_loads < most)[binds], heaviest, self._reason[numbers][binds])
+        stops = binds[0], ((both[:, 1] < both[:, 0]) == (both.max(axis=1) > kept)).astype(int)
+        heaviest = self._load_keys[by_load[..., -1][stops].argmax(axis=1)]
+        reason = np.where((by_loads < most)[stops], heaviest, self._reason[numbers][stops])
         if room:
             ceiling = np.maximum(np.floor(kept * room.chip + 1e-3), low)
             reason = np.where(ceiling <= percents, room.reason, reason)

@@ -88,7 +88,9 @@ def _at_once(
 ) -> list[Answer]:
     points = [p._replace(setting=Setting(*p.setting[:2])) for p in _approved(cuts, targets)]
     binding = explain.binding(cuts, *targets[:2], bounds)
-    return list(map(Advice, points, points, binding, repeat(None), devices, repeat(engine)))
+    return list(
+        map(Advice, points, points, binding, binding, repeat(None), devices, repeat(engine))
+    )
 
 
 def _from_here(
@@ -124,12 +126,21 @@ def _from_here(
     costs, best = cuts.cost(*now[:2]), cuts.cost(*targets[:2])
     if len(rows := np.flatnonzero(~has_aim & (costs < best - abs(best) * _TIE))):
         targets.put(rows, now.take(rows))
+    is_short = (now.settings != targets.settings).any(axis=1)
+    is_detour |= is_short & (cuts["is_half_way"] > 0)
+    binding = explain.binding(cuts, *now[:2], bounds, step, is_detour)
+    at_target = [[key for key in keys if key != "max_step_percent"] for keys in binding]
+    if len(rows := np.flatnonzero(is_short | is_detour)):
+        aimed = explain.binding(cuts.take(rows), *targets.take(rows)[:2], bounds.take(rows))
+        for row, keys in zip(rows.tolist(), aimed, strict=True):
+            at_target[row] = keys
     advice: list[Answer] = [
         *map(
             Advice,
             _approved(cuts, now),
             _approved(cuts, targets),
-            explain.binding(cuts, *now[:2], bounds, step, is_detour),
+            binding,
+            at_target,
             explain.gains_percent(_programmed_costs(way), costs),
             devices,
             (HOST_ENGINE if device == HOST else engine for device in devices),

@@ -16,9 +16,9 @@ from edgeopt.history import answers
 from edgeopt.history.answers import Stored, epoch_s
 from edgeopt.web.api import Api
 from edgeopt.web.asking import SPANS_S, answer_of, asked_span, asked_time_s, present_of
-from edgeopt.web.documents.charts import reasons_of
 from edgeopt.web.drawing.pictures import Picture
 from edgeopt.web.site import Site
+from edgeopt.web.views.easing import easings_in_words
 from edgeopt.web.views.trends import in_units, read_trends
 from edgeopt.web.views.window import map_window
 
@@ -120,13 +120,12 @@ class Pages:
         return Response(image, mimetype="image/svg+xml", headers=kept)
 
     def _about(self, connection: Connection, answer: Stored) -> dict[str, Any]:
+        setups, units = self._site.setups, self._site.units()
+        about: dict[str, Any] = {"why": setups.why(connection, answer, units), "bounds": {}}
         try:
-            posed = self._site.setups.posed(connection, answer)
-            return {
-                "posed": posed,
-                "limits": posed and reasons_of(posed, answer, self._site.units()),
-                "bounds": limits_of(posed.problem) if posed else {},
-            }
+            if posed := setups.posed(connection, answer):
+                easing = easings_in_words(posed.problem, posed.model, answer.message, units)
+                about |= {"posed": posed, "easing": easing, "bounds": limits_of(posed.problem)}
         except (InputError, ModelError) as error:  # the answer itself is still worth showing
-            reason = f"The stored model cannot be run: {error}"
-            return {"posed": None, "limits": {"reason": reason}, "bounds": {}}
+            about["fault"] = f"The stored model cannot be run: {error}"
+        return about

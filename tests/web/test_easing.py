@@ -10,9 +10,9 @@ from edgeopt.cutting.batch import Cuts
 from edgeopt.cutting.heard_chatter import Heard
 from edgeopt.cutting.problem import Ahead
 from edgeopt.cutting.recommendation import recommendation
-from edgeopt.web.views.easing import easings
+from edgeopt.web.views.easing import Easing, _in_words, easings, easings_in_words
+from edgeopt.web.views.units import METRIC
 from edgeopt.web.views.window import map_window
-from edgeopt.web.views.wording import what_easing_gains
 
 
 def target_of(planner, problem):
@@ -40,24 +40,28 @@ def cost(problem, point):
 @pytest.mark.parametrize("machine", [{}, {"feed_override_percent": (50, 104)}])
 def test_the_gain_is_what_the_search_finds_once_it_is_eased(planner, per_rev, machine):
     problem = shop.problem(shop.motion(per_rev=per_rev), machine={"avoid_rpm": (), **machine})
-    target = target_of(planner, problem)
-    found = easings(problem, shop.MODEL, target)
+    [answer] = planner.answer([problem])
+    target, found = answer.target.setting[:2], easings(problem, shop.MODEL, answer.target_binding)
     assert found[0].gain_percent > 1
     for key, gain_percent in found:
-        eased = target_of(planner, widened(problem, key))
-        searched = 100 * (1 - cost(problem, eased) / cost(problem, target))
+        further = target_of(planner, widened(problem, key))
+        searched = 100 * (1 - cost(problem, further) / cost(problem, target))
         assert gain_percent == pytest.approx(searched, abs=0.3), key
 
 
-def test_a_heavier_cut_ahead_is_named_and_promises_nothing():
+def eased(problem, binding):
+    message = {"binding": binding, "target_binding": binding}
+    return easings_in_words(problem, shop.MODEL, message, METRIC)
+
+
+@pytest.mark.parametrize("binding", [["limits.ra_um.max", "look_ahead"], ["finish"]])
+def test_another_cuts_limit_and_a_kind_of_work_promise_nothing(binding):
     problem = replace(shop.problem(shop.motion()), ahead=Ahead(100, 100, 60))
-    assert easings(problem, shop.MODEL, problem.motion.overridden(100, 60)) == [
-        ("look_ahead", None)
-    ]
+    assert eased(problem, binding) == []
 
 
 def test_nobody_is_told_to_ease_a_tools_strength():
-    words = what_easing_gains(shop.problem(), "limits.stress_mpa.max", 8.0)
+    words = _in_words(Easing("limits.stress_mpa.max", 8.0), "the tool's strength")
     assert "stronger" in words and "about 8 % more" in words and "Easing" not in words
 
 

@@ -12,8 +12,8 @@ from edgeopt.cutting.objective import Extreme, PerMillimetre
 from edgeopt.cutting.recommendation import recommendation
 from edgeopt.cutting.shop import Prediction
 from edgeopt.web.drawing.render import render
-from edgeopt.web.views.window import map_window, reason_for
-from edgeopt.web.views.wording import what_stops_us
+from edgeopt.web.views.reasons import why
+from edgeopt.web.views.window import map_window
 
 pytest_plugins = ["support.history"]
 
@@ -50,17 +50,9 @@ def test_the_contours_give_the_published_gain(planner, objective):
 def test_the_sentence_looks_past_the_step_to_what_binds_the_target(planner):
     case = answered(planner, shop.problem(shop.motion(900, 100)))
     assert "max_step_percent" in case[2]["binding"] and "limits.ra_um.max" not in case[2]["binding"]
-    sentence = reason_for(*case)
+    sentence = why(case[2], case[0])
     assert sentence.startswith("What stops us going faster is the roughness Ra limit of 1 µm")
     assert sentence.endswith("in steps of at most 10 %.")
-
-
-def test_each_thing_that_can_bind_has_its_own_words():
-    problem = shop.problem(shop.motion(), limits={"mrr_cm3_min": (5, 50)})
-    keys = set(lathe_rules.excesses(problem, 1100, 90))
-    bindings = [[], *([key] for key in keys | {"avoid_rpm", "coverage"})]
-    sentences = {what_stops_us(problem, binding, is_stepping=False) for binding in bindings}
-    assert len(sentences) == len(bindings) and not any("_" in each for each in sentences)
 
 
 @pytest.mark.parametrize(

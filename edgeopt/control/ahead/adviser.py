@@ -24,6 +24,7 @@ from edgeopt.cutting.overrides import SAME_PERCENT, Overrides
 from edgeopt.cutting.problem import Ahead, Outlook, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import Planned
 from edgeopt.cutting.shop import Machine
+from edgeopt.plan.feed_table import AS_PROGRAMMED
 from edgeopt.plan.job_plan import clear_of_chatter, feed_on_ticks
 
 Posed = Problem | Planned | ProtectiveOverride | Hold
@@ -37,7 +38,14 @@ class Reach(NamedTuple):
     target: Overrides
     limits: list[FeedLimit]
     lasts_s: float
-    reason: str | None = None  # if it lies out of view
+    binding: list[str]
+
+    def held_to(self, feed_percent: float, key: str) -> "Reach":
+        """Whatever lowers the feed leaves its name."""
+        spindle, most = self.target
+        if feed_percent >= most:
+            return self
+        return self._replace(target=Overrides(spindle, feed_percent), binding=[key])
 
 
 def look_ahead(state: MachineState, posed: Posed, planning: Planning, now_s: float) -> Posed:
@@ -62,16 +70,8 @@ def look_ahead(state: MachineState, posed: Posed, planning: Planning, now_s: flo
     else:
         reach = _for_operation(state, held, place, now_s)
     ahead.window.answered_at_s = now_s
+    reach = _with_caution(state, posed, reach, here)
     spindle, feed = reach.target
-    # A doubt is settled sooner than a person could act on it.
-    if ahead.is_teaching or (ahead.check.mismatches.suspected and machine.applies):
-        feed = min(feed, 100.0)
-    if ahead.source == "taught" and ahead.check.is_blind:
-        feed = min(feed, 100.0)
-    if motion and ahead.check.is_overloaded:
-        feed = min(feed, here.feed_percent, ahead.delay.lowest_percent)
-    if isinstance(posed, Problem) and posed.ceiling:
-        spindle, feed = map(min, (spindle, feed), posed.ceiling)
     per_rev = any(each.block.per_rev for each in reach.limits)
     slow = min(spindle, 100.0) if machine.spindle != "manual" else 100.0
     is_fast = spindle > 100 and not per_rev and (ahead.spindle.is_up or not machine.applies)
@@ -79,17 +79,38 @@ def look_ahead(state: MachineState, posed: Posed, planning: Planning, now_s: flo
     lowest = machine.feed_override_percent[0]
     rest = Overrides(slow, min(max(resting, lowest), feed, 100.0 if per_rev else slow))
     if motion is None and (motion := _travelling(state, reach, here)):
-        feed = min(feed, max(here.feed_percent, 100.0))
+        reach = reach.held_to(max(here.feed_percent, 100.0), "between_cuts")
     if motion is None:
         if here.feed_percent > rest.feed_percent + SAME_PERCENT and not per_rev:
             # The feed may not follow, and a slower spindle would then thicken the chip.
             rest = rest._replace(spindle_percent=max(slow, min(here.spindle_percent, 100.0)))
         return posed._replace(fall_back=rest) if isinstance(posed, Hold) else posed
     if machine.spindle == "manual":
-        spindle = here.spindle_percent
-        feed *= 1.0 if motion.per_rev else min(spindle / 100, 1.0)
-    reach = reach._replace(target=Overrides(spindle, feed))
+        share = 1.0 if motion.per_rev else min(here.spindle_percent / 100, 1.0)
+        reach = reach.held_to(reach.target.feed_percent * share, "manual_spindle")
+        reach = reach._replace(target=reach.target._replace(spindle_percent=here.spindle_percent))
     return _advice(state, held, posed, motion, reach, rest)
+
+
+def _with_caution(state: MachineState, posed: Posed, reach: Reach, here: Overrides) -> Reach:
+    """What the plan cannot know."""
+    ahead, check = state.lookahead, state.lookahead.check
+    if ahead.is_teaching:
+        reach = reach.held_to(100.0, "teaching")
+    # A doubt is settled sooner than a person could act on it.
+    if check.mismatches.suspected and state.machine.applies:
+        reach = reach.held_to(100.0, "mismatch")
+    if ahead.source == "taught" and check.is_blind:
+        reach = reach.held_to(100.0, "no_load")
+    if not isinstance(posed, Problem):
+        return reach
+    if posed.motion and check.is_overloaded:
+        lowest = min(here.feed_percent, ahead.delay.lowest_percent)
+        reach = reach.held_to(lowest, "unforeseen_load")
+    if ceiling := posed.ceiling:
+        reach = reach.held_to(ceiling.feed_percent, "measured_load")
+        reach = reach._replace(target=Overrides(*map(min, reach.target, ceiling)))
+    return reach
 
 
 def _announce(state: MachineState, place: Place, held: Held | Hold, planning: Planning) -> None:
@@ -101,7 +122,8 @@ def _announce(state: MachineState, place: Place, held: Held | Hold, planning: Pl
         ahead.operation = None
         return
     tools = [each.block.tool or state.tool or "" for each in track.operations[at : at + 2]]
-    if is_new and tools[-1] != tools[0]:
+    is_awaited = tools[-1] in ahead.ordered and tools[-1] not in ahead.plans
+    if (is_new or is_awaited) and tools[-1] != tools[0]:
         plan_for(state, tools[-1], planning)
     if not track.operations[at].block.is_of(state.tool or ""):
         held = plan_for(state, tools[0], planning)
@@ -118,7 +140,8 @@ def _by_load(state: MachineState, held: Held, motion: Motion | None) -> Reach:
     block, window = ahead.held.block, ahead.window
     limits = [window.show_load(held.plan, held.hardness, spindle, block)] if block else []
     window.answered = view = View(limits[0].percent if limits else 100.0)
-    return Reach(Overrides(spindle, view.feed_percent), limits, view.lasts_s)
+    binding = [limits[0].reason if limits else AS_PROGRAMMED]
+    return Reach(Overrides(spindle, view.feed_percent), limits, view.lasts_s, binding)
 
 
 def _for_operation(state: MachineState, held: Held, place: Place, now_s: float) -> Reach:
@@ -133,8 +156,10 @@ def _for_operation(state: MachineState, held: Held, place: Place, now_s: float) 
     limits = sorted(ahead.window.limits_in(track, view.pieces), key=_heaviest_first)
     if setting is None or len(place.operations) > 1:
         slow = min(spindle, 100.0)
-        return Reach(Overrides(slow, min(view.feed_percent, slow)), limits, math.inf)
-    return Reach(setting.overrides, limits, math.inf, setting.reason)
+        binding = ahead.window.binding(place, view, limits)
+        reach = Reach(Overrides(slow, view.feed_percent), limits, math.inf, binding)
+        return reach.held_to(slow, "between_operations")
+    return Reach(setting.overrides, limits, math.inf, [setting.reason, "operation"])
 
 
 def _in_window(
@@ -152,7 +177,7 @@ def _in_window(
     reach_s = delay.reach_s if delay.is_timed else LONGEST_TRIP_S
     window.show(held.plan, held.hardness, at_speed, place, reach_s)
     window.answered = view = window.view(place, delay, age_s, machine.stale_after_s) or View(100)
-    feed = view.feed_percent
+    most = feed = view.feed_percent
     if not delay.is_timed and (feed > 100 or (feed == 100 and motion and window.has_a_raise)):
         far = max(window.lowest_percent(track, place.reach(0.0, LONGEST_TRIP_S * feed / 100)), 100)
         if abs(far - here.feed_percent) < _PROBE_PERCENT:  # a move must time the link
@@ -160,12 +185,14 @@ def _in_window(
             is_up = tick <= SAME_PERCENT and feed > 100
             move = _PROBE_PERCENT if is_up else -tick * math.ceil(_PROBE_PERCENT / tick)
             far = here.feed_percent + move
-        feed = min(feed, far)
+        most = far
+    limits = sorted(window.limits_in(track, view.pieces), key=_heaviest_first)
+    binding = window.binding(place, view, limits) if at_speed == spindle else ["spindle_run_up"]
     if any(block.is_surface_speed for block in place.here):
         spindle = _clear_of_chatter(held, motion)
-    limits = sorted(window.limits_in(track, view.pieces), key=_heaviest_first)
     window.answered = view._replace(lasts_s=min(view.lasts_s, lasts_s))
-    return Reach(Overrides(spindle, feed), limits, window.answered.lasts_s)
+    reach = Reach(Overrides(spindle, feed), limits, window.answered.lasts_s, binding)
+    return reach.held_to(most, "link_delay")
 
 
 def _clear_of_chatter(held: Held, motion: Motion | None) -> float:
@@ -218,7 +245,8 @@ def _advice(
         rest = rest._replace(spindle_percent=min(now.spindle_percent, 100.0))
     sizes = dict(next((each.cut[0] for each in reach.limits if each.cut[0]), ()))
     sized = sizes.get("ap_mm"), sizes.get("ae_mm")
-    outlook = Outlook(ahead.source or "given", *sized, rest, reach.lasts_s, ahead.remark)
+    source = ahead.source or "given"
+    outlook = Outlook(source, *sized, rest, reach.lasts_s, ahead.remark, reach.binding)
     problem = problem_for(
         held, posed if isinstance(posed, Problem) else None, motion, shown, outlook
     )
@@ -233,13 +261,8 @@ def _advice(
         problem.aim = motion.overridden(*now)
     if _needs_a_search(problem, motion, now, shown):
         return problem
-    is_ahead = bool(ahead.place and reach.limits and reach.limits[0].block not in ahead.place.here)
-    binding = [each.reason for each in reach.limits[:1] if each.percent <= feed + SAME_PERCENT]
-    binding += ["look_ahead"] * (not binding or is_ahead)
-    binding = [reach.reason] if reach.reason else binding
-    if now != target:
-        binding = ["max_step_percent" if is_stepping else "passage"]
-    return planned_problem(problem, held, shown, now, target, binding)
+    way_there = ["max_step_percent" if is_stepping else "passage"] * (now != target)
+    return planned_problem(problem, held, shown, now, target, way_there)
 
 
 def _needs_a_search(
@@ -279,7 +302,7 @@ def _without_feed_override(machine: Machine, motion: Motion, rest: Overrides) ->
     pair = Overrides(100.0, feed_on_ticks(machine, rest.feed_percent))
     detail = "The feed override is still at 100 %, so the spindle returns there until it follows."
     setting = Setting(*motion.overridden(*pair), *pair)
-    return ProtectiveOverride(setting, "look_ahead", detail, pair, "cut")
+    return ProtectiveOverride(setting, "not_following", detail, pair, "cut")
 
 
 def _with_remark(state: MachineState, posed: Posed, planning: Planning) -> Posed:
@@ -287,9 +310,10 @@ def _with_remark(state: MachineState, posed: Posed, planning: Planning) -> Posed
     ahead = state.lookahead
     if isinstance(posed, Problem):
         planning.learner.adjust(posed, state.tool or "")
-        posed.outlook = Outlook("given", detail=ahead.remark)
+        binding = posed.outlook.binding if posed.outlook else ()
         if ahead.is_teaching:
-            posed.ahead = Ahead(0.0, 100.0, 100.0)
+            posed.ahead, binding = Ahead(0.0, 100.0, 100.0), ["teaching"]
+        posed.outlook = Outlook("given", detail=ahead.remark, binding=binding)
     elif isinstance(posed, Hold) and posed.reason == "missing_input":
         if not ahead.remark or ahead.remark in posed.detail:
             return posed

@@ -47,8 +47,9 @@ def planned_problem(
     shown: FeedLimit | None,
     now: Overrides,
     target: Overrides,
-    binding: Sequence[str],
+    on_the_way: Sequence[str],
 ) -> Planned:
+    """`on_the_way` names what keeps `now` short of the target."""
     motion, model, plan = problem.motion, problem.recipe.model, held.plan
     assert motion and problem.outlook
     predicted, gain_percent = list[float](), None
@@ -69,5 +70,6 @@ def planned_problem(
     detail = None
     if not (problem.machine.applies or motion.per_rev) and 100 not in now:
         detail = _SPINDLE_FIRST if now.spindle_percent > 100 else _FEED_FIRST
-    about = approved(now), approved(target), binding, gain_percent, plan.device, plan.engine
+    binding = on_the_way or problem.outlook.binding, problem.outlook.binding
+    about = approved(now), approved(target), *binding, gain_percent, plan.device, plan.engine
     return Planned(problem, Advice(*about, "cut", problem.outlook.fall_back, detail))

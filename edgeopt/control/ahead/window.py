@@ -9,11 +9,11 @@ import numpy as np
 from edgeopt.control.ahead.delay import Delay
 from edgeopt.control.ahead.place import Place, Span, plain
 from edgeopt.cutting.overrides import SAME_PERCENT
-from edgeopt.plan.feed_table import FeedTable, Hardness, TopFeeds, as_programmed
+from edgeopt.plan.feed_table import AS_PROGRAMMED, FeedTable, Hardness, TopFeeds, as_programmed
 from edgeopt.plan.inference import Cut
 from edgeopt.plan.job_plan import Plan
 from edgeopt.plan.load_limits import ALONE, UNWARNED_MARGIN, unwarned_table
-from edgeopt.plan.track import Block, Track
+from edgeopt.plan.track import Block, Kind, Track
 
 _BRAKING_S = 0.02  # for the axes to slow down
 _EVEN = 0.02  # of a load
@@ -156,6 +156,24 @@ class Window:
             limit = limit_at(feeds, piece - part.start)
             found.append(FeedLimit(*limit, track.blocks[number], table, number, shares))
         return found
+
+    def binding(self, place: Place, view: View, limits: Sequence[FeedLimit]) -> list[str]:
+        """What sets a view's feed. Its `limits` begin with the lowest.
+
+        A piece further on is named only if the one that the tool is in would allow more.
+        """
+        if not limits:
+            return [AS_PROGRAMMED]
+        limit, here, most = limits[0], place.reach(0.0, 0.0), view.feed_percent + SAME_PERCENT
+        is_here = 0 < self.lowest_percent(place.track, here) <= most
+        if is_here and any(each.reason != limit.reason for each in limits):
+            limit = min(self.limits_in(place.track, here), key=lambda each: each.percent)
+        if limit.percent > most:  # it lies just out of view, or else the track ends
+            is_last = any(part.stop >= len(self.percents) for part in view.pieces)
+            return ["program_end" if is_last else "look_ahead"]
+        if not is_here:
+            return [limit.reason, "look_ahead"]
+        return [limit.reason, "air"] if limit.block.kind == Kind.AIR else [limit.reason]
 
     def cut_of(self, track: Track, number: int) -> Cut:
         """As its program has it, or as its load suggests."""

@@ -17,12 +17,13 @@ from edgeopt.history.shop_time import ShopTime
 from edgeopt.web.documents.status import cut_in_words, predictions_of
 from edgeopt.web.drawing.pictures import Trends, Values, Window
 from edgeopt.web.views import wording
-from edgeopt.web.views.easing import easings
+from edgeopt.web.views.easing import easings_in_words
 from edgeopt.web.views.lobes import stability_of
+from edgeopt.web.views.reasons import why
 from edgeopt.web.views.setups import Posed
 from edgeopt.web.views.toolpath import listed
 from edgeopt.web.views.units import Units
-from edgeopt.web.views.window import map_window, reason_for
+from edgeopt.web.views.window import map_window
 
 _LEVELS = 5
 
@@ -31,27 +32,6 @@ def shown_as(name: str, units: Units) -> dict[str, Any]:
     """People read the metric value times `factor`, in `unit`."""
     label, unit = wording.label_for(name, units), wording.unit_of(name, units)
     return {"label": label, "unit": unit, "factor": units.value(name, 1.0)}
-
-
-def reasons_of(posed: Posed, answer: Stored, units: Units) -> dict[str, Any]:
-    """What limits the cut, and what easing that would gain."""
-    problem, message = posed.problem, answer.message
-    if not (target := message["target"]):
-        return {"reason": units.detail(message["detail"]), "easing": []}
-    aim = target["n_rpm"], target["f_mm_min"]
-    is_in_air = bool(problem.ahead) and problem.given.get("ap_mm") == 0
-    found = easings(problem, posed.model, aim) if problem.phase == "cut" and not is_in_air else []
-    keys = [each.key for each in found]
-    is_stepping = not np.allclose(aim, (message["n_rpm"], message["f_mm_min"]), rtol=0.02, atol=0)
-    return {
-        "reason": wording.what_stops_us(problem, keys, is_stepping=is_stepping, units=units)
-        if keys
-        else reason_for(problem, posed.model, message, units),
-        "easing": [
-            each._asdict() | {"words": wording.what_easing_gains(problem, *each, units)}
-            for each in found
-        ],
-    }
 
 
 def window_of(posed: Posed, answer: Stored, units: Units) -> dict[str, Any]:
@@ -68,7 +48,8 @@ def window_of(posed: Posed, answer: Stored, units: Units) -> dict[str, Any]:
         "ts": answer.message["ts"],
         "cut": cut_in_words(answer.message, units),
         "predictions": predictions_of(answer.message, limits_of(problem), units),
-        **reasons_of(posed, answer, units),
+        "reason": why(answer.message, problem, units),
+        "easing": easings_in_words(problem, posed.model, answer.message, units),
         "shown": {name: shown_as(name, units) for name in ("n_rpm", "f_mm_min", "ap_mm")},
         "n_rpm": listed(window.n_rpm[[0, -1]]),
         "f_mm_min": listed(window.f_mm_min[[0, -1]]),

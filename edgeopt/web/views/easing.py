@@ -1,17 +1,19 @@
 """What each limit on a cut costs: the gain if it alone were a tenth wider."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgeopt.cutting.batch import Cuts, Numbers
-from edgeopt.cutting.explain import binding
 from edgeopt.cutting.guard import judge
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.space import bounds_of
 from edgeopt.models.runtime import Model
+from edgeopt.web.views.reasons import Message, cause_of, is_limit, limiting_keys
+from edgeopt.web.views.units import Units
 
 EASED_BY = 0.1
 
@@ -21,7 +23,13 @@ _RANGES = {
     "spindle_override_percent": "spindle_percent",
     "feed_override_percent": "feed_percent",
 }
-_HELD_DOWN = 1.03  # blocks ahead are judged in coarser steps
+_REMEDIES = {
+    "chatter": "A shallower cut, or a stiffer tool, leaves more speeds free of chatter.",
+    "coverage": "Test cuts beyond the present ones would show whether there is more to gain.",
+    "measured_load": "The feed comes back by itself once the load has recovered.",
+    "original_force": "A limit on this tool's peak force would take the place of that proof.",
+}
+_WORTH_EASING_PERCENT = 0.3
 _STEPS, _ROUNDS, _CELLS_KEPT = 21, 5, 3
 _GRID = np.stack(np.meshgrid(*[np.linspace(0, 1, _STEPS)] * 2), axis=2).reshape(-1, 2)
 
@@ -38,25 +46,47 @@ class _Best(NamedTuple):
     setting: Numbers
 
 
+def easings_in_words(
+    problem: Problem, model: Model, message: Message, units: Units
+) -> list[dict[str, Any]]:
+    """For the limits that the answer names."""
+    is_cutting = problem.phase == "cut" and not (problem.ahead and problem.given.get("ap_mm") == 0)
+    keys = limiting_keys(message) if is_cutting else []
+    if "look_ahead" in keys or "operation" in keys:  # the limit is another cut's
+        return []
+    return [
+        each._asdict() | {"words": _in_words(each, cause_of(each.key, message, problem, units))}
+        for each in easings(problem, model, list(filter(is_limit, keys)))
+    ]
+
+
 @np.errstate(all="ignore")
-def easings(problem: Problem, model: Model, target: tuple[float, float]) -> list[Easing]:
-    """The largest gain comes first. Where a cut ahead holds the feed down, that is all."""
+def easings(problem: Problem, model: Model, keys: Sequence[str]) -> list[Easing]:
+    """The largest gain comes first."""
     ahead = problem.ahead and problem.ahead._replace(most_feed_percent=math.inf)
     cut = Cuts.of([replace(problem, ahead=ahead)], model.predict)
-    aimed = cut.running(np.array([target]))
-    if (best := _best(cut)) is None:
+    if not keys or (best := _best(cut)) is None:
         return []
-    if problem.ahead and best.setting[3] > _HELD_DOWN * problem.ahead.most_feed_percent:
-        return [Easing("look_ahead", None)]
-    both, settings = cut.take(np.zeros(2, int)), np.vstack([aimed, best.setting])
-    at_target, at_best = binding(both, settings, both.forecast(settings), bounds_of(both))
     found = []
-    for key in at_best if ahead else at_target:
+    for key in keys:
         eased = _eased(cut, key)
         better = None if eased is None else _best(eased)
         gain = better and max(0.0, 100 * (best.cost - better.cost) / (abs(best.cost) or math.inf))
         found.append(Easing(key, None if gain is None else round(gain, 1)))
     return sorted(found, key=lambda each: -(each.gain_percent or 0))
+
+
+def _in_words(easing: Easing, cause: str) -> str | None:
+    key, gain_percent = easing
+    if gain_percent is None:
+        return _REMEDIES.get("coverage" if key.startswith("ranges.") else key)
+    is_worth_it = gain_percent >= _WORTH_EASING_PERCENT
+    gain = f"about {gain_percent:.2g} % more" if is_worth_it else "next to nothing"
+    if key == "limits.stress_mpa.max":  # nobody should be led to raise that one
+        return f"A tool that is a tenth stronger, as with less stickout, would gain {gain}."
+    if key == "spindle_curve":
+        return f"A tenth more power at the spindle would gain {gain}."
+    return f"Easing {cause} by a tenth would gain {gain}."
 
 
 def _eased(cut: Cuts, key: str) -> Cuts | None:

@@ -7,8 +7,6 @@ import numpy as np
 
 from edgeopt.cutting import chatter
 from edgeopt.cutting.batch import Cuts, on_bases
-from edgeopt.cutting.explain import binding
-from edgeopt.cutting.guard import judge
 from edgeopt.cutting.objective import Extreme
 from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.problem import Problem
@@ -17,20 +15,13 @@ from edgeopt.cutting.rules import rules_of
 from edgeopt.cutting.space import Bounds, Box, bounds_of
 from edgeopt.models.runtime import Model
 from edgeopt.web.drawing.pictures import Edge, PointKind, Values, Window
+from edgeopt.web.views.reasons import limiting_keys
 from edgeopt.web.views.units import METRIC, Units
-from edgeopt.web.views.wording import label_for, what_stops_us, with_unit
+from edgeopt.web.views.wording import label_for, with_unit
 
 _GRID_POINTS, _MARGIN = 80, 0.12
 
 Message = Mapping[str, Any]
-
-
-@np.errstate(all="ignore")
-def reason_for(problem: Problem, model: Model, message: Message, units: Units = METRIC) -> str:
-    """What stops us going faster, for a message that recommends."""
-    keys = _binding(Cuts.of([problem], model.predict), message)
-    is_stepping = "target" in _points(problem, message)
-    return what_stops_us(problem, keys, is_stepping=is_stepping, units=units)
 
 
 @np.errstate(all="ignore")
@@ -43,7 +34,7 @@ def map_window(problem: Problem, model: Model, message: Message, units: Units = 
     pixels, line = cut.take(np.zeros(_GRID_POINTS**2, int)), cut.take(np.zeros(_GRID_POINTS, int))
     # Line by line, because onnxruntime keeps the memory of its largest batch.
     settings, forecasts = plane.reshape(-1, 2), np.vstack([line.forecast(each) for each in plane])
-    keys = _binding(cut, message) if message["target"] else []
+    keys = limiting_keys(message)
     edges = [
         *_limit_edges(pixels, settings, forecasts, keys, units),
         *_curve_edges(pixels, settings, forecasts, keys),
@@ -87,17 +78,6 @@ def _points(problem: Problem, message: Message) -> dict[PointKind, Range]:
         if not np.allclose(aim, points["recommended"], rtol=0.02, atol=0):
             points["target"] = aim
     return points
-
-
-def _binding(cut: Cuts, message: Message) -> list[str]:
-    """At the target. The message tells it for the next step, where it is often just the step."""
-    keys: list[str] = message["binding"]
-    if not cut.is_moving[0] or (keys and not {"max_step_percent", "passage"} & {*keys}):
-        return keys
-    target = cut.running(np.array([[message["target"]["n_rpm"], message["target"]["f_mm_min"]]]))
-    forecast = cut.forecast(target)
-    is_allowed = judge(cut, target, forecast, step_applies=False).approved[0]
-    return binding(cut, target, forecast, bounds_of(cut))[0] if is_allowed else keys
 
 
 def _axes(bounds: Bounds, points: Sequence[Range], is_tool: bool) -> tuple[Values, Values]:

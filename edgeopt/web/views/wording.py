@@ -1,13 +1,11 @@
 """Says in plain words what an answer's keys and codes mean."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from edgeopt.cutting.hold import HoldReason
-from edgeopt.cutting.objective import Extreme
-from edgeopt.cutting.problem import Phase, Problem
-from edgeopt.cutting.rules import limits_of
+from edgeopt.cutting.problem import Phase
 from edgeopt.cutting.shop import label_of
 from edgeopt.web.views.units import METRIC, Units
 
@@ -73,19 +71,6 @@ _QUANTITIES = {
     "spindle_override_percent": "spindle override",
     "feed_override_percent": "feed override",
 }
-_CAUSES = {
-    "avoid_rpm": "a chatter band",
-    "chatter": "chatter, which would begin at this depth of cut",
-    "spindle_curve": "the power that the spindle has at this speed",
-    "measured_load": "the measured load, which was too high at a faster feed",
-    "spindle_clamp_rpm": "the program's spindle clamp",
-    "passage": "a limit that would break if one override landed before the other",
-    "coverage": "the edge of the experiments behind the model",
-    "look_ahead": "the heaviest cut that the tool can reach before the next advice lands",
-    "as_programmed": "a block whose cut is not known well enough to run it faster",
-    "adaptive.target": "the target for the load",
-    "adaptive.corner_percent": "the heaviest cut, which could come unannounced",
-}
 BINDINGS = {
     "rapid": "rapid moves",
     "unknown": "blocks that cannot be followed",
@@ -144,12 +129,6 @@ SPEED_BINDINGS = {
     "limits.vc_m_min.max": "the tool's surface speed",
     "limits.tool_life_min.min": "the tool's life",
 }
-_REMEDIES = {
-    "chatter": "A shallower cut, or a stiffer tool, leaves more speeds free of chatter.",
-    "coverage": "Test cuts beyond the present ones would show whether there is more to gain.",
-    "measured_load": "The feed comes back by itself once the load has recovered.",
-}
-_WORTH_EASING_PERCENT = 0.3
 
 
 def word_for(name: str) -> str:
@@ -192,81 +171,6 @@ def given_sentence(name: str, given: Mapping[str, Any], units: Units = METRIC) -
     if shown != name and not isinstance(value, str):
         value = float(f"{units.value(name, value):.4g}")
     return f"{shown} = {label_of(value)} {origin_of(given)}"
-
-
-def what_stops_us(
-    problem: Problem, binding: Sequence[str], *, is_stepping: bool, units: Units = METRIC
-) -> str:
-    """One sentence. `binding` is what the target lies against."""
-    if problem.phase != "cut":
-        return f"{PHASES[problem.phase]}."
-    keys = [key for key in binding if key != "max_step_percent"]
-    causes = list(dict.fromkeys(_cause(problem, key, units) for key in keys))
-    objective = problem.recipe.objective
-    if causes:
-        listed = " and ".join(filter(None, (", ".join(causes[:-1]), causes[-1])))
-        sentence = f"What stops us going faster is {listed}"
-    elif isinstance(objective, Extreme):
-        best = "least" if objective.sign > 0 else "most"
-        sentence = f"No limit is in the way: the target gives the {best} {word_for(objective.name)}"
-    else:
-        price = "power and tool wear" if objective.per_kw_minute else "tool wear"
-        sentence = f"No limit is in the way, but going faster costs more in {price} than it saves"
-    steps = f"; we get there in steps of at most {problem.machine.max_step_percent:g} %"
-    return f"{sentence}{steps * is_stepping}."
-
-
-def what_easing_gains(
-    problem: Problem, key: str, gain_percent: float | None, units: Units = METRIC
-) -> str | None:
-    if gain_percent is None:
-        return _REMEDIES.get("coverage" if key.startswith("ranges.") else key)
-    is_worth_it = gain_percent >= _WORTH_EASING_PERCENT
-    gain = f"about {gain_percent:.2g} % more" if is_worth_it else "next to nothing"
-    if key == "limits.stress_mpa.max":  # nobody should be led to raise that one
-        return f"A tool that is a tenth stronger, as with less stickout, would gain {gain}."
-    if key == "spindle_curve":
-        return f"A tenth more power at the spindle would gain {gain}."
-    return f"Easing {_cause(problem, key, units)} by a tenth would gain {gain}."
-
-
-def _cause(problem: Problem, key: str, units: Units) -> str:
-    if key == "chatter" and problem.heard:
-        return "chatter, which has been reported for this tool"
-    if plain := _CAUSES.get(key.removesuffix(".min").removesuffix(".max")):
-        return plain
-    if key in BINDINGS:
-        return BINDINGS[key]
-    if key.endswith("_override_percent"):
-        low, high = getattr(problem.machine, key)
-        return f"the end of the {word_for(key)}'s range ({low:g} to {high:g} %)"
-    path, _, side = key.rpartition(".")
-    group, _, name = path.partition(".")
-    index, extreme = (1, "highest") if side == "max" else (0, "lowest")
-    label = label_for(name or group, units)
-    if group == "limits" and name in limits_of(problem):
-        value = limits_of(problem)[name][index]
-        if value != problem.recipe.limits.get(name, (None, None))[index]:
-            return _tool_limit(name, side, units.text(name, value, 3))
-        limit = with_unit(name, value, units)
-        return f"the {label} limit of {'at least ' * (side == 'min')}{limit}"
-    if group == "ranges" and name in problem.recipe.model.ranges:
-        end = with_unit(name, float(f"{problem.recipe.model.ranges[name][index]:.4g}"), units)
-        return f"the {extreme} {label} that the model covers ({end})"
-    if group in ("n_rpm", "f_mm_min"):
-        bound = with_unit(group, getattr(problem.machine, group)[index], units)
-        return f"the machine's {extreme} {label} ({bound})"
-    return f"the {label} limit" if group == "limits" else units.name(key)
-
-
-def _tool_limit(name: str, side: str, amount: str) -> str:
-    """One that the tool brings, and that nobody wrote."""
-    if name == "stress_mpa":
-        return f"the tool's strength (a bending stress of {amount})"
-    if name == "tool_life_min":
-        return f"the usual tool life (at least {amount})"
-    extreme = "highest" if side == "max" else "lowest"
-    return f"the {extreme} {word_for(name)} for this tool and cut ({amount})"
 
 
 def minutes(seconds: float) -> str:
