@@ -55,9 +55,9 @@ class Command(Message):
         if unknown := sorted(self.model_extra or ()):  # a misspelt value must not go unnoticed
             raise ValueError(f"has no field {unknown[0]:.40}")
         if bool(self.measured) != (self.command == "measure"):
-            raise ValueError("ra_um, rz_um and wear_mm go with measure, which needs one of them")
+            raise ValueError("takes ra_um, rz_um or wear_mm only with measure, which needs one")
         if self.frequency_hz and self.command != "chatter":
-            raise ValueError("frequency_hz goes with chatter")
+            raise ValueError("takes frequency_hz only with chatter")
         if self.entry and self.command != "withdraw":
-            raise ValueError("entry goes with withdraw")
+            raise ValueError("takes an entry only with withdraw")
         return self

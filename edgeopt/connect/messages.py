@@ -29,6 +29,7 @@ from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.problem import State
+from edgeopt.cutting.refusals import refusals
 from edgeopt.cutting.shop import RESULTS, Machine
 from edgeopt.errors import InputError
 from edgeopt.importers.text import utf8_text
@@ -354,10 +355,5 @@ def validate(
     try:
         message: M = kind.__pydantic_validator__.validate_python(fields)
     except ValidationError as error:
-        causes = [
-            f"{cause['loc'][0] if cause['loc'] else 'it'} "
-            + cause["msg"].removeprefix("Value error, ").removeprefix("Input ")
-            for cause in error.errors()
-        ]
-        raise InputError("; ".join(causes)) from error
+        raise InputError("; ".join(map(str, refusals(error, fields)))) from error
     return message

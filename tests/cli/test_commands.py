@@ -77,7 +77,7 @@ def test_optimize_for_people(tmp_path, pinned):
         ("check -c absent.toml", "absent.toml: No such file"),
         ("check -c shop.toml", 'No OpenCL device matches [optimizer] device "abacus"'),
         ("optimize -c shop.toml --machine lathe --tool 1", "Did you mean"),
-        ("optimize -c shop.toml --machine lathe1 --tool 1 --set n_rpm=fast", "n_rpm should be"),
+        ("optimize -c shop.toml --machine lathe1 --tool 1 --set n_rpm=fast", "must be a number"),
         (
             "optimize -c shop.toml --machine lathe1 --tool 1 --set n_rpm=900",
             "needs n_rpm, and f_mm_min",

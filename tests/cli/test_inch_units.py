@@ -85,10 +85,10 @@ def test_a_configuration_in_inches_is_metric_once_read(load):
     [
         ("teeth = 4", "diameter_mm = 9", "has both diameter_in and diameter_mm"),
         ("teeth = 4", "limits.deflection_mm.max = 1", "both deflection_mm and deflection_in"),
-        ("= 0.375", "= -0.375", "[tools.em] diameter_in is -0.375."),
-        ("= 0.375", '= "3/8"', "diameter_in is '3/8'"),
+        ("= 0.375", "= -0.375", "[tools.em] diameter_in is -0.375 in, but must be at least"),
+        ("= 0.375", '= "3/8"', 'diameter_in is "3/8"'),
         ("[1, 400]", "[400, 1]", "f_ipm must be [low, high], but 400 is above 1."),
-        ("fz_ipt = 0.002", "fz_ipt = 0", "maker.P.fz_ipt is 0."),
+        ("fz_ipt = 0.002", "fz_ipt = 0", "maker.P.fz_ipt is 0 IPT, but"),
         (
             "teeth = 4",
             "stickout_in = 0.5",

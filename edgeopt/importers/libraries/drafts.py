@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from edgeopt.cutting.materials import Materials
+from edgeopt.cutting.refusals import refusals
 from edgeopt.cutting.tool_section import ToolSection, build_tool
 from edgeopt.cutting.tools import LATHE_TOOLS, Tool, ToolType
 from edgeopt.errors import InputError
@@ -193,6 +194,4 @@ def _checked(keys: dict[str, Any]) -> Tool:
     try:
         return build_tool("", ToolSection.model_validate(keys))
     except ValidationError as error:
-        fault = error.errors()[0]
-        key, rule = ".".join(map(str, fault["loc"])), fault["msg"].replace("Input", "it")
-        raise InputError(f"its {key} is {fault['input']!r:.40}, but {rule}") from error
+        raise InputError(f"its {refusals(error, keys)[0]}") from error

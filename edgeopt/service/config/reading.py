@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
+from edgeopt.cutting.refusals import Refusal, refusals, sentence
 from edgeopt.errors import InputError
 from edgeopt.importers.text import utf8_text
 from edgeopt.service.config.schema import ConfigFile
-from edgeopt.service.config.written import error_as_written
 from edgeopt.settings import Section
 
 MAX_CONFIG_BYTES = 4 * 2**20
@@ -29,8 +28,7 @@ def config_file_of(path: Path, document: dict[str, Any]) -> ConfigFile:
     try:
         return ConfigFile.model_validate(document)
     except ValidationError as error:
-        faults = [error_as_written(details, document) for details in error.errors()[:10]]
-        lines = [f"{path}: {_describe(details)}" for details in faults]
+        lines = [f"{path}: {_in_its_section(each)}" for each in refusals(error, document)[:10]]
         raise InputError("\n".join(lines)) from error
 
 
@@ -39,12 +37,7 @@ def checked_section(kind: type[Checked], values: Mapping[str, Any], place: str) 
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(filter(None, map(str, first["loc"]))) or "it"
-        rule = (
-            first["ctx"]["error"] if first["type"] == "value_error" else f"is wrong. {first['msg']}"
-        )
-        raise InputError(f"{place}{key} {str(rule).rstrip('.')}.".replace("?.", "?")) from error
+        raise InputError(sentence(f"{place}{refusals(error, values)[0]}")) from error
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -96,16 +89,8 @@ def _refuse_unusable(path: Path, value: object, keys: tuple[str, ...] = ()) -> N
         raise InputError(f"{path}: {'.'.join(keys)} holds the control code NUL.")
 
 
-def _describe(details: ErrorDetails) -> str:
-    names = [part for part in details["loc"] if isinstance(part, str) and part != "[key]"]
-    depth = 2 if names[:1] in (["recipes"], ["machines"], ["tools"], ["materials"]) else 1
-    section = f"[{'.'.join(names[:depth])}]" if names else "The file"
-    place = f"{section} {'.'.join(names[depth:])}".strip()
-    if details["type"] == "missing":
-        is_item = isinstance(details["loc"][-1], int)
-        return f"{place} must be [low, high]." if is_item else f"{place} is required."
-    if details["type"] == "value_error":
-        text = f"{place} {details['ctx']['error']}"
-        return text if text.endswith((".", "?")) else f"{text}."
-    rule = details["msg"].replace("Input should", "It should").replace("valid tuple", "list")
-    return f"{place} is {details['input']!r:.60}. {rule}."
+def _in_its_section(refusal: Refusal) -> str:
+    keys = refusal.keys
+    depth = 2 if keys[:1] in (("recipes",), ("machines",), ("tools",), ("materials",)) else 1
+    section = f"[{'.'.join(keys[:depth])}]" if keys else "The file"
+    return sentence(" ".join(filter(None, [section, ".".join(keys[depth:]), refusal.words])))
