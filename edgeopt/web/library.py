@@ -5,8 +5,6 @@ from pathlib import Path
 
 from flask import Blueprint, Response, abort, request
 
-from edgeopt.web.access import needs
-
 routes = Blueprint("library", __name__, url_prefix="/static")
 
 
@@ -19,14 +17,12 @@ def uplot_file(name: str) -> bytes:
 
 
 @routes.get("/uplot.js")
-@needs(None)
 def script() -> Response:
     """As a module, so that only a page with plots loads it."""
     return _cached(uplot_file("uPlot.iife.js") + b"\nexport default uPlot;\n", "text/javascript")
 
 
 @routes.get("/uplot.css")
-@needs(None)
 def styles() -> Response:
     return _cached(uplot_file("uPlot.min.css"), "text/css")
 
