@@ -3,34 +3,34 @@
 import math
 import threading
 import time
-from collections import deque
 
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
 from werkzeug.exceptions import TooManyRequests
-
-_MINUTE_S = 60
 
 
 class Quota:
+    """A minute begins with its first try. The library's moving window never forgets a name."""
+
     def __init__(self, per_minute: int, what: str) -> None:
-        self._per_minute, self._what = per_minute, what
-        self._times_s: dict[str, deque[float]] = {}
-        self._lock = threading.Lock()
+        self._limit, self._what = RateLimitItemPerMinute(per_minute), what
+        self._counts, self._lock = MemoryStorage(), threading.Lock()
+        self._limiter = FixedWindowRateLimiter(self._counts)
 
     def take(self, who: str) -> None:
+        """A try that is refused does not count."""
         with self._lock:
-            now_s = time.monotonic()
-            since_s = now_s - _MINUTE_S
-            self._times_s = {
-                key: at for key, at in self._times_s.items() if at and at[-1] > since_s
-            }
-            times_s = self._times_s.setdefault(who, deque(maxlen=self._per_minute))
-            if len(times_s) == self._per_minute and times_s[0] > since_s:
-                wait_s = math.ceil(times_s[0] - since_s)
-                words = f"There were {self._per_minute} {self._what} within a minute."
-                raise TooManyRequests(f"{words} Try again in {wait_s} s.", retry_after=wait_s)
-            times_s.append(now_s)
+            ends_s, left = self._limiter.get_window_stats(self._limit, who)
+            wait_s = math.ceil(ends_s - time.time())
+            if was_clock_set_back := wait_s > self._limit.get_expiry():
+                self._limiter.clear(self._limit, who)
+            if left or was_clock_set_back:
+                self._limiter.hit(self._limit, who)
+                return
+        words = f"There were {self._limit.amount} {self._what} within a minute."
+        raise TooManyRequests(f"{words} Try again in {wait_s} s.", retry_after=wait_s)
 
     def give_back(self, who: str) -> None:
         with self._lock:
-            if times_s := self._times_s.get(who):
-                times_s.pop()
+            self._counts.decr(self._limit.key_for(who))

@@ -4,9 +4,9 @@ import errno
 import http.client
 import json
 import stat
+import time
 from contextlib import closing
 from pathlib import Path
-from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -17,7 +17,6 @@ from typer.testing import CliRunner
 from werkzeug.security import generate_password_hash
 
 from edgeopt.errors import InputError
-from edgeopt.web import quota
 
 pytest_plugins = ["support.history"]
 
@@ -290,15 +289,15 @@ def test_a_command_is_never_in_anothers_name(client, service):
 
 
 def test_writes_and_failed_logins_are_limited_in_rate(client, service, monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: 1000.0)
-    monkeypatch.setattr(quota, "time", clock)
+    now_s = round(time.time())
+    monkeypatch.setattr(time, "time", lambda: now_s)
     ana, ben = (bearer(add_user(service.config, name, "operator")) for name in ("ana", "ben"))
     assert [client.post(COMMAND, headers=ana).status_code for _ in range(61)] == [400] * 60 + [429]
     assert client.post(COMMAND, json=PAUSE, headers=ben).status_code == 200
     assert [log_in(client, "ana", "guess").status_code for _ in range(10)] == [403] * 10
     assert (refused := log_in(client, "ana")).status_code == 429 and "60 s" in refused.text
     assert log_in(client, "ana", environ_base={"REMOTE_ADDR": "127.0.0.2"}).status_code == 303
-    clock.monotonic = lambda: 1061.0
+    now_s += 61
     assert client.post(COMMAND, json=PAUSE, headers=ana).status_code == 200
     assert log_in(client, "ana").status_code == 303
 

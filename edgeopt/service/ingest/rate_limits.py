@@ -18,7 +18,10 @@ _SUM_UP_EVERY_S, _WARN_EVERY_S = 1.0, 10.0
 
 
 class RateLimit:
-    """A steady rate, and a burst of BURST_S seconds' worth."""
+    """A steady rate, and a burst of BURST_S seconds' worth.
+
+    `limits` reads the wall clock, so it cannot credit a backlog, and it takes six times as long.
+    """
 
     def __init__(self, per_s: float) -> None:
         self.per_s = per_s
