@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 NONE = "\N{EN DASH}"
+
+_TIME_UNITS = (("h", 3600, 5400), ("min", 60, 90), ("s", 1, 0))  # each with its size, and from when
 
 
 def number(value: object, digits: int = 3) -> str:
@@ -20,32 +22,33 @@ def percent(value: float | None) -> str:
     return NONE if value is None else f"{round(value, 1) + 0.0:.1f}\N{NO-BREAK SPACE}%"
 
 
-class Scale(NamedTuple):
-    """One unit and one count of decimals, for numbers that stand together."""
-
-    unit: str
-    size: float
-    decimals: int
-
-    def digits(self, value: float) -> str:
-        text = f"{round(value / self.size, self.decimals) + 0.0:,.{self.decimals}f}"
-        return text.replace(",", "\N{NARROW NO-BREAK SPACE}")
-
-
-def scale(largest: float, measure: str) -> Scale:
-    """`measure` is a field of `Spent`."""
-    if measure == "cost":
-        return Scale("", 1, 2 if abs(largest) < 1e4 else 0)
-    units = [("kWh", 1, 0.1), ("Wh", 0.001, 0)]
-    if measure.endswith("_s"):
-        units = [("h", 3600, 5400), ("min", 60, 90), ("s", 1, 0)]
-    unit, size, _ = next(each for each in units if abs(largest) >= each[2])
-    return Scale(unit, size, sum(abs(largest) / size < bound for bound in (10, 1000)))
+def time_unit(seconds: float) -> tuple[str, int]:
+    """The one that suits it, and its size in seconds."""
+    return next(unit[:2] for unit in _TIME_UNITS if abs(seconds) >= unit[2])
 
 
 def duration(seconds: float) -> str:
-    unit, size_s, _ = scale(seconds, "cutting_s")
+    unit, size_s = time_unit(seconds)
     return f"{number(round(seconds / size_s, 1))}\N{NO-BREAK SPACE}{unit}"
+
+
+def stopwatch(seconds: float | None) -> str:
+    """As a controller shows a cycle time: 4:07, or 1:04:07."""
+    if seconds is None:
+        return NONE
+    minutes, second = divmod(round(abs(seconds)), 60)
+    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+    return f"{'-' * (round(seconds) < 0)}{hours}:{second:02}"
+
+
+def amount(value: float, measure: str) -> str:
+    """In a unit that suits this one figure. `measure` is a field of `Spent`."""
+    if measure == "cost":
+        return number(value) if abs(value) >= 1e4 else f"{round(value, 2) + 0.0:.2f}"
+    if measure == "energy_kwh":
+        unit, shown = ("kWh", value) if abs(value) >= 1 else ("Wh", round(1000 * value, 1))
+        return f"{number(shown)}\N{NO-BREAK SPACE}{unit}"
+    return duration(value)
 
 
 def span(ends: tuple[float, float]) -> str:
@@ -61,5 +64,5 @@ def clock(ts: str) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (number, percent, duration, scale, span, clock)
+    each.__name__: each for each in (number, percent, duration, stopwatch, amount, span, clock)
 }

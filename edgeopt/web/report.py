@@ -6,29 +6,21 @@ import time
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.savings import MOST_PARTS, Savings
 from edgeopt.web.drawing.pictures import DailySavings
-from edgeopt.web.figures import FILTERS, NONE
+from edgeopt.web.figures import FILTERS
 from edgeopt.web.standalone import standalone_page
 
 
 def render_report(savings: Savings) -> str:
     return standalone_page(
         "report.html",
-        FILTERS | {"stopwatch": _stopwatch},
+        FILTERS,
+        sheets=("page.css", "report.css"),
         savings=savings,
         chart=_chart(savings) if len(savings.days) > 1 else None,
         local=savings.shop.text,
         most_parts=MOST_PARTS,
         made_at=timestamp(time.time()),
     )
-
-
-def _stopwatch(seconds: float | None) -> str:
-    """As a controller shows a cycle time: 4:07, or 1:04:07."""
-    if seconds is None:
-        return NONE
-    minutes, second = divmod(round(abs(seconds)), 60)
-    hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
-    return f"{'-' * (round(seconds) < 0)}{hours}:{second:02}"
 
 
 def _chart(savings: Savings) -> str:

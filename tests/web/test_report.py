@@ -67,7 +67,7 @@ def test_parts_and_programs_add_up_to_the_whole(history, tmp_path):
     # The first run was met half way, and the last is under way. Names change each 150 s.
     assert (shaft["runs"], shaft["parts"]) == (3, 1)
     assert shaft["mean_cycle_s"] == pytest.approx(150, abs=1)
-    assert "<td>2:30" in (tmp_path / "r.html").read_text("utf-8")
+    assert '"Cycle time">2:30' in (tmp_path / "r.html").read_text("utf-8")
 
 
 def test_a_period_is_checked():

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from edgeopt.web.drawing import style
 from edgeopt.web.drawing.pictures import DailySavings
+from edgeopt.web.figures import time_unit
 
 _MOST_LABELS = 7
 
@@ -13,8 +14,7 @@ def draw_days(savings: DailySavings) -> Figure:
     figure = Figure(figsize=(10, 2.8), layout="constrained")
     axes = figure.add_subplot()
     seconds = np.array([savings.saved_s, savings.could_save_s])
-    most_s = np.abs(seconds).max()
-    unit, size_s = ("h", 3600) if most_s >= 5400 else ("min", 60) if most_s >= 90 else ("s", 1)
+    unit, size_s = time_unit(np.abs(seconds).max())
     days = np.array(savings.days, "datetime64[D]").astype(int)
     saved, could_save = seconds / size_s
     axes.bar(days - 0.2, saved, 0.4, color=style.GREEN, label="saved")
