@@ -1,5 +1,6 @@
 """What some cutting took, what our advice saved on it, and what more it could have."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -44,8 +45,10 @@ def listed(key: str, accounts: dict[Any, Account]) -> list[dict[str, Any]]:
     return [{key: name} | account.as_json() for name, account in accounts.items()]
 
 
-def in_number_order(tool: str) -> tuple[int, str]:
-    return len(tool) if tool.isdigit() else 1000, tool
+def in_number_order(name: str) -> tuple[bool, str, str]:
+    """Tool 2 comes before tool 10, and mill2 before mill10."""
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())
+    return not name.isdigit(), padded, name
 
 
 def _sum(amounts: Sequence[Spent]) -> Spent:

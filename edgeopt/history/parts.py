@@ -54,13 +54,13 @@ class Program(NamedTuple):
 def read_parts(connection: Connection, period: Period, most: int) -> list[Part]:
     """The newest first."""
     columns = (_RUNS.c[name] for name in (*Part._fields[:-1], *tables.SAVINGS))
-    query = select(*columns).where(*_started_in(period))
+    query = select(*columns).where(*started_in(period))
     rows = connection.execute(query.order_by(_RUNS.c.started.desc(), _RUNS.c.machine).limit(most))
     return [Part._make((*row[:6], Account.of(row[6:]))) for row in rows]
 
 
 def read_programs(connection: Connection, period: Period) -> list[Program]:
-    chosen, keys = _started_in(period), (_RUNS.c.machine, _RUNS.c.program)
+    chosen, keys = started_in(period), (_RUNS.c.machine, _RUNS.c.program)
     is_its_run = (_TOOLS.c.machine == _RUNS.c.machine) & (_TOOLS.c.started == _RUNS.c.started)
     by_tool = select(*keys, _TOOLS.c.tool, *_sums(_TOOLS)).join_from(_RUNS, _TOOLS, is_its_run)
     rows = connection.execute(by_tool.where(*chosen).group_by(*keys, _TOOLS.c.tool))
@@ -81,5 +81,5 @@ def _sums(table: Table) -> list[ColumnElement[float]]:
     return [func.sum(table.c[name]) for name in tables.SAVINGS]
 
 
-def _started_in(period: Period) -> list[ColumnElement[bool]]:
+def started_in(period: Period) -> list[ColumnElement[bool]]:
     return [_RUNS.c.started >= (period.since or ""), _RUNS.c.started < (period.until or "9999")]

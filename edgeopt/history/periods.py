@@ -24,19 +24,23 @@ class Period(NamedTuple):
 
 
 def period_of(
-    since: str | None, until: str | None, shop: ShopTime | None = None, now_s: float | None = None
+    since: str | None,
+    until: str | None,
+    shop: ShopTime | None = None,
+    now_s: float | None = None,
+    labels: tuple[str, str] = ("--since", "--until"),
 ) -> Period:
     """A day or a shift that is given as `until` is part of the period."""
     shop, now_s = shop or ShopTime(), time.time() if now_s is None else now_s
-    start_s = moment_of(since, shop, now_s, "--since") if since else None
+    start_s = moment_of(since, shop, now_s, labels[0]) if since else None
     period = Period(None if start_s is None else minute_of(timestamp(start_s)))
     if until:
-        spans = _spans("--until", until, shop, now_s if start_s is None else start_s, now_s)
+        spans = _spans(labels[1], until, shop, now_s if start_s is None else start_s, now_s)
         later = [end_s for _, end_s in spans if start_s is not None and end_s > start_s]
         end_s = later[0] if later else _last_begun(spans, now_s)[1]
         period = period._replace(until=minute_of(timestamp(end_s)))
     if period.since and period.until and period.since >= period.until:
-        raise InputError(f"--since {since} is not before --until {until}.")
+        raise InputError(f"{labels[0]} {since} is not before {labels[1]} {until}.")
     return period
 
 

@@ -11,7 +11,6 @@ from edgeopt.history.accounts import Account, in_number_order, listed, total_of
 from edgeopt.history.answers import epoch_s
 from edgeopt.history.parts import Part, Program, read_parts, read_programs
 from edgeopt.history.periods import Period
-from edgeopt.history.section import DAY_MIN
 from edgeopt.history.shop_time import Shift, ShopTime
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import minute_of
@@ -103,10 +102,6 @@ def _pieces(
     first = select(func.min(_CUTS.minute)).where(*_IS_WITHIN)
     end, until = max(period.since or "", "0002"), min(period.until or _END_OF_TIME, _END_OF_TIME)
     while start := connection.scalar(first, {"start": end, "end": until}):
-        start_s = epoch_s(f"{start}Z")
-        day, around = shop.local(start_s).date(), list(shop.shifts_around(start_s))
-        edges_s = [shop.at_s(day, DAY_MIN), *(s for shift in around for s in shift[2:])]
-        end_s = min((edge_s for edge_s in edges_s if edge_s >= start_s + 60), default=start_s + 60)
+        shift, end_s = shop.stretch_from(start_s := epoch_s(f"{start}Z"))
         end = min(minute_of(timestamp(end_s)), until)
-        shift = next((each for each in around if each.start_s <= start_s < each.end_s), None)
-        yield str(day), shift, {"start": start, "end": end}
+        yield str(shop.local(start_s).date()), shift, {"start": start, "end": end}

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from edgeopt.history.section import HoursSection
+from edgeopt.history.section import DAY_MIN, HoursSection
 
 
 class Shift(NamedTuple):
@@ -72,3 +72,20 @@ class ShopTime(NamedTuple):
         today = self.local(epoch_s).date()
         for offset in range(-days, days + 1):
             yield from self.shifts_on(today + timedelta(offset))
+
+    def stretch_from(self, start_s: float) -> tuple[Shift | None, float]:
+        """The shift at that minute, and when it or the day next changes."""
+        around, day = list(self.shifts_around(start_s)), self.local(start_s).date()
+        edges_s = [self.at_s(day, DAY_MIN), *(s for shift in around for s in shift[2:])]
+        end_s = min((edge_s for edge_s in edges_s if edge_s >= start_s + 60), default=start_s + 60)
+        return next((each for each in around if each.start_s <= start_s < each.end_s), None), end_s
+
+    def by_shift(self, start_s: float, end_s: float) -> list[tuple[str | None, float, float]]:
+        """That span, cut wherever the shift changes. None is the time between shifts."""
+        pieces: list[tuple[str | None, float, float]] = []
+        while start_s < end_s:
+            shift, until_s = self.stretch_from(start_s)
+            name = shift.name if shift else None
+            since_s = pieces.pop()[1] if pieces and pieces[-1][0] == name else start_s
+            pieces.append((name, since_s, start_s := min(until_s, end_s)))
+        return pieces

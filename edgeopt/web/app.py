@@ -19,6 +19,7 @@ from edgeopt.web.documents import status
 from edgeopt.web.figures import FILTERS
 from edgeopt.web.monitoring import monitoring
 from edgeopt.web.page import Pages
+from edgeopt.web.shop_page import ShopPage
 from edgeopt.web.site import Running, Site
 from edgeopt.web.users import Role, UserFile
 from edgeopt.web.views import wording
@@ -36,6 +37,7 @@ class Link(NamedTuple):
 
 NAVIGATION = [
     Link("Fleet", "page.fleet", "viewer"),
+    Link("Shop", "shop.page", "viewer"),
     Link("Programs", "workbench.programs", "engineer"),
     Link("Tools", "workbench.tools", "engineer"),
 ]
@@ -68,6 +70,7 @@ def make_app(
         monitoring(vitals),
         api.routes,
         Pages(site, api).routes,
+        ShopPage(site).routes,
         workbench.routes(site),
     ):
         app.register_blueprint(routes)
