@@ -14,6 +14,7 @@ from edgeopt.importers.libraries.entries import (
     json_in,
     read_bytes,
 )
+from edgeopt.importers.tables.workbooks import is_workbook
 
 _MAX_LIST_BYTES, _MAX_LIST_LINES = 4 * 2**20, 20_000
 _TOO_LONG = "is too long for a list of tools. Save those that you use in a file of their own."
@@ -26,7 +27,8 @@ def read_library(path: Path, options: Options) -> Library:
         return _from_table(path, options) if inner is None else _from_json(inner, path)
     if suffix in (".json", ".tools", ".fctl", ".fctb") or content.lstrip().startswith(b"{"):
         return _from_json(content, path)
-    if len(content) > _MAX_LIST_BYTES or max(map(content.count, b"\r\n")) > _MAX_LIST_LINES:
+    lines = 0 if is_workbook(content) else max(map(content.count, b"\r\n"))
+    if len(content) > _MAX_LIST_BYTES or lines > _MAX_LIST_LINES:
         raise InputError(f"{path} {_TOO_LONG}")
     if suffix == ".tbl" or linuxcnc.is_tool_table(content):
         return linuxcnc.read_tool_table(content, path, options)

@@ -1,4 +1,4 @@
-"""A shop's own list of tools, as CSV or xlsx."""
+"""A shop's own list of tools, as CSV or a workbook."""
 
 import re
 from pathlib import Path
