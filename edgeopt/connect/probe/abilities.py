@@ -8,7 +8,7 @@ from edgeopt.cutting.measured import LOADS
 
 _AHEAD_PER_S = 4.0
 _USEFUL = ("tool", "program", "line")
-_NO_LOAD = "No load came. Read the spindle's drive over Modbus, as docs/drive-load.md shows."
+_NO_LOAD = "No load came. Read the spindle's drive over Modbus, as docs/links.md shows."
 
 
 class Ability(NamedTuple):
