@@ -34,7 +34,7 @@ def _columns(flag: str, what: str) -> Any:
 
 
 def train(
-    tables: Annotated[list[Path] | None, typer.Argument(help="CSV, TSV or xlsx files.")] = None,
+    tables: Annotated[list[Path] | None, typer.Argument(help="CSV files or workbooks.")] = None,
     inputs: Annotated[list[str] | None, _columns("--input", "A model input.")] = None,
     outputs: Annotated[
         list[str] | None, _columns("--output", "A result to predict. NAME=R1+R2 takes replicates.")

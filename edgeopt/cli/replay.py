@@ -35,7 +35,7 @@ Logs = Iterable[Iterable["Event"]]
 def replay(
     logs: Annotated[
         list[Path] | None,
-        typer.Argument(help="CSV or xlsx logs, or archived files. With none, our own history."),
+        typer.Argument(help="CSV logs, workbooks or archived files. With none, our own history."),
     ] = None,
     config: ConfigOption = DEFAULT_CONFIG,
     machine: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,

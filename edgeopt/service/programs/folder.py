@@ -19,7 +19,8 @@ MAX_ENTRIES, MAX_DEPTH, MAX_FILE_MB = 10_000, 4, 64
 
 _HEAD_BYTES = 4096
 _NO_PROGRAMS = re.compile(
-    r".*(~|\.(toml|stl|ste?p|pdf|png|jpe?g|xlsx|csv|html|json|md|log|bak|tmp|zip))", re.I | re.S
+    r".*(~|\.(toml|stl|ste?p|pdf|png|jpe?g|xlsx?|ods|csv|html|json|md|log|bak|tmp|zip))",
+    re.I | re.S,
 )
 # Only before the first block: a later O line begins a subprogram.
 _O_LINE = re.compile(rb"(?>(?:[^\w(;:]|[(;][^\r\n]*)*)[Oo:] *(\d{1,9})(?!\d| *(?i:sub|call))")

@@ -6,19 +6,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from edgeopt.errors import InputError
-from edgeopt.importers.tables.grids import Cell, Grid, grids_of
+from edgeopt.files import read_at_most
+from edgeopt.importers.tables.grids import MAX_TABLE_BYTES, Cell, Grid, grids_of
+from edgeopt.importers.text import table_text
 
 MAX_KEYS = 1000
-_HEAD_BYTES = 4096
+_HEAD_CHARACTERS = 4096
 _KEY = r"[A-Za-z_][\w.:-]*"
 # A table has a header above its first time, and this has at most the adapter's own remarks.
 _BEGINNING = re.compile(rf'(?>(?:\*.*|\W)*)\d{{4}}-\d\d-\d\d[T ][^|\n]*\|[ "]*{_KEY}[ "]*\|')
 
 
-def is_change_log(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        head = file.read(_HEAD_BYTES).replace(b"\0", b"").decode("ascii", "ignore")
-        return _BEGINNING.match(head) is not None
+def is_change_log(path: Path, encoding: str | None) -> bool:
+    with suppress(OSError, InputError):  # reading it as a table says why
+        text = table_text(read_at_most(path, MAX_TABLE_BYTES), encoding).text
+        return _BEGINNING.match(text, 0, _HEAD_CHARACTERS) is not None
     return False
 
 

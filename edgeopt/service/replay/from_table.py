@@ -36,7 +36,7 @@ class ColumnMap(NamedTuple):
 def read_log(
     path: Path, machine: Machine, how: ColumnMap, say: Callable[[str], None] = lambda note: None
 ) -> list[Event]:
-    is_of_changes = is_change_log(path)
+    is_of_changes = is_change_log(path, how.encoding)
     sheet = _read_columns(path, machine, how, is_of_changes)
     places: dict[str, list[int]] = {}
     for index, column in enumerate(sheet.columns):
