@@ -11,13 +11,16 @@ from edgeopt.search.costs import distance_costs
 from edgeopt.search.requests import Plan, Points, Search, judged, search
 
 _SHORTER_STEPS = (0.5, 0.25, 0.1, 0.0)
+# Shares of an override. Wear moves a limit by far less than the first between two answers.
+_HEAD_START, _WORTH_A_START = 0.01, 0.005
 
 
 class Transition:
     """`here` holds the overrides that stand. The model runs only for points that are in doubt."""
 
-    def __init__(self, cuts: Cuts) -> None:
-        self.cuts, self.here = cuts, _on_lattice(cuts, cuts.running(cuts["current"])[:, 2:])
+    def __init__(self, cuts: Cuts, here: Numbers | None = None) -> None:
+        here = cuts.running(cuts["current"])[:, 2:] if here is None else here
+        self.cuts, self.here = cuts, _on_lattice(cuts, here)
 
     @cached_property
     def programmed(self) -> Numbers:
@@ -32,7 +35,7 @@ class Transition:
         return excess(self.cuts, self.programmed, self.program_forecasts)
 
     def take(self, rows: Rows) -> "Transition":
-        return Transition(self.cuts.take(rows))
+        return Transition(self.cuts.take(rows), self.here[rows])
 
     def settings(self, percents: Numbers) -> Numbers:
         return tidied(self.cuts.overridden(percents))
@@ -87,6 +90,7 @@ class Transition:
                 request = Search(cuts, space, distance_costs(now), [now], np.zeros(len(now)))
                 found = yield from search(request.take(rows), step_applies=False)
                 best.put(rows, self.take(rows)._harmless(found.points))
+        self._give_head_start(best, there)
         return best
 
     def safe_orders(self, there: Numbers) -> list[str]:
@@ -99,6 +103,24 @@ class Transition:
         sentence = "Set the {} override first, and take it back last.".format
         sentences = sentence("feed"), sentence("spindle"), "Set both overrides outside the cut."
         return [sentences[i] for i in np.select([feed_first, spindle_first], [0, 1], 2).tolist()]
+
+    def _give_head_start(self, best: Points, there: Numbers) -> None:
+        """One override may have to move by a hair, before the other can make its step.
+
+        By the next answer wear has taken that hair back, and so it would go on for ever. So the
+        first goes further than it must, if that is allowed and clears the way for the second.
+        """
+        here, moves = self.here, best.settings[:, 2:] / self.here - 1
+        is_waiting = (abs(there / here - 1) > _WORTH_A_START) & (abs(moves) < 1e-9)
+        is_stalled = is_waiting.any(axis=1) & (abs(moves) < _HEAD_START).all(axis=1)
+        if not len(rows := np.flatnonzero(best.approved & is_stalled)):
+            return
+        way, further = self.take(rows), here * (1 + _HEAD_START * np.sign(moves) * ~is_waiting)
+        then = Transition(way.cuts, further[rows])
+        first = way._harmless(judged(way.cuts, way.settings(then.here), step_applies=True))
+        onward = way.settings(np.where(is_waiting[rows], there[rows], then.here))
+        is_clear = then._harmless(judged(way.cuts, onward, step_applies=False)).approved
+        best.put(rows, first._replace(approved=first.approved & is_clear))
 
     def _harmless(self, points: Points) -> Points:
         if len(rows := np.flatnonzero(points.approved)):

@@ -75,6 +75,7 @@ _CAUSES = {
     "adaptive.target": "the target for the load",
     "adaptive.corner_percent": "the heaviest cut, which could come unannounced",
 }
+_NEAR = 0.005  # of the target, which wear moves a little with each answer
 _ON_THE_WAY = "max_step_percent", "passage"
 _ONE_AT_A_TIME = (
     "On the way there the overrides move one at a time, or in shorter steps, "
@@ -99,7 +100,7 @@ def why(message: Message, problem: Problem | None = None, units: Units = METRIC)
     sentences += [_not_sped_up(key, message, problem) for key in keys if key in _NOT_SPED_UP]
     if causes := [cause_of(key, message, problem, units) for key in keys if is_limit(key)]:
         sentences.append(f"What stops us going faster is {_listed(causes)}.")
-    if "passage" in message["binding"]:
+    if "passage" in message["binding"] and not _has_arrived(message):
         return " ".join([*sentences, _ONE_AT_A_TIME])
     if "max_step_percent" in message["binding"] and not _has_arrived(message):
         return " ".join([*sentences, _in_steps(message, problem)])
@@ -201,7 +202,7 @@ def _overload(message: Message, units: Units) -> str:
 
 
 def _has_arrived(message: Message) -> bool:
-    return all(message[name] == value for name, value in message["target"].items())
+    return all(abs(message[name] / aim - 1) <= _NEAR for name, aim in message["target"].items())
 
 
 def _source_of(message: Message) -> str:
