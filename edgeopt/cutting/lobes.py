@@ -1,7 +1,7 @@
 """Stability lobes: the depth at which a tool begins to chatter, against spindle speed.
 
 On a mill, x and y lie across the spindle. On a lathe, x is the direction in which the chip's
-thickness is measured, and y that of the cutting speed. docs/chatter.md lists the assumptions.
+thickness is measured, and y that of the cutting speed. docs/tools.md lists the assumptions.
 """
 
 import bisect
