@@ -24,7 +24,7 @@ _NOT_SPED_UP = {
     "fragile": ("This cut", "a thin wall or floor, a tab, or a slender shaft or tool could give"),
     "spin_up": ("The way to the first cut", "the spindle needs that time to start"),
     "empty_pass": ("This pass", "it meets nothing, so the stock may not be as it was stated"),
-    "outside": ("This move", "it reaches beside the stock, where a clamp may stand"),
+    "outside": ("This move", "it runs just outside the stock, which may be larger, or clamped"),
     "stock_in_doubt": ("This cut", "the stock here is not known well enough"),
     "no_stock": ("This tool", "it does not meet the stock as that was stated"),
     "unknown_material": ("This cut", "its material is only a guess"),
@@ -166,7 +166,8 @@ def _limit(name: str, side: str, message: Message, problem: Problem | None, unit
 def _not_sped_up(key: str, message: Message, problem: Problem | None) -> str:
     work, because = _NOT_SPED_UP[key]
     if key == "plunge":
-        cutter = problem and problem.recipe.cutter
+        is_own = "look_ahead" not in message["binding"]  # or it may be the next tool's
+        cutter = problem.recipe.cutter if problem and is_own else None
         work = _PLUNGES.get(cutter.tool.type, work) if cutter else "Drilling or plunging"
     is_faster = (message["feed_override_percent"] or 0) > 100
     return f"{work} is not sped up{' beyond what the faster spindle gives' * is_faster}: {because}."
