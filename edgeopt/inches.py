@@ -72,7 +72,7 @@ def in_metric(
     return converted
 
 
-_NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![\w]|\.\d)"
+_NUMBER = r"(?<![\w.])(?<!\w-)-?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?!-?\w|\.\d)"
 _WITH_UNIT = {
     "mm/min": "f_mm_min",
     "m/min": "vc_m_min",
@@ -89,11 +89,16 @@ _WITH_UNIT = {
     "N/m": "stiffness_n_m",
     "N": "force_n",
 }
+# Words after which another figure of the same quantity follows.
+_BETWEEN_FIGURES = (
+    *(" to ", r" \(at best ", ", but [^;]*? covers only ", " where it should be "),
+    *(r", over [\w.]+ = ", r" with an override of \S+ % gives "),
+)
 _STATEMENT = re.compile(
     rf"\b(?P<path>limits\.|ranges\.)?(?P<name>[a-z]\w*_\w+)(?P<side>\.min|\.max)?"
-    r"(?P<figures>(?: of \[[^\]]*\])?"
-    rf"(?: is(?: assumed to be)?| =| of|,)? \(?{_NUMBER}"
-    rf"(?:(?: to | \(at best |, but [^;]*? covers only ){_NUMBER})*"
+    r"(?P<whose> of (?:\[[^\]]*\]|[^,;:]{1,200}?)(?= is ))?"
+    rf"(?P<figures>(?: is(?: assumed to be)?| =| of|, so|,| fell from)? \(?{_NUMBER}"
+    rf"(?:(?:{'|'.join(_BETWEEN_FIGURES)}){_NUMBER})*"
     rf"(?: (?:{'|'.join(_WITH_UNIT)})(?!\w))?)?"
 )
 _AMOUNT = re.compile(
@@ -102,7 +107,8 @@ _AMOUNT = re.compile(
 )
 _LABEL = r'"[^"]*"|\[[a-z][^\]]*\]'
 _SAME_IN_BOTH = re.compile(
-    rf"{_LABEL}|(?:{_NUMBER} to )?{_NUMBER} ?(?:%|°|(?:rpm|s|min|Hz|times|diameters|teeth)\b)"
+    rf"{_LABEL}|(?:{_NUMBER} to )?{_NUMBER} ?"
+    r"(?:%|°|(?:rpm|s|min|Hz|times|diameters|teeth|flutes|HB)\b)"
     r"|(?i:tool|line) \d+"
 )
 
@@ -120,13 +126,12 @@ def in_inches(text: str, spelling: Callable[[InchForm], str] = lambda f: f.names
         form, figures = inch_form(found["name"]), found["figures"] or ""
         if form is None or spelling(form) == form.metric:
             return found[0]
-        if not (
-            figures or found["side"] or found["path"]
-        ):  # it may be a field of telemetry, which is metric
-            return found[0]
+        if not (figures or found["side"] or found["path"]):
+            return found[0]  # it may be a field of telemetry, which is metric
         figures = re.sub(rf" (?:{'|'.join(_WITH_UNIT)})$", f" {form.unit}", figures)
         key = f"{found['path'] or ''}{spelling(form)}{found['side'] or ''}"
-        return key + _divided(figures, form)
+        figures += f" {form.unit}" * (", over " in figures)  # that key's name has no unit
+        return key + (found["whose"] or "") + _divided(figures, form)
 
     return amounts_in_inches(_STATEMENT.sub(statement, text))
 
@@ -143,7 +148,7 @@ def amounts_in_inches(text: str) -> str:
 
 
 def _divided(figures: str, form: InchForm) -> str:
-    return re.sub(rf"({_LABEL})|{_NUMBER}", lambda n: n[1] or _short(n[0], form), figures)
+    return re.sub(rf"({_LABEL}|\S+ %)|{_NUMBER}", lambda n: n[1] or _short(n[0], form), figures)
 
 
 def as_written(text: str, keys: Iterable[str]) -> str:

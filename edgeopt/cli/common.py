@@ -121,7 +121,13 @@ def parse_values(pairs: Sequence[str] | None, known: Iterable[str] = ()) -> dict
     def from_inches(form: InchForm, text: str) -> str:
         if (amount := amount_of(text)) is None:
             raise ValueError(f'{form.names[0]} is "{text:.40}", which is not a number')
-        return text if amount.unit else f"{form.to_metric(amount.number):.12g}"
+        if not amount.unit:
+            return f"{form.to_metric(amount.number):.12g}"
+        with suppress(InputError):
+            return f"{amount.in_unit_of(form.metric):.12g}"
+        raise ValueError(
+            f'{form.names[0]} is in {form.unit}, and "{amount.unit:.40}" is no such unit'
+        )
 
     try:
         values = in_metric(parse_pairs(pairs), [*known, *CUT_VALUES, *DERIVED], from_inches)

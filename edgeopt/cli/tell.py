@@ -47,27 +47,34 @@ def tell(
     from edgeopt.connect.messages import validate
     from edgeopt.connect.mqtt.broker import broker_of
     from edgeopt.connect.mqtt.topics import Topics
+    from edgeopt.cutting.refusals import sentence
     from edgeopt.service.config.loader import store_of
     from edgeopt.service.config.reading import read_config_file
+    from edgeopt.web.views.labels import in_words
+    from edgeopt.web.views.units import units_named
 
     file = read_config_file(config)
     require_machine(config, machine, file.machines)
     who = f"{getpass.getuser()}@{socket.gethostname()}"
     sender: dict[str, object] = {"tool": tool, "who": who, "via": "cli", "id": uuid.uuid4().hex}
     sender |= {"confirmed": confirmed or None, "entry": entry}
-    message = validate(Command, {**parse_values(values), "command": command, **sender})
+    fields, units = parse_values(values, Command.model_fields), units_named(file.units)
+    try:
+        message = validate(Command, {**fields, "command": command, **sender})
+    except InputError as error:
+        raise InputError(in_words(sentence(error), units)) from error
     text = message.model_dump_json(exclude_none=True)
     _publish(broker_of(file.mqtt, config), Topics(file.mqtt.prefix).of(machine, "command"), text)
     outcome = _outcome(store_of(config, file), machine, text)
     if outcome and outcome.startswith(REFUSED):
         asks = outcome.startswith(UNCONFIRMED)
-        raise InputError(outcome + " If it is right, add --confirmed." * asks)
+        raise InputError(in_words(outcome, units) + " If it is right, add --confirmed." * asks)
     if outcome is None:
         say("The broker has the command, but the service has not recorded it yet. Is it running?")
     if as_json:
         print_json({"machine": machine, "command": message.command, "outcome": outcome})
     elif outcome:
-        print(outcome)
+        print(in_words(outcome, units))
 
 
 def _publish(broker: "Broker", topic: str, text: str) -> None:

@@ -47,7 +47,9 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Add a library's tools to the configuration."""
+    from edgeopt.cutting.refusals import sentence
     from edgeopt.service.config.importing import Request, import_tools
+    from edgeopt.web.views.labels import labelled
     from edgeopt.web.views.units import units_named
 
     if is_same_file(library, config):
@@ -57,10 +59,11 @@ def import_(
     if as_json:
         print_json({"config": str(config)} | _as_json(result))
         return
+    shops = units_named(result.units)
     for tool in result.tools:
-        print(*_about(tool, units_named(result.units)), sep="\n")
+        print(*_about(tool, shops), sep="\n")
     for title, why in result.skipped:
-        print(f"Skipped {title}: {why}.")
+        print(f"Skipped {title}: {sentence(labelled(why, shops))}")
     added = sum(tool.status == "added" for tool in result.tools)
     print(
         *result.notes,
@@ -96,6 +99,8 @@ def _as_json(result: "Imported") -> dict[str, Any]:
 
 
 def _about(tool: "Outcome", units: "Units") -> Iterator[str]:
+    from edgeopt.web.views.labels import labelled
+
     built, notes = tool.draft.tool, tool.draft.entry.notes
     if tool.status == "present" and not notes:
         return
@@ -108,7 +113,7 @@ def _about(tool: "Outcome", units: "Units") -> Iterator[str]:
         yield f"  Assumed: {', '.join(_pair(key, value, units) for key, value in assumed.items())}."
     if "teeth" in assumed and built.is_mill:
         yield f"  Count its flutes: teeth = {built.teeth} is a low guess, so the feed may be low."
-    yield from (f"  Note: {note}." for note in notes)
+    yield from (f"  Note: {labelled(note, units)}." for note in notes)
 
 
 def _pair(key: str, value: object, units: "Units") -> str:

@@ -159,6 +159,26 @@ def test_a_doubtful_value_is_refused(pairs):
             "It breaks limits.ra_um.max = 0.8128 (at best 1.6002), limits.power_kw.max.",
             "It breaks limits.ra_uin.max = 32 (at best 63), limits.power_hp.max.",
         ),
+        (
+            "power_kw is 7.457, over adaptive.overload_above = 3.7285.",
+            "power_hp is 10, over adaptive.overload_above = 5 hp.",
+        ),
+        ("power_kw fell from 7.457 to 0 in a cut", "power_hp fell from 10 to 0 in a cut"),
+        ("f_mm_min is 254 where it should be 508", "f_ipm is 10 where it should be 20"),
+        (
+            "f_mm_min is 254, but programmed_f_mm_min = 508 with an override of 110 % gives 558.8.",
+            "f_ipm is 10, but programmed_f_ipm = 20 with an override of 110 % gives 22.",
+        ),
+        ("flute_length_mm of 2 fl em-10 is 25.4", "flute_length_in of 2 fl em-10 is 1"),
+        (
+            "T1 has diameter_mm = 12.7 by this comment, and diameter_mm = 6.35 as flat-2",
+            "T1 has diameter_in = 0.5 by this comment, and diameter_in = 0.25 as flat-2",
+        ),
+        (
+            "[machines.m] has no acceleration_mm_s2, so 508 is assumed",
+            "[machines.m] has no acceleration_in_s2, so 20 is assumed",
+        ),
+        ('In 6061, "6 mm flat" goes 25.4 mm deep', 'In 6061, "6 mm flat" goes 1 in deep'),
         ("It runs at 500 rpm and 30.48 m/min.", "It runs at 500 rpm and 100 SFM."),
         ("No value for ap_mm. Send it in telemetry.", "No value for ap_mm. Send it in telemetry."),
     ],

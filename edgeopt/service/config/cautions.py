@@ -10,6 +10,8 @@ import numpy as np
 from edgeopt.cutting.objective import POWER
 from edgeopt.cutting.quantities import DERIVED, MATERIAL
 from edgeopt.cutting.shop import Machine, Recipe
+from edgeopt.cutting.tool_numbers import odd_numbers
+from edgeopt.cutting.tool_sizes import doubts
 from edgeopt.errors import InputError, ModelError
 from edgeopt.models.runtime import Floats, Model
 from edgeopt.search.costs import probe_ranges
@@ -27,8 +29,7 @@ def cautions(config: Config) -> list[str]:
     for machine in config.machines.values():
         for recipe in machine.tools.values():
             users.setdefault(recipe, {})[machine.name] = machine
-    bare = [name for name, machine in config.machines.items() if not machine.tools]
-    return [f"[machines.{name}] has no tools, so it gets no live advice." for name in bare] + [
+    return [*_of_numbers(config), *_of_sizes(config)] + [
         f"{recipe.place} {sentence}"
         for recipe, machines in users.items()
         for sentence in (
@@ -38,6 +39,21 @@ def cautions(config: Config) -> list[str]:
             *_outdated_fits(recipe),
         )
     ]
+
+
+def _of_numbers(config: Config) -> Iterator[str]:
+    for name, machine in config.machines.items():
+        if not machine.tools:
+            yield f"[machines.{name}] has no tools, so it gets no live advice."
+        for number, why in odd_numbers(machine.tools):
+            yield f'[machines.{name}] tools."{number}" {why}.'
+
+
+def _of_sizes(config: Config) -> Iterator[str]:
+    for name, section in config.file.tools.items():
+        for doubt in doubts(section.type, dict(section)):
+            if doubt.is_past_belief:
+                yield f"[tools.{name}] {section.as_written(doubt.words)}. Is the unit right?"
 
 
 def _outdated_fits(recipe: Recipe) -> Iterator[str]:

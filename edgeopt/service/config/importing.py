@@ -12,11 +12,12 @@ from typing import Any, Literal, NamedTuple
 
 from edgeopt.cutting.materials import Materials
 from edgeopt.cutting.overrides import is_same_tool
+from edgeopt.cutting.refusals import sentence
 from edgeopt.errors import InputError, suggest
 from edgeopt.importers.libraries.drafts import ANY_MATERIAL, Draft, Shop, draft_of, plain
 from edgeopt.importers.libraries.entries import Entry, Options, System
 from edgeopt.importers.libraries.reading import read_library
-from edgeopt.inches import inch_form
+from edgeopt.inches import amounts_in_inches, inch_form
 from edgeopt.service.config import editing, toml_text
 from edgeopt.service.config.reading import config_file_of, read_toml
 from edgeopt.service.config.schema import ConfigFile
@@ -91,7 +92,8 @@ def planned_import(request: Request) -> tuple[Imported, str, str]:
         except InputError as error:
             result.skipped.append((entry.title, str(error).rstrip(".")))
     if not drafts:
-        reasons = "".join(f"\n  {title}: {why}." for title, why in result.skipped[:20])
+        reasons = "".join(f"\n  {title}: {sentence(why)}" for title, why in result.skipped[:20])
+        reasons = amounts_in_inches(reasons) if file.units == "inch" else reasons
         raise InputError(f"{request.library} has no tool that can be imported.{reasons}")
     _withdraw_shared_numbers(library.entries)
     result.machine = _machine_of(request, document, drafts, result.notes)
@@ -152,11 +154,8 @@ def _machine_of(
             f'{request.config} has no machine "{request.machine}". '
             f"{suggest(request.machine, machines)}"
         )
-    empty = [name for name in machines if not document["machines"][name].get("tools")]
     if request.machine or len(machines) == 1:
         return request.machine or machines[0]
-    if empty:
-        raise InputError(f"{request.config} has several machines. Give --machine {empty[0]}.")
     notes.append("There are several machines, so none was given the numbers. Add --machine.")
     return None
 

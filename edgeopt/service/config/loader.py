@@ -19,6 +19,7 @@ from edgeopt.cutting.materials import Materials
 from edgeopt.cutting.problem import Problem
 from edgeopt.cutting.shop import Machine, ModelFacts, Recipe
 from edgeopt.cutting.space import bounds_of, space_of
+from edgeopt.cutting.tool_numbers import why_no_number
 from edgeopt.cutting.tools import Tool
 from edgeopt.errors import InputError, suggest
 from edgeopt.models.learned_nets import LearnedNet, net_path, read_net
@@ -150,6 +151,14 @@ def _errors_in(path: Path, place: str, section: Section | None = None) -> Iterat
     except InputError as error:
         text = section.as_written(error) if section else error
         raise InputError(f"{path}: {place}{text}") from error
+
+
+def require_numbers(config: Config) -> None:
+    """Not a part of loading, as the settings that are stored with old answers must still open."""
+    for name, machine in config.machines.items():
+        for number in machine.tools:
+            if why := why_no_number(number):
+                raise InputError(f'{config.path}: [machines.{name}] tools."{number}" {why}.')
 
 
 @np.errstate(all="ignore")

@@ -27,6 +27,8 @@ OF_A_TOOL = {
     "ae_mm": "Usual width of cut",
 }
 LABELS = OF_A_TOOL | {
+    "ap_mm": "Depth of cut",
+    "ae_mm": "Width of cut",
     "wear_mm": "Flank wear",
     "ra_um": "Roughness Ra",
     "rz_um": "Roughness Rz",
@@ -38,14 +40,21 @@ LABELS = OF_A_TOOL | {
 _FORMS = forms_of(LABELS)
 _KEY = re.compile(
     rf'"[^"]*"|\[[a-z][^\]]*\]|(?<![\w./-])(?P<key>{"|".join([*LABELS, *_FORMS])})(?!\w|\.\w)'
-    r"(?:(?P<link> is| =| of|,) (?P<figure>-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?P<unit>°| [^\s,.;]+)?)?"
+    r"(?:(?P<link>(?: of [^,;:]{1,200}?)? is(?: assumed to be)?| =| of|,) "
+    r"(?P<figure>-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?P<unit>°| [^\s,.;]+)?)?"
 )
 
 
 def in_words(text: str, units: Units) -> str:
-    """A message about a form or a command, with labels for its keys, and in the shop's units."""
+    """Whole sentences about a form or a command, one to a line."""
+    text = re.sub(r"(?m)^\[tools\.([^\]]+)\]:? ", r'Tool "\1": ', labelled(text, units))
+    return re.sub(r"(?m)^[a-z](?=[a-z]*[ :])", lambda first: first[0].upper(), text)
 
-    def labelled(found: re.Match[str]) -> str:
+
+def labelled(text: str, units: Units) -> str:
+    """With labels for its keys, and its figures in the shop's units."""
+
+    def label_of(found: re.Match[str]) -> str:
         if not (key := found["key"]) or "_" not in key:
             return found[0]
         form = _FORMS.get(key)
@@ -58,6 +67,5 @@ def in_words(text: str, units: Units) -> str:
         link = " of" if found["link"] == " =" else found["link"]
         return f"{label}{link} {amount}{after * (after.strip() != unit)}"
 
-    text = re.sub(r"(?m)^\[tools\.([^\]]+)\]:? ", r'Tool "\1": ', _KEY.sub(labelled, text))
-    text = amounts_in_inches(text) if units.is_inch else text
-    return re.sub(r"(?m)^[a-z](?=[a-z]*[ :])", lambda first: first[0].upper(), text)
+    text = _KEY.sub(label_of, text)
+    return amounts_in_inches(text) if units.is_inch else text

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from edgeopt.inches import InchForm, in_inches, inch_form, shown_unit
+from edgeopt.inches import InchForm, amounts_in_inches, in_inches, inch_form, shown_unit
 
 Value = TypeVar("Value")
 
@@ -46,7 +46,7 @@ class Units:
         if not (self.is_inch and text):
             return text or ""
         is_metric = any(map(inch_form, re.findall(r"\w+", text)))
-        return in_inches(text) or text + _STILL_METRIC * is_metric
+        return in_inches(text) or (text + _STILL_METRIC if is_metric else amounts_in_inches(text))
 
     def _form(self, name: str) -> InchForm | None:
         return inch_form(name) if self.is_inch else None

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import threading
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,10 +22,13 @@ from edgeopt.service.preflight import preflight
 BACKUPS_KEPT = 20
 CHANGED_MEANWHILE = (
     "The configuration has changed since this page read it, so nothing was saved. "
-    "Look at the tools as they are now, and try again."
+    "Check it as it is now, and save again."
 )
 
-_saving = threading.Lock()
+_REMEMBERED = 64
+
+_saving = threading.RLock()
+_answers: dict[tuple[Path, Hashable], tuple[str, dict[str, Any]]] = {}
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,17 @@ def _not_ours(document: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]
     tools = document.get("tools", {})
     tests = {name: tools.get(name, {}).get("tap_test") for name in after.get("tools", {})}
     return document | {"machines": machines, "tools": tests}
+
+
+def once(path: Path, request: Hashable, act: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """A request that comes again, as its answer was lost, gets the answer of the first."""
+    with _saving:
+        key, version = (path, request), ConfigText.read(path).version
+        if key not in _answers or _answers[key][0] == version:  # then it has been undone since
+            _answers[key] = version, act()
+        if len(_answers) > _REMEMBERED:
+            del _answers[next(iter(_answers))]
+        return _answers[key][1]
 
 
 def save(before: ConfigText, after: ConfigText) -> tuple[Path, list[str]]:

@@ -4,37 +4,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from edgeopt.cutting.overrides import is_same_tool
+from edgeopt.cutting.tool_numbers import odd_numbers, plain_number, why_no_number
+from edgeopt.cutting.tool_sizes import doubts
 from edgeopt.errors import InputError, suggest
-from edgeopt.importers.libraries.cells import amount_in, metric, tool_number
+from edgeopt.importers.libraries.cells import amount_in
 from edgeopt.importers.libraries.drafts import plain
 from edgeopt.inches import forms_of, inch_form
+from edgeopt.service.config.reading import config_file_of
 from edgeopt.service.config.toml_text import with_value
+from edgeopt.units import Amount
+from edgeopt.web.views.labels import OF_A_TOOL
 from edgeopt.web.workbench.saving import ConfigText
 
-# Each key that the page may set, with its label. None of them names a file.
-LABELS = {
-    "type": "Type",
-    "description": "Description",
-    "diameter_mm": "Diameter",
-    "teeth": "Teeth",
-    "flute_length_mm": "Flute length",
-    "stickout_mm": "Stickout",
-    "substrate": "Substrate",
-    "corner_radius_mm": "Corner radius",
-    "helix_deg": "Helix",
-    "point_angle_deg": "Point angle",
-    "tip_diameter_mm": "Tip diameter",
-    "entering_angle_deg": "Entering angle",
-    "width_mm": "Blade width",
-    "shank_mm": "Shank",
-    "runout_mm": "Runout",
-    "direction": "Direction",
-    "ap_mm": "Usual depth of cut",
-    "ae_mm": "Usual width of cut",
-}
 WORDS = ("type", "description", "substrate", "direction")
-_INCH_FORMS = forms_of(LABELS)
+_INCH_FORMS = forms_of(OF_A_TOOL)
 _LONGEST_NAME = 200
 
 Typed = str | float | None
@@ -51,6 +34,8 @@ def with_tool(
     tools, text = config.document().get("tools", {}), config.text
     if is_new:
         _check_label(name, "A tool's name")
+        if name in tools and with_tool(config, name, typed, is_new=False) == config:
+            return config  # it was saved, and the answer was lost
         if twin := next((each for each in tools if each.casefold() == name.casefold()), None):
             raise InputError(f'There is a tool "{twin}" already. Edit it, or take another name.')
     else:
@@ -69,6 +54,16 @@ def with_tool(
             text, ("tools", name, key), value, instead_of=written.get(metric_key(key))
         )
     return replace(config, text=text)
+
+
+def question_about(config: ConfigText, name: str, typed: Mapping[str, Typed]) -> str | None:
+    """Of the sizes that were typed, or of all if they are now those of another shape."""
+    section = config_file_of(config.path, config.document()).tools[name]
+    changed = set(map(metric_key, typed))
+    is_other = not changed.isdisjoint({"type", "diameter_mm"})
+    found = [d.words for d in doubts(section.type, dict(section)) if is_other or d.key in changed]
+    hint = 'Is that right? A size may carry its own unit, as in "12 mm" or "1/2 in".'
+    return ".\n".join([*found, hint]) if found else None
 
 
 def without_tool(config: ConfigText, name: str) -> ConfigText:
@@ -91,27 +86,27 @@ def with_numbers(config: ConfigText, machine: str, pairs: Sequence[tuple[str, st
     """`pairs` are all of the machine's numbers, each with the name of a tool or a recipe."""
     machines, text = config.document()["machines"], config.text
     _require_among(machine, machines, "machine")
-    old, new = machines[machine].get("tools", {}), dict[str, str]()
-    for typed, name in pairs:
-        number = typed if typed in old else _number_of(typed.strip())
-        _check_label(number, f"The number of {name}")
-        if any(is_same_tool(number, other) for other in new):
-            raise InputError(f'[machines.{machine}] tools."{number}" is given twice.')
-        new[number] = name
+    old = machines[machine].get("tools", {})
+    numbers = [typed if typed in old else plain_number(typed.strip()) for typed, _ in pairs]
+    odd = {
+        number: why
+        for number, why in odd_numbers(sorted(numbers, key=lambda each: each not in old))
+        if number not in old or numbers.count(number) > 1  # the file's may suit its control
+    }
+    new = {number: name for number, (_, name) in zip(numbers, pairs, strict=True)}
+    for number, name in new.items():
+        if why := why_no_number(number) or odd.get(number):
+            raise InputError(f'The number "{number:.40}" of "{name}" {why}.')
+        _check_label(number, f'The number of "{name}"')
     for number in {**new, **old}:
         if old.get(number) != new.get(number):
             text = with_value(text, ("machines", machine, "tools", number), new.get(number))
     return replace(config, text=text)
 
 
-def _number_of(typed: str) -> str:
-    """T5 is 5. A controller may also call its tools by name."""
-    return typed if typed.isdecimal() else tool_number(typed) or typed
-
-
 def _value_of(name: str, key: str, entry: Typed) -> Any:
-    if (ours := metric_key(key)) not in LABELS:
-        hint = suggest(key, LABELS)
+    if (ours := metric_key(key)) not in OF_A_TOOL:
+        hint = suggest(key, OF_A_TOOL)
         raise InputError(f'[tools.{name}] "{key:.60}" cannot be set on the page. {hint}')
     if entry is None or not (text := str(entry).strip()):
         return None
@@ -122,12 +117,19 @@ def _value_of(name: str, key: str, entry: Typed) -> Any:
             raise InputError(f'its {key} is "{text:.40}", which is not a number')
         number = amount.number
         if (form := inch_form(ours)) and amount.unit:
-            number = metric(ours, amount, "") / (1 if key == ours else form.size)
+            number = _length_mm(key, text, amount) / (1 if key == ours else form.size)
         elif amount.unit not in ("", "°", "deg"):
             raise InputError(f'its {key} is "{text:.40}", which is not a plain number')
     except InputError as error:
         raise InputError(f"[tools.{name}]: {error}.") from error
     return plain(number, 8)
+
+
+def _length_mm(key: str, text: str, amount: Amount) -> float:
+    try:
+        return amount.in_unit_of(metric_key(key))
+    except InputError as error:
+        raise InputError(f'its {key} is "{text:.40}", which is not a length') from error
 
 
 def _check_label(text: str, what: str) -> None:

@@ -8,9 +8,10 @@ from edgeopt.cutting.tools import LATHE_TOOLS, MILLS, Direction, Substrate, Tool
 from edgeopt.errors import InputError
 from edgeopt.service.config.reading import config_file_of
 from edgeopt.service.config.toml_text import keys_marked_assumed
+from edgeopt.web.views.labels import OF_A_TOOL, in_words
 from edgeopt.web.views.units import Units, units_named
 from edgeopt.web.workbench.saving import ConfigText
-from edgeopt.web.workbench.tool_edits import LABELS, WORDS, metric_key
+from edgeopt.web.workbench.tool_edits import WORDS, metric_key
 
 _CHOICES = {"type": ToolType, "substrate": Substrate, "direction": Direction}
 _ONLY_FOR = {
@@ -34,7 +35,7 @@ def tool_list(config: ConfigText) -> dict[str, Any]:
     units, marked = units_named(file.units), keys_marked_assumed(config.text)
     return {
         "version": config.version,
-        "fields": [_field(key, units) for key in LABELS],
+        "fields": [_field(key, units) for key in OF_A_TOOL],
         "tools": [
             _tool(name, section, set(map(metric_key, marked["tools", name])), units)
             for name, section in file.tools.items()
@@ -54,7 +55,7 @@ def figure(key: str, value: Any, units: Units) -> str:
 def _field(key: str, units: Units) -> dict[str, Any]:
     return {
         "key": units.name(key),
-        "label": LABELS[key],
+        "label": OF_A_TOOL[key],
         "unit": units.unit(key),
         "choices": get_args(_CHOICES.get(key)),
         "types": _ONLY_FOR.get(key, get_args(ToolType)),
@@ -64,7 +65,7 @@ def _field(key: str, units: Units) -> dict[str, Any]:
 def _tool(name: str, section: ToolSection, marked: set[str], units: Units) -> dict[str, Any]:
     """A tool with a mistake is listed too, so that it can be mended here."""
     written = section.model_fields_set
-    known = {key: getattr(section, key) for key in LABELS if key in written}
+    known = {key: getattr(section, key) for key in OF_A_TOOL if key in written}
     assumed, mistake = {key: known.pop(key) for key in marked if key in known}, None
     try:
         tool = build_tool(name, section)
@@ -72,7 +73,7 @@ def _tool(name: str, section: ToolSection, marked: set[str], units: Units) -> di
         if tool.is_mill and "direction" not in written:
             assumed["direction"] = tool.direction
     except InputError as error:
-        mistake = section.as_written(error)
+        mistake = in_words(str(error), units)
 
     def shown(values: dict[str, Any]) -> dict[str, str]:
         return {units.name(key): figure(key, value, units) for key, value in values.items()}
@@ -81,6 +82,6 @@ def _tool(name: str, section: ToolSection, marked: set[str], units: Units) -> di
         "name": name,
         "values": shown(known),
         "assumed": shown(assumed),
-        "other_keys": sorted(written - set(LABELS)),
+        "other_keys": sorted(written - set(OF_A_TOOL)),
         "mistake": mistake,
     }

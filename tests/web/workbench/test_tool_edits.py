@@ -9,8 +9,11 @@ import pytest
 from support.workbench import SHOP, bench_in
 
 from edgeopt.errors import InputError
+from edgeopt.service.config.cautions import cautions
+from edgeopt.web.views.labels import LABELS
 from edgeopt.web.workbench import saving
 from edgeopt.web.workbench.saving import ConfigText
+from edgeopt.web.workbench.tool_edits import with_numbers
 
 pytest_plugins = ["support.workbench"]
 
@@ -46,10 +49,12 @@ def test_an_inch_shop_reads_and_types_inches(tmp_path, pinned):
         tool = bench.service.config.tools["em10"]
         assert (tool.diameter_mm, tool.stickout_mm, tool.flute_length_mm) == (9.525, 38.1, 22)
         keys = {"stickout_in": "0.5"}
-        assert "stickout_in" in bench.change("PATCH", "tools", 400, name="em10", keys=keys)
+        assert "flute length is 0.8661 in, which is more than stickout, 0.5 in." in bench.change(
+            "PATCH", "tools", 400, name="em10", keys=keys
+        )
 
 
-def test_a_bad_edit_names_its_key_and_changes_nothing(bench):
+def test_a_bad_edit_names_its_field_and_changes_nothing(bench):
     bench.ask("GET", "tools")  # the first request makes the folder of logins
     before, there = bench.path.read_bytes(), set(os.listdir(bench.path.parent))
     for key, value in [
@@ -64,7 +69,8 @@ def test_a_bad_edit_names_its_key_and_changes_nothing(bench):
         ("tap_test.x", "tap.csv"),
         ("model", "a.onnx"),
     ]:
-        assert key in bench.change("PATCH", "tools", 400, name="em10", keys={key: value})
+        refusal = bench.change("PATCH", "tools", 400, name="em10", keys={key: value})
+        assert LABELS.get(key, key).lower() in refusal.lower()
     flat = {"type": "flat", "diameter_mm": 6}
     assert "already" in bench.change("POST", "tools", 400, name="EM10", keys=flat)
     assert "printable" in bench.change("POST", "tools", 400, name="a\n[web]", keys=flat)
@@ -108,6 +114,60 @@ def test_the_last_guard_passes_only_tools_whatever_made_the_text(bench, edit):
     before = ConfigText.read(bench.path)
     with pytest.raises(InputError, match="only tools"):
         saving.save(before, ConfigText(bench.path, before.text.replace(*edit)))
+
+
+def test_a_request_that_is_repeated_is_saved_once_unless_it_was_undone(bench):
+    version = bench.ask("GET", "tools")["version"]
+    new = {"name": "new", "keys": {"type": "drill", "diameter_mm": "5"}}
+    first = bench.ask("POST", "tools", json={"version": version} | new)
+    assert bench.ask("POST", "tools", json={"version": version} | new) == first
+    assert bench.change("POST", "tools", **new)["backup"] is None
+    assert bench.service.reloads == len(list(bench.path.parent.glob("*.bak"))) == 1
+    bench.path.write_text(bench.path.with_name(first["backup"]).read_text())
+    assert bench.ask("POST", "tools", json={"version": version} | new) != first
+    assert "new" in bench.document["tools"]
+
+
+@pytest.mark.parametrize(
+    "typed, cause",
+    [
+        *[(each, "negative") for each in ("-1", "T-1", "\u22121")],
+        *[(each, "more than one") for each in ("7,8", "7, 8", "7 8", "T7/T8", "7-9", "7 and 8")],
+        *[(each, "blank") for each in ("", "  ")],
+        *[(each, "not a whole number") for each in ("1.5", "T1.5")],
+        *[(each, "given twice") for each in ("1", "01", "T01", "t 1")],
+        *[(each, "nor a name") for each in ("?", "+3", "7.", "\uff17")],
+    ],
+)
+def test_what_is_no_tool_number_is_refused_with_its_cause(typed, cause, tmp_path):
+    config = ConfigText(tmp_path, SHOP)
+    with pytest.raises(InputError, match=cause):
+        with_numbers(config, "vmc", [(typed, "spare"), ("1", "em10")])
+
+
+def test_numbers_that_a_control_may_report_stay_in_the_file_with_a_caution(tmp_path, pinned):
+    odd = {"T07": 'Write "7"', "5.1": "whole number", "01": "given twice"}
+    listed = "".join(f', "{number}" = "spare"' for number in (*odd, "SCHAFT_D12"))
+    with bench_in(tmp_path, pinned, SHOP.replace('"em10" }', f'"em10"{listed} }}')) as bench:
+        said = cautions(bench.service.config)
+        assert [each for each in said if "SCHAFT" in each] == []
+        for number, why in odd.items():
+            assert any(f'[machines.vmc] tools."{number}"' in each and why in each for each in said)
+        pairs = [[number, "spare"] for number in ("T07", "5.1", "SCHAFT_D12", "T09", "10mm")]
+        bench.change("PUT", "numbers", machine="vmc", numbers=pairs)
+        saved = bench.document["machines"]["vmc"]["tools"]
+        assert list(saved) == ["T07", "5.1", "SCHAFT_D12", "9", "10mm"]
+
+
+def test_a_size_past_belief_is_asked_about_once_and_check_goes_on_saying_so(tmp_path, pinned):
+    with bench_in(tmp_path, pinned, f'units = "inch"\n{SHOP}') as bench:
+        big = {"name": "big", "keys": {"type": "flat", "diameter_in": "50"}}
+        question = bench.change("POST", "tools", 428, **big)
+        assert question.startswith("Diameter is 50 in, but that of an end mill is seldom over 2")
+        assert "big" not in bench.document["tools"]
+        said = bench.change("POST", "tools", anyway=True, **big)["cautions"]
+        assert any(each.startswith("[tools.big] diameter_in is 50 in, but") for each in said)
+        bench.change("PATCH", "tools", name="big", keys={"description": "for show"})
 
 
 def test_a_file_that_changed_meanwhile_is_not_saved_over(bench):
@@ -163,14 +223,14 @@ def test_freecads_files_are_shown_first_and_saved_only_over_the_same_configurati
     before = bench.path.read_text()
     status = library(bench, files, machine="vmc")
     shown, route = bench.result(status), f"libraries/{status['id']}/save"
-    [six], [gone] = shown["tools"], shown["skipped"]
+    [six] = shown["tools"]
     assert (six["name"], six["number"]) == ("six", "5") and "flute length 13.2 mm" in six["assumed"]
-    assert gone == 'T6: its file "gone.fctb" was not among the chosen files.'
+    assert (shown["missing"], shown["skipped"]) == (["gone.fctb"], [])
     assert bench.path.read_text() == before and not list(bench.path.parent.rglob("shop.fctl"))
     bench.path.write_text(f"{before}# by hand\n")
     bench.ask("POST", route, 409)
     bench.path.write_text(before)
-    bench.ask("POST", route)
+    assert bench.ask("POST", route) == bench.ask("POST", route)  # as if the first answer was lost
     assert bench.service.config.machines["vmc"].tools["5"].cutter.tool.diameter_mm == 6
     assert not list(bench.uploads.iterdir())
 

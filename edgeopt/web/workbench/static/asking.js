@@ -36,9 +36,15 @@ export const reporting = (box, act) => async (event) => {
  */
 export const writing = (box, act) => oneAtATime(reporting(box, act));
 
-/** Refuses too much before it is sent. @param {HTMLElement} input */
-export function filesOf(input) {
-  const files = Array.from(/** @type {HTMLInputElement} */ (input).files ?? []);
+/** @param {HTMLElement} input */
+export const filesOf = (input) =>
+  requireFew(Array.from(/** @type {HTMLInputElement} */ (input).files ?? []), input);
+
+/**
+ * Refuses more than `input` takes, before it is sent.
+ * @type {(files: File[], input: HTMLElement) => File[]}
+ */
+export function requireFew(files, input) {
   const mostBytes = Number(input.dataset.mostBytes);
   if (files.reduce((sum, file) => sum + file.size, 0) > mostBytes) {
     throw new Error(`The page takes at most ${Math.floor(mostBytes / 1e6)} MB here.`);

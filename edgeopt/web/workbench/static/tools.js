@@ -1,39 +1,50 @@
-// The list of tools, and each machine's numbers for them.
+// The list of tools. The forms that change it keep up with the file, whoever wrote that.
 
-/** @import { Saved, Tool, ToolList } from "./workbench.js" */
-import { read, write } from "../../static/api.js";
+/** @import { Shelf, Tool } from "./tool_list.js" */
+import { read, wordsOf } from "../../static/api.js";
 import { el, find, update } from "../../static/dom.js";
-import { API, field, reporting, say } from "./asking.js";
-import { edit } from "./editor.js";
-import { offerImport } from "./importing.js";
+import { FormDraft } from "../../static/forms.js";
+import { API, reporting, say } from "./asking.js";
+import { Editor } from "./editor.js";
+import { Importing } from "./importing.js";
+import { Numbering } from "./numbering.js";
 
 const COLUMNS = /^(type|teeth|substrate|(diameter|flute_length|stickout)_\w+)$/;
-const MOST_PLACES = 3;
-const [said, numbering, numbered] = [find("#said"), find("#numbering"), find("#numbered")];
+const [MOST_PLACES, CHANGED_MEANWHILE] = [3, 409];
 const search = /** @type {HTMLInputElement} */ (find("#search"));
-const machine = field(numbering, "machine");
-/** @type {ToolList} */
-let list = { version: "", read_only: null, fields: [], tools: [], recipes: [], machines: [] };
+/** @type {Shelf} */
+const shelf = {
+  list: { version: "", read_only: null, fields: [], tools: [], recipes: [], machines: [] },
+  finish,
+};
+const editor = new Editor(shelf);
+const forms = [editor, new Numbering(shelf), new Importing(shelf)];
+let loads = 0;
 
-async function load() {
-  list = await read(`${API}/tools`);
-  update(machine, ...list.machines.map(({ name }) => el("option", { value: name }, name)));
+async function load(isAfterSave = false) {
+  const turn = ++loads;
+  const list = await read(`${API}/tools`);
+  if (turn !== loads || (list.version === shelf.list.version && !isAfterSave)) return;
+  shelf.list = list;
   showTools();
-  showNumbers();
+  for (const form of forms) form.show();
 }
 
-/** @type {(saving: Promise<Saved>, words: string, box?: HTMLElement) => Promise<void>} */
-async function finish(saving, words, box = said) {
+/** @type {Shelf["finish"]} */
+async function finish(saving, words, box, onSaved) {
   const { backup, cautions } = await saving.catch(async (error) => {
-    if (error.status === 409) await load().then(() => say(box, "alarm", error.message));
+    if (error.status === CHANGED_MEANWHILE) await load();
     throw error;
   });
-  await load();
-  const done = `${words} The service is taking it up. The old file is kept as ${backup}.`;
-  say(box, backup ? "good" : "plain", backup ? done : "Nothing was changed.", cautions);
+  onSaved();
+  const kept = `The service is taking it up. The old file is kept as ${backup}.`;
+  const done = `${words} ${backup ? kept : "The file had it so already."}`;
+  await load(true).catch((error) => cautions.unshift(`${wordsOf(error)} Reload this page.`));
+  say(box, "good", done, cautions);
 }
 
 function showTools() {
+  const { list } = shelf;
   const columns = list.fields.filter(({ key }) => COLUMNS.test(key));
   /** @type {Map<string, string[]>} */
   const places = new Map(list.tools.map(({ name }) => [name, []]));
@@ -78,54 +89,12 @@ function showTools() {
   );
 }
 
-function showNumbers() {
-  const numbers = list.machines.find(({ name }) => name === machine.value)?.numbers ?? [];
-  find("#numbers").replaceChildren(...numbers.map(numberRow));
-}
-
-/** @param {[string, string]} pair */
-function numberRow([number, tool]) {
-  const names = [...list.tools.map(({ name }) => name), ...list.recipes];
-  const choice = el(
-    "select",
-    { "aria-label": number ? `Tool of T${number}` : "Tool of the new number", required: true },
-    ...names.map((name) => el("option", { value: name }, name)),
-  );
-  choice.value = tool;
-  const label = `Take off ${number ? `T${number}` : "the new number"}`;
-  const off = el("button", { type: "button", class: "quiet", "aria-label": label }, "✕");
-  const input = el("input", { value: number, "aria-label": "T number", required: true });
-  const row = el("div", {}, "T", input, choice, off);
-  off.onclick = () => {
-    row.remove();
-    find("#add-number").focus();
-  };
-  return row;
-}
-
 find("#tools").onclick = ({ target }) => {
-  const name = target instanceof HTMLButtonElement && target.value;
-  const tool = list.tools.find((each) => each.name === name);
-  if (tool) edit(list, tool, finish);
+  if (target instanceof HTMLButtonElement) editor.open(target.value);
 };
-find("#add").onclick = () => edit(list, null, finish);
+find("#add").onclick = () => shelf.list.version && editor.open("");
+new FormDraft(find("#finding"), "search").restore();
 search.oninput = showTools;
-machine.onchange = () => {
-  say(numbered);
-  showNumbers();
-};
-find("#add-number").onclick = () => {
-  const row = numberRow(["", ""]);
-  find("#numbers").append(row);
-  find("input", row).focus();
-};
-numbering.onsubmit = reporting(numbered, () => {
-  const numbers = [...find("#numbers").children].map((row) =>
-    [...row.querySelectorAll("input"), ...row.querySelectorAll("select")].map(({ value }) => value),
-  );
-  const asked = { version: list.version, machine: machine.value, numbers };
-  const saving = write(`${API}/numbers`, asked, "PUT");
-  return finish(saving, `Saved the numbers of ${machine.value}.`, numbered);
-});
-offerImport(finish, () => !list.read_only);
-reporting(said, load)();
+// Another tab may have saved meanwhile. If this reading fails, a save finds that out.
+addEventListener("focus", () => load().catch(() => {}));
+reporting(find("#said"), load)();
