@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from edgeopt.cutting.materials import Materials
 from edgeopt.cutting.refusals import refusals
 from edgeopt.cutting.tool_section import ToolSection, build_tool
+from edgeopt.cutting.tool_sizes import doubts
 from edgeopt.cutting.tools import LATHE_TOOLS, Tool, ToolType
 from edgeopt.errors import InputError
 from edgeopt.importers.libraries import descriptions
@@ -28,7 +29,7 @@ _KEYS_BY_TYPE: dict[ToolType, tuple[str, ...]] = {
     "turning": (*_ROUND[1:], "corner_radius_mm", "entering_angle_deg"),
     "parting": (*_ROUND[1:], "corner_radius_mm", "width_mm"),
 }
-_LARGEST_SOLID_MM, _SINGLE_FLUTES_UP_TO_MM = 100, 6.35
+_SINGLE_FLUTES_UP_TO_MM = 6.35
 _GRIP_SHANKS, _LEAST_GRIP_MM = 3, 20
 _WIDEST_BLADE_MM = 8
 _LARGEST_CHIP = 0.25  # of the diameter
@@ -65,6 +66,9 @@ def draft_of(entry: Entry, shop: Shop) -> Draft:
     known = {key: value for key, value in entry.sizes.items() if value is not None}
     sizes = {key: value for key, value in known.items() if value or key == "tip_diameter_mm"}
     sizes["diameter_mm"] = _diameter_mm(entry, kind, shop)
+    for doubt in doubts(kind, sizes):
+        if doubt.is_past_belief:
+            raise InputError(f"its {doubt.words}. Is the unit right?")
     _add_described(sizes, entry)
     if kind == "parting" and sizes.get("width_mm", 0) > _WIDEST_BLADE_MM:
         del sizes["width_mm"]  # that of its holder
@@ -122,8 +126,6 @@ def _diameter_mm(entry: Entry, kind: ToolType, shop: Shop) -> float:
         )
     if not (diameter_mm := diameter_mm or stated_mm):
         raise InputError("it has no diameter")
-    if diameter_mm > _LARGEST_SOLID_MM and kind != "face":
-        raise InputError(f"its diameter would be {diameter_mm:.4g} mm. Is the unit right?")
     return diameter_mm
 
 
@@ -159,8 +161,6 @@ def _by_corner(kind: ToolType, sizes: dict[str, float]) -> ToolType:
 def _settle_stickout(sizes: dict[str, float], entry: Entry, guesses: dict[str, str]) -> None:
     """A longer tool is the weaker, so a doubt goes that way."""
     flutes_mm, diameter_mm = sizes.get("flute_length_mm", 0), sizes["diameter_mm"]
-    if sizes.get("stickout_mm", diameter_mm) < diameter_mm / 2:
-        raise InputError("its stick-out is under half of its diameter. Are the units right?")
     if sizes.get("stickout_mm", flutes_mm) < flutes_mm:
         sizes["stickout_mm"] = flutes_mm
         guesses["stickout_mm"] = "the library's is shorter than the flutes"
