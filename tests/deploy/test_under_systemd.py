@@ -13,11 +13,12 @@ import pytest
 from support.grbl_board import Board
 from support.guest import guest
 from support.linuxcnc_simulator import require_modules
+from support.manual import blocks, commands_for_root, page
 
-ROOT = Path(__file__).parents[2]
 CONFIG, PORT = "/etc/edgeopt/edgeopt.toml", "/run/edgeopt/router.tty"
 # With no network, pip finds every dependency among the libraries that these tests run on.
-INSTALL = "PYTHONPATH=/libraries PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0 /src/deploy/install.sh"
+OFFLINE = "PYTHONPATH=/libraries PIP_NO_INDEX=1 PIP_NO_BUILD_ISOLATION=0"
+UNRUN = set(commands_for_root())
 SITE = f"/opt/edgeopt/lib/python3.{sys.version_info.minor}/site-packages"
 SHOP = """
 [store]
@@ -54,6 +55,17 @@ ADVICE |= {"ts": "1999-01-01T00:00:00Z", "valid_until": "1999-01-01T00:00:59Z"}
 ADVICE |= {"spindle_override_percent": 110, "feed_override_percent": 150}
 
 
+def manuals(words, variables=""):
+    """The manual's one command that has these words, for a shell that is root's already."""
+    [line] = [line for line in commands_for_root() if re.search(words, line)]
+    UNRUN.discard(line)
+    return f"cd /src; {variables} {line.replace('sudo ', '')}"
+
+
+def install(variables=""):
+    return manuals("install.sh", f"{OFFLINE} {variables}")
+
+
 @pytest.fixture(scope="module")
 def board():
     with Board(on="socket") as simulated:
@@ -66,9 +78,11 @@ def box(tmp_path_factory, board):
         socket.create_connection(("127.0.0.1", board.port)) as cable,
         guest(tmp_path_factory.mktemp("box"), cable.fileno()) as box,
     ):
-        box.sh(f"{INSTALL}; echo /libraries > {SITE}/libraries.pth")
+        box.sh(f"{install()}; echo /libraries > {SITE}/libraries.pth")
         box.write(CONFIG, SHOP)
-        box.sh("systemctl enable --now edgeopt; useradd pat -G dialout")
+        box.sh(manuals("edgeopt check"))
+        box.sh(manuals("enable --now edgeopt$"))
+        box.sh("useradd pat -G dialout")
         box.wait_for(lambda: box.run(f"test -c {PORT}")[0] == 0)
         box.sh(f"systemd-run -u sender --uid pat -r /usr/bin/python3 /sender.py {PORT}")
         yield box
@@ -119,19 +133,19 @@ def test_the_sandboxed_service_drives_a_board_through_its_own_broker(box, board)
 
 def test_the_manual_gives_the_watchdogs_time(box):
     assert shown(box, "WatchdogUSec") == "1min"
-    assert "loop hangs for 60 s" in (ROOT / "docs" / "operations.md").read_text()
+    assert "loop hangs for 60 s" in page("operations").read_text()
 
 
 def test_a_python_in_a_home_folder_is_refused(box):
     box.sh("mkdir -p /home/pat; cp /usr/bin/python3 /home/pat; ln -s /home/pat/python3 /opt")
-    status, said = box.run(f"PYTHON=/opt/python3 {INSTALL}")
+    status, said = box.run(install("PYTHON=/opt/python3"))
     assert status == 2 and "Name another in PYTHON" in said
 
 
 def test_a_reload_keeps_the_process(box):
     process = shown(box, "MainPID")
-    box.sh("systemctl reload edgeopt")
-    wait_for_log(box, f"Reloaded {CONFIG}")
+    box.sh(manuals("systemctl reload"))
+    box.wait_for(lambda: f"Reloaded {CONFIG}" in box.sh(manuals("journalctl")))
     assert shown(box, "MainPID") == process
 
 
@@ -149,13 +163,6 @@ def test_the_page_cannot_change_the_configuration(box, token):
 
 
 def test_an_upgrade_keeps_the_configuration_and_the_history(box, board):
-    """Its restart also takes up the drop-ins that the next tests need."""
-    manual = (ROOT / "docs" / "workbench.md").read_text()
-    path = re.search(r"`(/etc/systemd/\S+)`", manual)[1]
-    box.write(path, re.search(r"```ini\n(.*?)```", manual, re.DOTALL)[1])
-    box.sh("mkdir -p /srv/programs; " + re.search(r"sudo (chown .*)", manual)[1])
-    box.write(Path(path).with_name("sooner.conf"), "[Service]\nWatchdogSec=20\n")
-
     first = "SELECT min(ts) FROM recommendations"
     query = f"import sqlite3; print(*sqlite3.connect('edgeopt.db').execute('{first}').fetchone())"
     kept = f'cat {CONFIG}; cd /var/lib/edgeopt; /usr/bin/python3 -c "{query}"'
@@ -164,13 +171,20 @@ def test_an_upgrade_keeps_the_configuration_and_the_history(box, board):
     box.sh(f"echo 'raise SystemExit' > {SITE}/edgeopt/service/service.py")  # the old release's
     wait_until_raised(box, board)
     seen = len(board.path)
-    box.sh(INSTALL)
+    box.sh(install())
     assert shown(box, "MainPID") not in (process, "0")
     assert 100 in {sample.feed_percent for sample in board.path[seen:]}
     assert box.sh(kept) == before
 
 
 def test_with_the_drop_in_the_page_saves_a_tool(box, token):
+    """Its restart also takes up the shorter watchdog time that the next test needs."""
+    path = re.search(r"`(/etc/systemd/\S+)`", page("workbench").read_text())[1]
+    box.write(path, *blocks(page("workbench"), "ini"))
+    box.write(Path(path).with_name("sooner.conf"), "[Service]\nWatchdogSec=20\n")
+    box.sh("mkdir -p /srv/programs")
+    box.sh(manuals("chown"))
+    box.sh(manuals("daemon-reload"))
     version, keys = tools_page(box, token)["version"], {"type": "ball", "diameter_mm": "3"}
     assert "error" not in tools_page(box, token, "POST", version=version, name="ball3", keys=keys)
     assert "[tools.ball3]" in box.sh(f"cat {CONFIG}")
@@ -212,8 +226,9 @@ def test_the_bridges_unit_drives_linuxcnc_and_its_watchdog_outlives_a_kill(box):
 
     require_modules()
     box.sh("systemctl stop edgeopt; systemd-run /usr/sbin/mosquitto")
-    box.sh("cp /src/deploy/edgeopt-bridge.service /etc/systemd/system/")
-    box.sh(f"{LATHE}\nsystemctl enable --now edgeopt-bridge")
+    box.sh(manuals("cp .*edgeopt-bridge"))
+    box.sh(LATHE)
+    box.sh(manuals("enable --now edgeopt-bridge"))
     order("reset")
     order("run", "/home/cnc/part.ngc")
     hear = "mosquitto_sub -t edgeopt/router/telemetry -C 1 -W 5"
@@ -223,3 +238,8 @@ def test_the_bridges_unit_drives_linuxcnc_and_its_watchdog_outlives_a_kill(box):
     box.sh(f"kill -KILL {shown(box, 'MainPID', 'edgeopt-bridge')}")
     wait_for_log(box, "Returned the overrides", "edgeopt-bridge")
     assert order("look").items() >= {"spindle": 100, "feed": 100, "running": True}.items()
+
+
+def test_each_of_the_manuals_commands_for_root_has_been_run(box):
+    require_modules()
+    assert not UNRUN
