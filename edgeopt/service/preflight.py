@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgeopt.service.config.cautions import cautions
-from edgeopt.service.config.loader import Config, build_config, require_coverage
+from edgeopt.service.config.loader import Config, build_config, require_coverage, require_numbers
 from edgeopt.service.config.schema import ConfigFile
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ class Cleared(NamedTuple):
 def preflight(path: Path, file: ConfigFile) -> Cleared:
     """Raises InputError for what must not run."""
     config = build_config(path, file)
+    require_numbers(config)
     require_coverage(config)
     return Cleared(config, [*cautions(config), *_missing_folders(config)])
 
