@@ -73,6 +73,10 @@ INSERT INTO answer_minutes SELECT *, 'not_cutting', 1 FROM minutes;
 INSERT INTO prediction_minutes SELECT *, '1', 'power_kw', 5, 10.1, 10, 12 FROM minutes;
 INSERT INTO cut_minutes
     SELECT *, '1', 50, 55, 1.5, 0.06, 15, 14, 0.3, 0.01, 1, 1, 0.02, 0.001 FROM minutes;
+DELETE FROM state_times;
+INSERT INTO state_times SELECT name, 1, minute, 50, 4, 6, 0 FROM minutes;
+INSERT INTO state_times
+    SELECT name, 60, minute, 3000, 240, 360, 0 FROM minutes WHERE minute LIKE '%:00';
 PRAGMA journal_mode = WAL;
 """
 
@@ -129,6 +133,9 @@ def measure(path: Path) -> None:
         show("the first window, which loads a model", [partial(get, f"/api{first}/window")])
         for address in ("/", "/machines/lathe1", "/machines/lathe1/at?time=2026-01-01T00:10"):
             show(address, [partial(get, address)] * REPEATS)
+        for address in ("/shop", "/shop/lathe1"):
+            periods = (f"since=2026-01-01&until=2026-01-{20 + turn}" for turn in range(REPEATS))
+            show(address, [partial(get, f"{address}?{period}") for period in periods])
         show("/recommendations/ID", [partial(get, each) for each in answers])
         show("/api/recommendations/ID/window", [partial(get, f"/api{a}/window") for a in answers])
         for picture in ("window.svg", "trends.svg"):
