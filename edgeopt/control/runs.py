@@ -11,13 +11,15 @@ _STORE_EVERY_S = 5.0
 _MOST_KEPT, _DEEPEST_CALL = 1000, 4
 _WHOLE, _AT_THE_END = 0.9, 0.98  # of the lines that a whole run passed
 _SAVINGS = 12  # three `Spent`
+_LAST_PARTS = 3
 
 
 @dataclass(slots=True, eq=False)
 class Run:
     """From a program's first reading out of idle to its last stop. Times are epoch seconds.
 
-    `usual_advance` is that of the last whole run, and `unsaved` holds amounts by tool.
+    `usual_advance` is that of the last whole run, and `unsaved` holds amounts by tool. `life_used`
+    is each tool's share of an edge's life, or None if a restart has lost some of that.
     """
 
     program: str
@@ -29,6 +31,7 @@ class Run:
     usual_advance: int = 0
     amounts: list[float] = field(default_factory=lambda: [0.0] * _SAVINGS)
     unsaved: dict[str, list[float]] = field(default_factory=dict)
+    life_used: dict[str, float] | None = field(default_factory=dict)
 
     def goes_on(self, program: str, line: int | None) -> bool:
         """From about where it was."""
@@ -48,6 +51,7 @@ class RunWatch:
         self.stop: Stop | None = None
         self._seen_s: float | None = None
         self._latest: Run | None = None  # even once it has ended
+        self._parts: list[Run] = []  # the last whole runs
         self._return: Return | None = None
         self._callers: list[Run] = []  # where the controller names a subprogram as its program
         self._subprograms: set[tuple[str, str]] = set()
@@ -60,6 +64,15 @@ class RunWatch:
         run = self._callers[0] if self._callers else self.current
         return round(run.started_s, 2) if run else None
 
+    def life_by_part(self) -> dict[str, float]:
+        """The most that one of this program's last parts took of each tool's life."""
+        latest, most = self._callers[0] if self._callers else self._latest, dict[str, float]()
+        for run in (*self._parts, latest) if latest else ():
+            if run and latest and run.is_whole and run.program == latest.program:
+                for tool, share in dict(run.life_used or {}).items():
+                    most[tool] = max(most.get(tool, 0.0), share)
+        return most
+
     def may_be_called(self, program: str) -> bool:
         return bool(self._callers) or (self.current is not None and self.current.program != program)
 
@@ -67,6 +80,7 @@ class RunWatch:
         """The last run before the service stopped. It may still be under way."""
         if self._seen_s is None:
             self.current, self._latest, self.stop = run, run, stop
+            run.life_used = None
             self._seen_s = stop.since_s + stop.lasted_s if stop else run.ended_s
             self._stored = run, run.ended_s, run.is_whole, stop is None
 
@@ -216,6 +230,8 @@ class RunWatch:
 
     def _end(self, run: Run, *, is_cut_short: bool = False) -> None:
         run.is_whole = not is_cut_short and self._seems_whole(run, self.stop)
+        if run.is_whole:
+            self._parts = [*self._parts[1 - _LAST_PARTS :], run]
         advance = run.route.advance
         self._advances.pop(run.program, None)
         self._advances[run.program] = advance if run.is_whole else run.usual_advance, advance

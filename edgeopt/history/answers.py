@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
@@ -15,14 +16,12 @@ from edgeopt.history.store.rows import minute_of
 
 COLUMNS = "payload, inputs, setup, applied"
 
-_LOOK_BACK_S = 7 * 86400
+_LOOK_BACK_S, _MOST_PROTECTIVE = 7 * 86400, 60
 _ANSWERS = tables.recommendations
 _COLUMNS = [_ANSWERS.c[name] for name in COLUMNS.split(", ")]
-_FLEET = """
-    SELECT s.machine, s.received_at, s.n_rpm, s.f_mm_min,
-        r.payload, r.inputs, r.setup, r.applied
-    FROM latest_state s LEFT JOIN recommendations r ON r.id = s.recommendation_id
-"""
+# The next answer is stored a moment after the last has expired, as one may last only 0.1 s.
+_LAPSE_S = 2.0
+_LATEST = "SELECT machine, box, received_at, n_rpm, f_mm_min, recommendation_id FROM latest_state"
 
 
 class Stored(NamedTuple):
@@ -38,10 +37,19 @@ class Stored(NamedTuple):
         return Motion(**self.inputs["motion"]) if self.inputs.get("motion") else None
 
     @property
+    def state(self) -> str:
+        """The controller's, when it was last heard."""
+        return str(self.inputs.get("state") or "cutting")
+
+    @property
     def stands_until_s(self) -> float:
         """A silent machine's hold is repeated only once it has expired, so it gets longer."""
-        made_s, until_s = (epoch_s(self.message[key]) for key in ("ts", "valid_until"))
-        return until_s + (until_s - made_s if self.message["status"] == "hold" else 0)
+        until_s = epoch_s(self.message["valid_until"])
+        return until_s + (self.lasts_s if self.message["status"] == "hold" else 0)
+
+    @property
+    def lasts_s(self) -> float:
+        return epoch_s(self.message["valid_until"]) - epoch_s(self.message["ts"])
 
 
 class Stood(NamedTuple):
@@ -65,22 +73,19 @@ class Stood(NamedTuple):
 
 
 class Present(NamedTuple):
-    """A machine's last telemetry and last answer."""
+    """A machine's last telemetry and last answer, as judged when they were read.
+
+    `is_live` says that the telemetry still tells of the present.
+    """
 
     machine: str
+    box: str | None
     received_at: str | None
     n_rpm: float | None
     f_mm_min: float | None
     answer: Stored | None
-
-    @property
-    def is_answered(self) -> bool:
-        return self.answer is not None and time.time() <= self.answer.stands_until_s
-
-    @property
-    def is_live(self) -> bool:
-        """Whether its last telemetry still tells of the present."""
-        return bool(self.answer and self.is_answered and self.answer.message["reason"] != "stale")
+    is_answered: bool = False
+    is_live: bool = False
 
 
 def epoch_s(ts: str) -> float:
@@ -104,13 +109,28 @@ def stored_of(row: Any) -> Stored:
     return Stored(from_json(row.payload), from_json(row.inputs or "{}"), row.setup, applied)
 
 
-def read_fleet(connection: Connection, machine: str | None = None) -> list[Present]:
-    """Every machine, or the one that is named."""
-    query = _FLEET + ("ORDER BY s.machine" if machine is None else "WHERE s.machine = :machine")
+def read_fleet(
+    connection: Connection, machine: str | None = None, known: Mapping[str, Stored] = {}
+) -> list[Present]:
+    """Every machine, or the one that is named. `known` answers need not be unpacked again."""
+    query = f"{_LATEST} {'ORDER BY machine' if machine is None else 'WHERE machine = :machine'}"
+    rows, now_s = connection.execute(text(query), {"machine": machine}).all(), time.time()
+    last = dict(known)
+    if ids := [id_ for name, *_, id_ in rows if id_ and name not in known]:
+        unpacked = select(_ANSWERS.c.machine, *_COLUMNS).where(_ANSWERS.c.id.in_(ids))
+        last |= {row.machine: stored_of(row) for row in connection.execute(unpacked)}
     return [
-        Present._make((*row[:4], row.payload and stored_of(row)))
-        for row in connection.execute(text(query), {"machine": machine})
+        _judged(Present._make((*row[:5], last.get(row[0]), False, False)), now_s) for row in rows
     ]
+
+
+def _judged(present: Present, now_s: float) -> Present:
+    if not ((answer := present.answer) and now_s <= answer.stands_until_s + _LAPSE_S):
+        return present
+    is_live, heard = answer.message["reason"] != "stale", present.received_at
+    if answer.message["reason"] == "paused":  # that is said to a silent machine too
+        is_live = heard is not None and now_s <= epoch_s(heard) + answer.lasts_s + _LAPSE_S
+    return Present(*present[:6], True, is_live)
 
 
 def read_answer(connection: Connection, id_: str) -> Stored | None:
@@ -142,7 +162,10 @@ def answer_at(connection: Connection, machine: str, at_s: float) -> Stood:
 
 
 def last_advice(connection: Connection, machine: str, ts: str) -> Stored | None:
-    """In the week up to `ts`. The roll-up finds its minute, so days of holds are not read."""
+    """In the week up to `ts`, and no protective override.
+
+    The roll-up finds its minute, so days of holds are not read.
+    """
     counts = tables.answer_minutes.c
     minute = connection.scalar(
         select(counts.minute)
@@ -155,14 +178,16 @@ def last_advice(connection: Connection, machine: str, ts: str) -> Stored | None:
     )
     if minute is None:
         return None
-    row = connection.execute(
+    rows = connection.execute(
         select(*_COLUMNS)
         .where(_ANSWERS.c.machine == machine, _ANSWERS.c.ts.between(minute, f"{minute}:60"))
         .where(_ANSWERS.c.status == "recommend")
         .order_by(_ANSWERS.c.ts.desc())
-        .limit(1)
-    ).first()
-    return stored_of(row) if row else None
+        .limit(_MOST_PROTECTIVE)
+    )
+    with rows:
+        found = (each for each in map(stored_of, rows) if each.message["engine"])
+        return next(found, None)
 
 
 def alarms_until(connection: Connection, machine: str, ts: str, count: int) -> list[dict[str, Any]]:

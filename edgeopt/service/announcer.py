@@ -119,12 +119,14 @@ class Announcer:
     def take_back(self, machine: str) -> None:
         """Its last message was never sent."""
         self._said.pop(machine, None)
+        if state := self._fleet.states.get(machine):
+            state.last_answer = None
 
     def _remember(
-        self, case: Case, answer: Answer | ProtectiveOverride, message: Mapping[str, Any]
+        self, case: Case, answer: Answer | ProtectiveOverride, message: dict[str, Any]
     ) -> None:
         state = case.state
-        state.answers += 1
+        state.answers, state.last_answer = state.answers + 1, (message, case.inputs)
         state.advice_log.for_operation = case.operation.overrides if case.operation else None
         state.last_hold = answer if isinstance(answer, Hold) else None
         state.reactions.pair.asked = overrides_of(message) if message["apply"] else None

@@ -8,11 +8,13 @@ from flask import Blueprint, Response, abort, g, request
 from pydantic_core import from_json, to_json
 
 from edgeopt.connect.commands import UNCONFIRMED
+from edgeopt.cutting.refusals import sentence
 from edgeopt.errors import InputError
 from edgeopt.web.access import needs, token_in
 from edgeopt.web.asking import SPANS_S, answer_of, asked_span, asked_time_s, present_of
-from edgeopt.web.documents import ahead, charts, machines
+from edgeopt.web.documents import ahead, charts, machines, status
 from edgeopt.web.site import Site
+from edgeopt.web.views.labels import in_words
 from edgeopt.web.views.trends import read_trends
 
 _FLEET_S, _MACHINE_S = 1.5, 0.5
@@ -39,8 +41,8 @@ class Api:
     def fleet_now(self) -> tuple[dict[str, Any], bytes]:
         site, asked = self._site, request.args
         find, condition = asked.get("find", "").strip(), asked.get("condition", "")
-        if condition and condition not in machines.CONDITIONS.values():
-            abort(400, f"condition is one of {', '.join(machines.CONDITIONS.values())}.")
+        if condition and condition not in status.CONDITIONS:
+            abort(400, f"condition is one of {', '.join(status.CONDITIONS)}.")
         if not 1 <= (page := asked.get("page", 0 if "page" in asked else 1, int)) < 1e6:
             abort(400, "page is a whole number, from 1.")
         roll = site.states.get("fleet", lambda: machines.read_roll(site), _FLEET_S)
@@ -105,7 +107,7 @@ class Api:
     @needs("operator")
     def command(self, name: str) -> Response:
         assert self._site.service is not None, "there are no users without a service"
-        service = self._site.service
+        service, units = self._site.service, self._site.units()
         if name not in service.config.machines:
             abort(404, f'There is no machine "{name:.64}" in the configuration of this box.')
         try:
@@ -119,11 +121,11 @@ class Api:
         except TimeoutError as error:
             abort(503, str(error))
         except InputError as error:
-            if not str(error).startswith(UNCONFIRMED):
-                raise
-            abort(409, self._site.units().detail(str(error).removeprefix(UNCONFIRMED)))
-        self._site.states.forget((name,))
-        words = self._site.units().detail(result.get("outcome"))
+            words = sentence(str(error).removeprefix(UNCONFIRMED).rstrip("."))
+            abort(409 if str(error).startswith(UNCONFIRMED) else 400, in_words(words, units))
+        finally:  # a refused one is listed too
+            self._site.states.forget((name,))
+        words = in_words(result.get("outcome") or "", units)
         return _json(_encoded(result | {"words": words})[1])
 
     def _window(self, id_: str) -> dict[str, Any]:

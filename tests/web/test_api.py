@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from types import SimpleNamespace
@@ -46,10 +47,9 @@ def panels(client, machine, **asked):
 
 def test_a_large_fleet_comes_in_pages_and_in_counting_order(client, service, monkeypatch):
     monkeypatch.setattr(answers, "time", SimpleNamespace(time=lambda: END_S))
-    write(
-        service.config.store,
-        [Row(tables.machines, {"machine": f"M{n}", "box": None}) for n in range(99)],
-    )
+    more = {f"M{n}": service.config.machines["silent"] for n in range(99)}
+    service.config = replace(service.config, machines={**service.config.machines, **more})
+    write(service.config.store, [Row(tables.machines, {"machine": m, "box": None}) for m in more])
 
     def names(**asked):
         return [
@@ -58,11 +58,11 @@ def test_a_large_fleet_comes_in_pages_and_in_counting_order(client, service, mon
         ]
 
     fleet = client.get("/api/machines").json
-    assert fleet["counts"] == {"alarm": 0, "hold": 1, "advised": 3, "idle": 99}
+    assert {key: n for key, n in fleet["counts"].items() if n} == {"advised": 3, "offline": 100}
     every = [name for page in range(1, fleet["pages"] + 1) for name in names(page=page)]
     assert every == [ODD_MACHINE, "lathe1", *(f"M{n}" for n in range(99)), "mill1", "silent"]
     assert names(find="m9 ") == ["M9", *(f"M{n}" for n in range(90, 99))]
-    assert names(condition="hold") == ["silent"] and names(page=99) == names(page=3)
+    assert names(condition="offline", find="s") == ["silent"] and names(page=99) == names(page=3)
 
 
 def test_the_advice_lies_in_the_area_that_is_drawn_as_allowed(client):

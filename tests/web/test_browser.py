@@ -83,7 +83,7 @@ def test_the_running_demo(browser, demo, tmp_path):
         card = page.get_by_role("link", name="lathe1")
         expect(card).to_contain_text("Automatic")
         card.click()
-        expect(page.locator(".reason")).to_contain_text("going faster")
+        expect(page.locator("#why")).to_contain_text("going faster")
         expect(page.locator("#read-only")).to_contain_text("edgeopt users add")
         expect(page.get_by_role("button", name="It chatters")).to_have_count(0)
 
@@ -99,7 +99,7 @@ def test_the_running_demo(browser, demo, tmp_path):
         add_user(load_config(tmp_path / "demo.toml"), "ana", "operator")
         log_in(page, "ana")  # the open page has led there by itself
         press(page, "Pause advice")
-        expect(page.locator("#badge")).to_have_text("Paused")
+        expect(page.locator("#badge")).to_have_text("Hold: paused")
         expect(page.locator("#told")).to_contain_text("pause from ana")
         press(page, "Resume advice")
         expect(page.locator("#badge")).to_have_text("Automatic")
@@ -272,9 +272,10 @@ def operating(browser, service):
 
 def test_a_double_tap_counts_once_and_no_command_waits_for_another(browser, in_a_cut):
     with operating(browser, in_a_cut) as page:
-        box = page.get_by_role("button", name="Pause advice").bounding_box()
+        (pause := page.get_by_role("button", name="Pause advice")).scroll_into_view_if_needed()
+        box = pause.bounding_box()
         page.mouse.click(box["x"] + 9, box["y"] + 9)
-        expect(page.get_by_role("button", name="Resume advice")).to_be_visible()
+        expect(page.get_by_role("button", name="Resume advice")).to_be_enabled()
         page.mouse.click(box["x"] + 9, box["y"] + 9)
         held = []
         page.route("**/command", lambda route: held.append(route), times=1)

@@ -79,9 +79,9 @@ def test_the_fleet_shows_advice_and_holds(history, client, at_the_end):
         "lathe1": ("Automatic", "Cutting, tool 1"),
         "mill1": ("Automatic", "Cutting, tool 1"),
         ODD_MACHINE: ("Advising", f"Cutting, tool {SCRIPT}"),
-        "silent": ("Hold", "No telemetry yet"),
+        "silent": ("Offline", "No telemetry yet"),
     }
-    assert cards["silent"]["notices"][0]["title"] == "No fresh data from the machine."
+    assert cards["silent"]["reason"]["text"].startswith("No fresh data from the machine.")
 
 
 def test_expired_advice_is_not_shown_as_current(client):

@@ -5,6 +5,8 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, text
@@ -14,59 +16,65 @@ from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history import answers
 from edgeopt.history.answers import Present, Stored
 from edgeopt.web.asking import present_of
-from edgeopt.web.documents import status
-from edgeopt.web.documents.ahead import ahead_of
+from edgeopt.web.documents import operation, status
+from edgeopt.web.documents.ahead import ahead_of, followed_by
+from edgeopt.web.documents.status import CONDITIONS, Status
 from edgeopt.web.figures import number, percent
 from edgeopt.web.site import Site
 from edgeopt.web.views import wording
+from edgeopt.web.views.labels import in_words
+from edgeopt.web.views.tool_life import lives_of, worn_edges
 
-CONDITIONS = {"alarm": "alarm", "hold": "hold", "good": "advised", "silent": "idle"}  # by look
 PER_PAGE = 48
 
 _LISTED, _EVER = 6, "9999"
 
 
 class Roll(NamedTuple):
-    """Every machine with its condition, in the order of the cards."""
+    """Every machine with its status, in the order of the cards."""
 
     ts: str
-    machines: Sequence[tuple[Present, str]]
+    machines: Sequence[tuple[Present, Status]]
 
 
 def read_roll(site: Site) -> Roll:
+    """This box's own answers come from memory, as unpacking them costs twenty times as much."""
+    states = site.service.fleet.states if site.service else {}
+    known = {
+        name: Stored(*said, None, None) for name, s in states.items() if (said := s.last_answer)
+    }
     with site.connect() as connection:
-        ts, fleet = timestamp(time.time()), answers.read_fleet(connection)
-    machines = [(each, _condition(each)) for each in fleet]
+        ts, fleet = timestamp(time.time()), answers.read_fleet(connection, known=known)
+    machines = [_judged(site, each) for each in fleet]
     # Only an alarm moves a card, since holds come and go under the finger.
-    machines.sort(key=lambda pair: (pair[1] != "alarm", _in_counting_order(pair[0].machine)))
+    machines.sort(key=lambda m: (m[1].condition != "alarm", _in_counting_order(m[0].machine)))
     return Roll(ts, machines)
 
 
 def fleet_of(site: Site, roll: Roll, find: str, condition: str, page: int) -> dict[str, Any]:
-    found = [
-        present
-        for present, its in roll.machines
-        if find.casefold() in present.machine.casefold() and condition in ("", its)
-    ]
+    chosen, find = {condition} if condition else CONDITIONS.keys() - {"removed"}, find.casefold()
+    named = [pair for pair in roll.machines if find in pair[0].machine.casefold()]
+    found = [pair for pair in named if pair[1].condition in chosen]
     pages = max(1, -(-len(found) // PER_PAGE))
-    page, counts = min(page, pages), Counter(its for _, its in roll.machines)
+    page, counts = min(page, pages), Counter(its.condition for _, its in named)
     return {
         "ts": roll.ts,
         "troubles": list(site.vitals().troubles.values()),
-        "counts": {name: counts[name] for name in CONDITIONS.values()},
+        "counts": {name: counts[name] for name in CONDITIONS},
         "page": page,
         "pages": pages,
-        "machines": [_summary(site, each) for each in found[(page - 1) * PER_PAGE :][:PER_PAGE]],
+        "machines": [_card(site, *each) for each in found[(page - 1) * PER_PAGE :][:PER_PAGE]],
     }
 
 
 def machine_of(site: Site, name: str) -> dict[str, Any]:
     with site.connect() as connection:
-        ts, present = timestamp(time.time()), present_of(connection, name)
-        recent, cut = [], present.answer
+        ts, (present, its) = timestamp(time.time()), _judged(site, present_of(connection, name))
+        recent, cut, why, units = [], present.answer, None, site.units()
         if last := present.answer:
             said = last.message["ts"]
             recent = [last, *answers.answers_before(connection, name, said, _LISTED - 1)]
+            why = site.setups.why(connection, last, units) if present.is_answered else None
             if "given" not in last.inputs:  # between cuts, the last cut is what matters
                 cut = next((each for each in recent if "given" in each.inputs), None)
                 cut = cut or answers.last_advice(connection, name, said)
@@ -74,7 +82,11 @@ def machine_of(site: Site, name: str) -> dict[str, Any]:
         commands, measured = _commands(site, connection, name), _measured(site, connection, name)
     message, state = status.standing(present), site.service and site.service.fleet.states.get(name)
     is_present = cut is present.answer and present.is_live
-    return _summary(site, present) | {
+    words = status.present_in_words(present, its, units, why)
+    words["notices"] = list(status.notices_of(message, units)) if message else []
+    return _summary(present, its) | {
+        "words": words,
+        **_first_screen(site, present),
         "ts": ts,
         "troubles": list(site.vitals().troubles.values()),
         "recommendation": message,
@@ -101,24 +113,57 @@ def version_of(cut: Stored) -> str:
     return f"{zlib.crc32(repr(said).encode()):08x}"
 
 
-def _condition(present: Present) -> str:
-    return CONDITIONS[status.badge_of(status.standing(present))["look"]]
+def _judged(site: Site, present: Present) -> tuple[Present, Status]:
+    """A file is one box's own. In a shared database, only that box knows what it has removed."""
+    config = site.config
+    is_removed = config is not None and present.machine not in config.machines
+    if config and is_removed and not isinstance(config.store, Path):
+        is_removed = present.box == config.file.mqtt.box
+    if is_removed:
+        present = present._replace(is_answered=False, is_live=False)
+    answer = present.answer if present.is_answered else None
+    return present, status.status_of(answer, is_live=present.is_live, is_removed=is_removed)
 
 
+@lru_cache(maxsize=4096)
 def _in_counting_order(name: str) -> str:
     """mill2 comes before mill10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())
 
 
-def _summary(site: Site, present: Present) -> dict[str, Any]:
+def _summary(present: Present, its: Status) -> dict[str, Any]:
     running, message = status.running_of(present), status.standing(present) or {}
     return {
         "machine": present.machine,
-        "condition": _condition(present),
+        "condition": its.condition,
         "heard_at": present.received_at,
         "running": running and {"n_rpm": running.n_rpm, "f_mm_min": running.f_mm_min},
         **{key: message.get(key) for key in ("tool", "reason", "alarm", "gain_percent")},
-        "words": status.present_in_words(present, site.units()),
+    }
+
+
+def _card(site: Site, present: Present, its: Status) -> dict[str, Any]:
+    words, worn = status.present_in_words(present, its, site.units()), None
+    words["tiles"] = [tile | {"notes": []} for tile in words["tiles"][:3]]
+    if site.service and (state := site.service.fleet.states.get(present.machine)):
+        edges = worn_edges(site.service.fleet.learner, state)
+        worn = operation.life_in_words(edges[0]) if edges else None
+    return _summary(present, its) | {"worn_edge": worn, "words": words}
+
+
+def _first_screen(site: Site, present: Present) -> dict[str, Any]:
+    """Wear does not go stale while a machine is silent, and its place on a program does."""
+    name, units, lives, coming = present.machine, site.units(), [], None
+    state = site.service.fleet.states.get(name) if site.service else None
+    followed = followed_by(site, name)
+    if site.service and state:
+        lives = lives_of(site.service.fleet.learner, state, followed and followed.track)
+        if followed and present.is_live:
+            coming = operation.next_operation_of(state, followed, units)
+    return {
+        "setting": operation.setting_of(state, followed, status.standing(present), units),
+        "next_operation": coming,
+        "tool_lives": list(map(operation.life_in_words, lives)),
     }
 
 
@@ -147,10 +192,12 @@ def _alarm(site: Site, alarm: dict[str, Any]) -> dict[str, Any]:
 
 def _commands(site: Site, connection: Connection, name: str) -> list[dict[str, Any]]:
     newest = answers.seek(connection, "<=", ":ts")
-    query = f"SELECT ts, tool, command, who, via, outcome FROM commands {newest} LIMIT {_LISTED}"
+    query = (
+        f"SELECT id, ts, tool, command, who, via, outcome FROM commands {newest} LIMIT {_LISTED}"
+    )
     rows = map(dict, connection.execute(text(query), {"machine": name, "ts": _EVER}).mappings())
     return [
-        row | _dated(site, row) | {"words": site.units().detail(row["outcome"])} for row in rows
+        row | _dated(site, row) | {"words": in_words(row["outcome"], site.units())} for row in rows
     ]
 
 

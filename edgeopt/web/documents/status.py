@@ -2,23 +2,41 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.quantities import Range
-from edgeopt.history.answers import Present, epoch_s
+from edgeopt.history.answers import Present, Stored, epoch_s
 from edgeopt.web.figures import duration, number, percent, span
-from edgeopt.web.views import wording
+from edgeopt.web.views import reasons, wording
 from edgeopt.web.views.units import Units
 
 Message = Mapping[str, Any]
 Look = Literal["good", "hold", "alarm", "silent", "plain"]
+Condition = Literal["alarm", "hold", "advised", "idle", "offline", "removed"]
+
+CONDITIONS: dict[Condition, tuple[str, Look]] = {
+    "alarm": ("Alarm", "alarm"),
+    "hold": ("Hold", "hold"),
+    "advised": ("Advising", "good"),
+    "idle": ("Not cutting", "silent"),
+    "offline": ("Offline", "silent"),
+    "removed": ("Removed", "silent"),
+}
 
 _SETTINGS = {
     "n_rpm": ("Speed", "spindle_override_percent"),
     "f_mm_min": ("Feed", "feed_override_percent"),
 }
 _ENGAGEMENTS = {"program": "the program", "taught": "a taught part", "load": "the load"}
+
+
+class Status(NamedTuple):
+    """The one judgement behind a badge, the counts and the filters."""
+
+    condition: Condition
+    text: str
+    look: Look
 
 
 class Notice(TypedDict):
@@ -38,14 +56,26 @@ def age_of(ts: str) -> str:
     return duration(max(0, round(time.time() - epoch_s(ts))))
 
 
-def badge_of(message: Message | None) -> dict[str, str]:
-    if not message:
-        return {"look": "silent", "text": "No advice"}
-    if message.get("alarm"):
-        return {"look": "alarm", "text": "Alarm"}
-    if reason := message["reason"]:
-        return {"look": _look_of(reason), "text": "Paused" if reason == "paused" else "Hold"}
-    return {"look": "good", "text": "Automatic" if message["apply"] else "Advising"}
+def status_of(answer: Stored | None, *, is_live: bool = True, is_removed: bool = False) -> Status:
+    """Of the answer that stands. Our own alarm outlasts a silence, unlike the controller's."""
+    message, text = answer.message if answer else {}, None
+    condition: Condition
+    if is_removed:
+        condition = "removed"
+    elif message.get("alarm"):
+        condition = "alarm"
+    elif not (answer and is_live) or message["reason"] == "stale":
+        condition = "offline"
+    elif answer.state == "alarm":
+        condition = "alarm"
+    elif message["reason"] == "not_cutting":
+        condition = "idle"
+    elif message["reason"]:
+        condition, text = "hold", "Hold: paused" if message["reason"] == "paused" else None
+    else:
+        condition, text = "advised", "Automatic" if message["apply"] else None
+    label, look = CONDITIONS[condition]
+    return Status(condition, text or label, look)
 
 
 def standing(present: Present) -> Message | None:
@@ -56,20 +86,16 @@ def running_of(present: Present) -> Motion | Present | None:
     return (present.answer.motion or present) if present.answer and present.is_live else None
 
 
-def present_in_words(present: Present, units: Units) -> dict[str, Any]:
-    if message := standing(present):
-        notices = list(notices_of(message, units))
-    elif present.answer:
-        age = age_of(present.answer.message["ts"])
-        text = f"It is {age} old. No running service looks after this machine."
-        notices = [_notice("silent", "The last answer has expired.", text)]
-    else:
-        notices = [_notice("silent", "No answer yet.")]
+def present_in_words(
+    present: Present, status: Status, units: Units, why: str | None = None
+) -> dict[str, Any]:
+    """`why` stands in for the reason that the message alone gives."""
+    message = standing(present)
     return {
-        "badge": badge_of(message),
+        "badge": {"look": status.look, "text": status.text},
         "activity": _activity(present),
         "tiles": list(tiles_of(running_of(present), message, units)),
-        "notices": notices,
+        "reason": _reason(present, status, units, why),
     }
 
 
@@ -101,23 +127,27 @@ def tiles_of(
         )
 
 
+def alarms_of(answer: Stored, *, is_live: bool = True) -> str:
+    """Those that the answer's own reason does not tell of."""
+    message, alarm = answer.message, answer.message.get("alarm")
+    is_in_alarm = is_live and answer.state == "alarm" and message["reason"] != "stale"
+    sentences = ["The controller is in alarm."] * is_in_alarm
+    if alarm and not (alarm == "overload" and message.get("overload")):
+        sentences.append(f"{wording.ALARMS[alarm]}.")
+    return " ".join(sentences)
+
+
 def notices_of(message: Message, units: Units) -> Iterator[Notice]:
-    """There is always one, so that the page does not jump as holds come and go."""
-    alarm, detail = message.get("alarm"), units.detail(message["detail"])
-    if alarm:
-        yield _notice("alarm", f"{wording.ALARMS[alarm]}.")
-    if reason := message["reason"]:
-        yield _notice(_look_of(reason), f"{wording.HOLDS[reason]}.", detail)
-    elif detail:
-        yield _notice("hold", text=detail)
-    elif message.get("phase") in wording.PHASES:
-        yield _notice("silent", text=f"{wording.PHASES[message['phase']]}.")
-    elif message["apply"] and not alarm:
-        yield _notice("plain", text="Sent for the controller to apply.")
-    elif not alarm:
-        yield _notice("plain", text="Advice only: the operator decides.")
+    """What there is to say besides the reason."""
+    if not message["reason"]:
+        if message["engine"] and message["detail"]:
+            yield _notice("hold", text=units.detail(message["detail"]))
+        if message["apply"]:
+            yield _notice("plain", text="Sent for the controller to apply.")
+        else:
+            yield _notice("plain", text="Advice only: the operator decides.")
     for name, given in (message.get("given") or {}).items():
-        if given["source"] in ("context", "message"):
+        if given["source"] in ("context", "message") and name != "wear_mm":  # that has a tile
             yield _notice("plain", text=f"{wording.given_sentence(name, given, units)}.")
     for name, drift in (message.get("drift_percent") or {}).items():
         side = f"{percent(abs(drift))} {'above' if drift > 0 else 'below'}"
@@ -150,18 +180,35 @@ def cut_in_words(message: Message, units: Units) -> str:
     return ", ".join(words)
 
 
+def _reason(present: Present, status: Status, units: Units, why: str | None) -> Notice:
+    if status.condition == "removed":
+        text = "It gets no more advice, and its history is kept."
+        return _notice("silent", "This machine is no longer in the configuration.", text)
+    if not (answer := present.answer):
+        return _notice("silent", "No answer yet.")
+    if not present.is_answered:
+        text = f"It is {age_of(answer.message['ts'])} old. No newer one has come from the service."
+        return _notice("silent", "The last answer has expired.", text)
+    title, reason = alarms_of(answer, is_live=present.is_live), answer.message["reason"]
+    if reason == "paused" and not present.is_live:
+        title = f"{title} {wording.HOLDS['stale']}.".strip()
+    text = (
+        "" if title and reason == "not_cutting" else why or reasons.why(answer.message, None, units)
+    )
+    return _notice("plain" if status.look == "good" else status.look, title, text)
+
+
 def _activity(present: Present) -> str:
     if not (present.answer and present.is_live):
         heard = present.received_at
         return f"Last heard {age_of(heard)} ago" if heard else "No telemetry yet"
-    message, state = present.answer.message, present.answer.inputs.get("state") or "cutting"
-    tool, material = message["tool"], message.get("material")
-    words = state.capitalize(), tool and f"tool {tool}", material and f"in {material}"
+    tool, material = map(present.answer.message.get, ("tool", "material"))
+    words = (
+        present.answer.state.capitalize(),
+        tool and f"tool {tool}",
+        material and f"in {material}",
+    )
     return ", ".join(filter(None, words))
-
-
-def _look_of(reason: str) -> Look:
-    return "silent" if reason == "not_cutting" else "hold"
 
 
 def _notice(look: Look, title: str = "", text: str = "") -> Notice:

@@ -3,10 +3,15 @@
 /** @import { Machine } from "./documents.js" */
 import { Refusal, wordsOf, write } from "./api.js";
 import { el, find, isWanted, update } from "./dom.js";
+import { oneAtATime } from "./forms.js";
 
 /** @typedef {{ command: string, tool?: string } & Record<string, unknown>} Body */
 
-const [OUTCOME_STAYS_MS, UNCONFIRMED] = [30_000, 409];
+const [OUTCOME_STAYS_MS, UNCONFIRMED] = [15_000, 409];
+/** An impatient tap may come just after a slow answer. */
+const RESTS_MS = 1500;
+/** After an unanswered command, the same one is taken for another try at it. */
+const RETRIED_WITHIN_MS = 60_000;
 const FOR_A_TOOL = ["undo_chatter", "new_edge", "measure"];
 /** So that a brushed sleeve cannot give them. @type {Record<string, (what?: string) => string>} */
 const QUESTIONS = {
@@ -55,8 +60,8 @@ class ToolChoice {
 }
 
 export class Commands {
-  /** @type {Set<string>} */
-  onTheirWay = new Set();
+  /** The box carries out an id only once. @type {Map<string, string>} */
+  unansweredIds = new Map();
   timer = 0;
 
   /**
@@ -65,29 +70,43 @@ export class Commands {
    * @param {() => void} onDone
    */
   constructor(box, address, onDone) {
+    this.box = box;
     this.address = address;
     this.onDone = onDone;
     this.choice = new ToolChoice(box);
-    this.pause = /** @type {HTMLButtonElement} */ (find('[data-command="pause"]', box));
-    this.resume = find('[data-command="resume"]', box);
-    document.addEventListener("click", ({ target, detail: taps }) => {
-      const { command, entry, words } = target instanceof HTMLButtonElement ? target.dataset : {};
-      if (command && taps < 2) this.give({ command, entry }, words);
-    });
-    box.addEventListener("submit", (event) => {
-      event.preventDefault();
-      if (event.target instanceof HTMLFormElement) this.enter(event.target);
-    });
+    for (const each of [...box.querySelectorAll("button[data-command]"), find("#measured")]) {
+      each.addEventListener(
+        "click",
+        oneAtATime((event) => this.press(/** @type {MouseEvent} */ (event))),
+      );
+    }
+    for (const form of box.querySelectorAll("form")) {
+      form.addEventListener(
+        "submit",
+        oneAtATime(() => this.enter(form)),
+      );
+    }
   }
 
   /**
-   * Pause and Resume have a place each, so that a second tap cannot undo the first.
+   * Pause and Resume have a place each, so that a second tap cannot undo the first. They are not
+   * disabled outright, which would take the focus away.
    * @param {Machine} machine
    */
   show(machine) {
+    this.box.hidden = machine.condition === "removed";
     this.choice.show(machine);
-    this.pause.disabled = machine.is_paused;
-    this.resume.hidden = !machine.is_paused;
+    find('[data-command="pause"]', this.box).ariaDisabled = String(machine.is_paused);
+    find('[data-command="resume"]', this.box).ariaDisabled = String(!machine.is_paused);
+  }
+
+  /** A double tap on a question's button ends on whatever lay under it. @param {MouseEvent} event */
+  async press({ target, detail: taps }) {
+    if (!(target instanceof HTMLButtonElement) || taps > 1 || target.ariaDisabled === "true")
+      return;
+    const { command = "", entry, words } = target.dataset;
+    await this.give({ command, entry }, words);
+    if (!QUESTIONS[command]) await new Promise((rested) => setTimeout(rested, RESTS_MS));
   }
 
   /** @param {HTMLFormElement} form */
@@ -113,30 +132,33 @@ export class Commands {
     const isForATool = FOR_A_TOOL.includes(command);
     const shown = command === "chatter" ? this.choice.inSpindle : null;
     const body = { ...asked, tool: (isForATool ? this.choice.select.value : shown) || undefined };
-    const key = JSON.stringify(body);
     if (isForATool && !body.tool) {
       this.say("alarm", "Choose the tool first.");
       return false;
     }
-    if (this.onTheirWay.has(key)) return false;
     const question = QUESTIONS[command]?.(words ?? body.tool);
     if (question && !(await isWanted(question))) return false;
-    this.onTheirWay.add(key);
     const isDone = await this.send(body);
-    this.onTheirWay.delete(key);
     if (isDone && isForATool) this.choice.isChosen = false;
     return isDone;
   }
 
   /** @type {(body: Body) => Promise<boolean>} */
   async send(body) {
-    this.say("plain", "Sending…");
+    const key = JSON.stringify(body);
+    const id = this.unansweredIds.get(key) ?? crypto.getRandomValues(new Uint32Array(2)).join("-");
+    this.unansweredIds.delete(key);
+    this.say("plain", "Sending…", false);
     try {
-      this.say("good", (await write(`${this.address}/command`, body)).words || "Done.");
+      this.say("good", (await write(`${this.address}/command`, { ...body, id })).words || "Done.");
       this.onDone();
       return true;
     } catch (error) {
       this.say("alarm", wordsOf(error));
+      if (error instanceof Refusal && !(error.status >= 400 && error.status < 500)) {
+        this.unansweredIds.set(key, id);
+        setTimeout(() => this.unansweredIds.delete(key), RETRIED_WITHIN_MS);
+      }
       const isInDoubt = error instanceof Refusal && error.status === UNCONFIRMED;
       if (!(isInDoubt && body.command === "measure" && !body.confirmed)) return false;
       const question = `Tool ${body.tool}: ${wordsOf(error)} Take it all the same?`;
@@ -144,10 +166,10 @@ export class Commands {
     }
   }
 
-  /** @type {(look: string, words: string) => void} */
-  say(look, words) {
+  /** @type {(look: string, words: string, passes?: boolean) => void} */
+  say(look, words, passes = true) {
     update(find("#outcome"), el("span", { class: `notice ${look}` }, words));
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => update(find("#outcome")), OUTCOME_STAYS_MS);
+    if (passes) this.timer = setTimeout(() => update(find("#outcome")), OUTCOME_STAYS_MS);
   }
 }

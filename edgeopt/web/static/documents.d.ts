@@ -5,11 +5,21 @@ export type Line = Pair[];
 export type Maybe = number | null;
 export type Shown = { label: string; unit: string; factor: number };
 
+export type Notice = { look: string; title: string; text: string };
+
 export interface Words {
   badge: { look: string; text: string };
   activity: string;
   tiles: { label: string; value: string; advice: string; notes: string[] }[];
-  notices: { look: string; title: string; text: string }[];
+  reason: Notice;
+}
+
+export interface ToolLife {
+  tool: string;
+  name: string | null;
+  left_percent: Maybe;
+  is_nearly_used_up: boolean;
+  words: { left: string; note: string };
 }
 
 export interface Fleet {
@@ -17,10 +27,16 @@ export interface Fleet {
   counts: Record<string, number>;
   page: number;
   pages: number;
-  machines: { machine: string; words: Words }[];
+  machines: { machine: string; words: Words; worn_edge: ToolLife | null }[];
 }
 
-export type Happening = { time: string; tool: string | null; words: string };
+export type Happening = {
+  id?: string;
+  ts: string;
+  time: string;
+  tool: string | null;
+  words: string;
+};
 
 export interface Machine {
   machine: string;
@@ -29,7 +45,17 @@ export interface Machine {
   in_spindle: string | null;
   tools: { tool: string; name: string }[];
   measurements: (Happening & { entry: string; may_withdraw: boolean })[];
-  words: Words;
+  condition: string;
+  words: Words & { notices: Notice[] };
+  setting: {
+    words: {
+      title: string;
+      note: string;
+      figures: Record<"label" | "value" | "unit" | "means", string>[];
+    };
+  };
+  next_operation: { words: { title: string; setting: string } } | null;
+  tool_lives: ToolLife[];
   cut: { version: string; setup: string; words: string } | null;
   ahead: Ahead | null;
   answers: (Happening & { id: string })[];

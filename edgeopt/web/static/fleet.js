@@ -7,43 +7,48 @@ import { keepLive } from "./live.js";
 import { badge, notice, tile } from "./status.js";
 
 const PAUSE_MS = 2000;
-const CONDITIONS = { alarm: "Alarm", hold: "Hold", advised: "Advised", idle: "Idle" };
 
 const asked = new URLSearchParams(location.search);
 const search = /** @type {HTMLInputElement} */ (find("#find"));
 
 /** @param {Fleet["machines"][number]} machine */
-function card({ machine, words }) {
+function card({ machine, words, worn_edge: edge }) {
   return el(
     "a",
-    { class: "card", href: machineAddress(machine) },
+    { class: "card", href: machineAddress(machine), "data-id": machine },
     el("div", { class: "heading" }, el("h2", {}, machine), badge(words)),
-    el("p", { class: "muted" }, words.activity),
-    el("dl", { class: "tiles" }, ...words.tiles.slice(0, 3).map((t) => tile({ ...t, notes: [] }))),
-    ...words.notices.map(notice),
+    el(
+      "p",
+      { class: "muted" },
+      el("span", {}, words.activity),
+      edge && el("b", { class: "worn hold" }, `Edge of tool ${edge.tool}: ${edge.words.left}`),
+    ),
+    el("dl", { class: "tiles" }, ...words.tiles.map(tile)),
+    notice(words.reason),
   );
 }
-
-/** @type {(label: string, key: string, value: string, isChosen: boolean) => HTMLElement} */
-const choice = (label, key, value, isChosen) =>
-  el("button", { name: key, value, "aria-pressed": String(isChosen) }, label);
 
 /** @param {Fleet} fleet */
 function show({ counts, machines, page, pages }) {
-  const total = Object.values(counts).reduce((sum, count) => sum + count);
+  const total = Object.values(counts).reduce((sum, count) => sum + count) - counts.removed;
   const chosen = asked.get("condition") ?? "";
-  update(
-    find("#conditions"),
-    ...Object.entries({ "": "All", ...CONDITIONS }).map(([key, label]) =>
-      choice(`${label} ${counts[key] ?? total}`, "condition", key, key === chosen),
-    ),
-  );
-  const none = total ? "No machine fits this choice." : "The service has stored no machine yet.";
+  for (const button of find("#conditions").querySelectorAll("button")) {
+    update(find("span", button), String(counts[button.value] ?? total));
+    button.ariaPressed = String(button.value === chosen);
+    button.hidden = button.value === "removed" && !counts.removed && chosen !== "removed";
+  }
+  const none = chosen || search.value ? "No machine fits this choice." : "There is no machine yet.";
   update(find("#cards"), ...machines.map(card), !machines.length && el("p", {}, none));
   const numbers = pages > 1 ? Array.from({ length: pages }, (_, place) => `${place + 1}`) : [];
-  update(find("#pages"), ...numbers.map((each) => choice(each, "page", each, +each === page)));
+  update(
+    find("#pages"),
+    ...numbers.map((value) =>
+      el("button", { name: "page", value, "aria-pressed": String(+value === page) }, value),
+    ),
+  );
 }
 
+search.value = asked.get("find") ?? "";
 const refresh = keepLive(() => `/api/machines?${asked}`, PAUSE_MS, show);
 
 /** @type {(key: string, value: string) => void} */
@@ -55,12 +60,12 @@ function choose(key, value) {
   refresh();
 }
 
-search.value = asked.get("find") ?? "";
 search.addEventListener("input", () => choose("find", search.value));
 for (const group of ["#conditions", "#pages"]) {
   find(group).addEventListener("click", ({ target }) => {
-    if (!(target instanceof HTMLButtonElement)) return;
-    choose(target.name, target.value);
+    const button = target instanceof Element && target.closest("button");
+    if (!button) return;
+    choose(button.name, button.value);
     scrollTo(0, 0);
   });
 }

@@ -3,17 +3,19 @@
 /** @import { Happening, Machine } from "./documents.js" */
 /** @import { Child } from "./dom.js" */
 import { AheadView } from "./ahead.js";
-import { machineAddress, read, wordsOf } from "./api.js";
+import { machineAddress, momentAddress, read, wordsOf } from "./api.js";
 import { Commands } from "./commands.js";
 import { el, find, firstDocument, update } from "./dom.js";
 import { keepLive } from "./live.js";
+import { showOperation } from "./operation.js";
 import { badge, notice, tile } from "./status.js";
 import { TrendsView } from "./trends.js";
 import { WindowView } from "./window.js";
 
 const [PAUSE_MS, WINDOW_PAUSE_MS] = [1000, 3000];
 
-const address = `/api${machineAddress(firstDocument().machine)}`;
+const name = firstDocument().machine;
+const address = `/api${machineAddress(name)}`;
 const [ahead, processWindow] = [new AheadView(address), new WindowView(find("#window"))];
 const buttons = document.getElementById("commands");
 const commands = buttons && new Commands(buttons, address, () => refresh());
@@ -47,11 +49,11 @@ function showLimits() {
   const otherwise = cut ? failure : "There is no recent cut that the model covers.";
   update(
     find("#limits"),
-    el("p", { class: "reason" }, plane?.reason ?? otherwise),
+    !plane && el("p", { class: "muted" }, otherwise),
     ...(plane?.easing ?? []).map(({ words }) => words && el("p", {}, words)),
   );
-  const rows = (plane?.predictions ?? []).map(([name, ...figures]) =>
-    el("tr", {}, el("td", { class: "text" }, name), ...figures.map((each) => el("td", {}, each))),
+  const rows = (plane?.predictions ?? []).map(([result, ...figures]) =>
+    el("tr", {}, el("td", { class: "text" }, result), ...figures.map((each) => el("td", {}, each))),
   );
   update(find("#predicted"), ...rows);
   find("#predicted-card").hidden = !rows.length;
@@ -67,7 +69,12 @@ function list(selector, happenings, heading) {
   const items = happenings.map((each) => {
     const namesTool = !each.tool || each.words.startsWith(`Tool ${each.tool} `);
     const words = namesTool ? each.words : `Tool ${each.tool}: ${each.words}`;
-    return el("li", {}, heading(each), el("span", {}, words));
+    return el(
+      "li",
+      { "data-id": `${each.id ?? each.ts} ${words}` },
+      heading(each),
+      el("span", {}, words),
+    );
   });
   update(
     find(selector),
@@ -81,6 +88,7 @@ function show(machine) {
   const { words } = machine;
   update(find("#activity"), words.activity);
   update(find("#badge"), badge(words));
+  showOperation(machine);
   update(find("#tiles"), ...words.tiles.map(tile));
   update(find("#notices"), ...words.notices.map(notice));
   commands?.show(machine);
@@ -91,7 +99,9 @@ function show(machine) {
   list("#answers", machine.answers, ({ id, time }) =>
     el("a", { href: `/recommendations/${encodeURIComponent(id)}` }, time),
   );
-  list("#alarms", machine.alarms, ({ time }) => el("span", { class: "muted" }, time));
+  list("#alarms", machine.alarms, ({ ts, time }) =>
+    el("a", { href: momentAddress(name, ts) }, time),
+  );
   list("#measured", machine.measurements, ({ time, entry, words, may_withdraw }) =>
     el(
       "span",

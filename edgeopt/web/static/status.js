@@ -1,6 +1,6 @@
 // A machine's badge, large figures and notices, on its card and on its own page.
 
-/** @import { Words } from "./documents.js" */
+/** @import { Notice, Words } from "./documents.js" */
 import { el } from "./dom.js";
 
 /** @param {Words} words */
@@ -18,7 +18,7 @@ export function tile({ label, value, advice, notes }) {
   );
 }
 
-/** @param {Words["notices"][number]} notice */
+/** @param {Notice} notice */
 export function notice({ look, title, text }) {
   return el("p", { class: `notice ${look}` }, el("b", {}, title), ` ${text}`);
 }
