@@ -7,7 +7,7 @@ from typing import Any
 from edgeopt.cli.common import print_table
 from edgeopt.cli.programs.reading import printable
 from edgeopt.service.questions import Question
-from edgeopt.web.views.wording import minutes
+from edgeopt.web.views.cost_sheet import gain
 
 _MOST_SHOWN = 12
 
@@ -30,7 +30,7 @@ def print_questions(questions: Sequence[Question], cycle_s: float) -> None:
     gaining = [each for each in questions if each.is_worth_showing(cycle_s)]
     rows = [
         [
-            "about " * (each.basis == "estimated") + minutes(each.seconds),
+            gain(each),
             printable(each.question),
             printable(f"{each.option} {shlex.quote(each.missing.answer)}"),
         ]

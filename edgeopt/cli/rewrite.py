@@ -139,10 +139,7 @@ def _write(outputs: Outputs, file: Path, result: Rewritten, units: Units) -> Non
     if outputs.report:
         from edgeopt.cli.programs.report import render_report
 
-        page = render_report(
-            file.name, outcome, result.setup, result.notices, units, result.questions
-        )
-        write_whole(outputs.report, page)
+        write_whole(outputs.report, render_report(file.name, result, units))
     if outputs.stock and left and not isinstance(left, Solid):
         save_stl(left, outputs.stock, INCH_MM if outcome.found.program.is_inch else 1.0)
 

@@ -135,7 +135,7 @@ def set_up(
     if machine.acceleration_mm_s2 is None:
         detail = (
             f"[machines.{machine.name}] has no acceleration_mm_s2, "
-            f"so {USUAL_ACCELERATION_MM_S2:g} is assumed"
+            f"so {USUAL_ACCELERATION_MM_S2:g} mm/s² is assumed"
         )
         notices.append(Notice(first_line, "assumed_acceleration", detail))
     built_in = [tool_model(each.tool.type) for each in tools if each and each.recipe.is_tool]

@@ -90,6 +90,24 @@ def rewritten(
     return Rewritten(outcome, setup, notices, questions, timing_s)
 
 
+def time_if_learned_s(
+    result: Rewritten, shop: Shop, freedom: Freedom, device: StockDevice, tell: Tell
+) -> float | None:
+    """The time with the loads that the machine has measured. None if its history has none."""
+    from edgeopt.service.programs.learned import with_learned
+
+    found = result.outcome.found
+    try:
+        setup, _ = with_learned(result.setup, found.program, shop.config)
+    except InputError:
+        return None
+    if not setup.learned:
+        return None
+    tell("Trying the loads that were measured", 0.8)
+    with genetic_search(setup, shop.config.device_choice, device.label) as search:
+        return float(optimise(found, setup, freedom, search).after.time_s.sum())
+
+
 def _unproven(outcome: Outcome, setup: Setup) -> Iterator[Notice]:
     was_rpm, new_rpm = (np.nan_to_num(state.n_rpm) for state in (outcome.before, outcome.after))
     if "n_rpm" in setup.guessed and new_rpm.max() > was_rpm.max():

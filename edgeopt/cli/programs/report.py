@@ -1,39 +1,30 @@
 """A program's report: one HTML file that needs no other."""
 
 import base64
-from collections.abc import Sequence
+from importlib.resources import files
 
 import numpy as np
 
 from edgeopt.cli.programs.reading import printable
-from edgeopt.gcode.moves import Notice
-from edgeopt.plan.blocks import binds, tool_totals
 from edgeopt.plan.engagements import Kind
 from edgeopt.plan.optimise import Outcome
-from edgeopt.plan.setup import Setup
-from edgeopt.plan.sheet import sheet_of
-from edgeopt.service.questions import Question
+from edgeopt.service.rewriting import Rewritten
 from edgeopt.web.drawing.toolpath import Toolpath, draw_toolpath
+from edgeopt.web.sheet import sheet_values
 from edgeopt.web.standalone import standalone_page
-from edgeopt.web.views import cost_sheet, summary
 from edgeopt.web.views.units import Units
 from edgeopt.web.views.wording import minutes
 
 _MOST_PICTURES, _MOST_LINES = 8, 30_000
 
 
-def render_report(
-    name: str,
-    outcome: Outcome,
-    setup: Setup,
-    notices: Sequence[Notice],
-    units: Units,
-    questions: Sequence[Question] = (),
-) -> str:
-    sheet, program = sheet_of(outcome, setup), outcome.found.program
-    totals = tool_totals(outcome)
-    longest = sorted(totals, key=lambda total: -total.time_before_s)[:_MOST_PICTURES]
-    paths = {total.place: toolpath(outcome, total.place, units) for total in longest}
+def render_report(name: str, result: Rewritten, units: Units) -> str:
+    def worded(text: str) -> str:
+        return printable(units.detail(text))
+
+    values = sheet_values(result, result.notices, units)
+    longest = sorted(values["totals"], key=lambda total: -total.time_before_s)[:_MOST_PICTURES]
+    paths = {total.place: toolpath(result.outcome, total.place, units) for total in longest}
     pictures = {
         place: base64.b64encode(draw_toolpath(path)).decode()
         for place, path in paths.items()
@@ -41,22 +32,11 @@ def render_report(
     }
     return standalone_page(
         "program.html",
-        {"minutes": minutes, "printable": printable},
+        {"minutes": minutes, "printable": printable, "worded": worded},
         name=name,
-        outcome=outcome,
-        setup=setup,
-        program=program,
-        sheet=sheet,
-        words=cost_sheet,
-        questions=[
-            it for it in questions if it.is_worth_showing(float(outcome.before.time_s.sum()))
-        ],
-        totals=totals,
-        binds={total.place: binds(outcome, total.place) for total in totals},
         pictures=pictures,
-        notices=notices,
-        summary=summary,
-        units=units,
+        sheet_style=files("edgeopt.web").joinpath("static/sheet.css").read_text("utf-8"),
+        **values,
     )
 
 
@@ -77,9 +57,10 @@ def toolpath(outcome: Outcome, place: int, units: Units) -> Toolpath | None:
     forces = [units.value("peak_force_n", state.peak_force_n) for state in states]
     drawn = [np.maximum.reduceat(each[rows], firsts) for each in forces]
     names = ("Z", "radius") if found.program.is_lathe else ("X", "Y")
+    every = np.concatenate([state.f_mm_min[rows] for state in states])
     return Toolpath(
         units.value("x_mm", np.stack(ends, axis=1)[..., plane]),
-        drawn[0] > 0,
+        units.value("f_mm_min", (float(np.nanmin(every)), float(np.nanmax(every)))),
         (feeds[0], feeds[1]),
         (drawn[0], drawn[1]),
         [(s.time_s[is_its].cumsum() / 60, f[is_its]) for s, f in zip(states, forces, strict=True)],

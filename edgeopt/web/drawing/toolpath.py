@@ -1,6 +1,7 @@
 """One tool's path, coloured by feed and by load, before and after."""
 
 import io
+import math
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -8,18 +9,18 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from edgeopt.web.drawing.style import GREEN, MUTED, RED, RULE, SETTINGS
+from edgeopt.web.views import wording
 
-_TREND_POINTS = 900
+_TREND_POINTS, _MARGIN, _MOST_FEED_TICKS = 900, 1.02, 5
 
 
 class Toolpath(NamedTuple):
     """In the units shown. `lines` are pairs of points. Other pairs are before and after."""
 
     lines: Any
-    is_cutting: Any
+    feed_range: tuple[float, float]
     feeds: tuple[Any, Any]
     forces: tuple[Any, Any]
     trends: list[tuple[Any, Any]]  # minutes and force, of every segment
@@ -35,12 +36,11 @@ def draw_toolpath(path: Toolpath) -> bytes:
         row_in = float(np.clip(4.2 * height / width, 1.2, 3.6)) + 0.5
         figure = Figure(figsize=(10, 2 * row_in + 2), layout="constrained")
         grid = figure.add_gridspec(3, 2, height_ratios=[row_in, row_in, 1.6])
-        # The cuts set the scale. Air lies beyond its top.
-        feeds = np.concatenate([each[path.is_cutting] for each in path.feeds])
-        low, high = np.percentile(feeds, [0.5, 97]) * [0.95, 1.05]
+        low, high = path.feed_range
+        by_ratio = LogNorm(low / _MARGIN, high * _MARGIN)  # or air would flatten the cuts
         top_n = max(each.max() for each in path.forces)
         rows = (
-            ("Feed", path.feeds, LogNorm(low, high), "viridis", path.feed_label),
+            ("Feed", path.feeds, by_ratio, "viridis", path.feed_label),
             ("Peak force", path.forces, Normalize(0, top_n or 1), "YlOrRd", path.force_label),
         )
         for row, (title, values, norm, colours, label) in enumerate(rows):
@@ -56,9 +56,10 @@ def draw_toolpath(path: Toolpath) -> bytes:
                 axes.set(xlabel=path.axes[0] if row else None, ylabel=path.axes[1])
             bar = figure.colorbar(lines, ax=pair, label=label, pad=0.02, aspect=14)
             if not row:
-                bar.ax.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
-                bar.ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-                bar.ax.yaxis.set_minor_formatter(NullFormatter())
+                count = min(math.ceil(math.log(high / low, 1.1)) + 1, _MOST_FEED_TICKS)
+                ticks = np.geomspace(low, high, count).tolist()
+                bar.set_ticks(ticks, labels=[wording.figure(each) for each in ticks])
+                bar.minorticks_off()
         _draw_trends(figure.add_subplot(grid[2, :]), path)
         figure.savefig(image, format="png", dpi=110)
     return image.getvalue()

@@ -8,10 +8,11 @@ import { figure, onResize } from "./plot.js";
 /** @typedef {(x: number, y: number, z: number) => Pair} Projection */
 
 const [GAP, CUT, TRAVEL] = [0, 1, 2];
-const RAMP = ["#3f8fd2", "#2aa79b", "#7fae2e", "#e0a010", "#e0661a", "#b92f17"];
+const RAMP = blended(["#3f8fd2", "#2aa79b", "#7fae2e", "#e0a010", "#e0661a", "#b92f17"], 5);
 const [PLAIN, FAINT, DONE] = ["#1c2530", "#aab4be", "#d3d9df"];
 const HALO = "#ff00bb59";
 const [BORDER_PX, LEAST_DRAG_PX, REACH_PX] = [22, 8, 22];
+const OVERLAY_PX = 36; // more room above and to the right, where the arrows of axes point
 /** How far a key moves the picture, in pixels. @type {Record<string, Pair>} */
 const ARROWS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 /** @type {Record<string, Projection>} */
@@ -37,10 +38,14 @@ export class ToolpathView {
   pan = [0, 0];
   /** A zoomed view keeps the tool in its middle, until it is moved by hand. */
   isFollowing = true;
+  /** Heights fill the canvas by themselves, so that a thin plate has a top and a bottom. */
+  isStretched = false;
   /** More that must fit on the canvas. @type {[x: number, y: number, z: number][]} */
   keepInView = [];
   /** Draws under the path. @type {((pen: CanvasRenderingContext2D, onCanvas: Projection) => void) | null} */
   backdrop = null;
+  /** Draws over it. @type {typeof this.backdrop} */
+  overlay = null;
   /** Gets the point that ends the stroke that was tapped. @type {((at: number) => void) | null} */
   onPick = null;
   /** @type {((at: number) => boolean) | null} */
@@ -199,12 +204,15 @@ export class ToolpathView {
       [left, right] = [Math.min(left, x), Math.max(right, x)];
       [bottom, top] = [Math.min(bottom, y), Math.max(top, y)];
     }
-    const [across, up] = [width - 2 * BORDER_PX, height - 2 * BORDER_PX];
-    const scale = Math.min(across / Math.max(right - left, 1), up / Math.max(top - bottom, 1));
+    const borderPx = this.overlay ? OVERLAY_PX : 0;
+    const [across, up] = [width, height].map((px) => px - 2 * BORDER_PX - borderPx);
+    const toFill = up / Math.max(top - bottom, 1);
+    const scale = Math.min(across / Math.max(right - left, 1), toFill);
+    const upwards = this.isStretched ? toFill : scale;
     /** @type {(point: Pair) => Pair} */
     return ([x, y]) => [
-      width / 2 + this.zoom * (this.pan[0] + scale * (x - (left + right) / 2)),
-      height / 2 + this.zoom * (this.pan[1] - scale * (y - (bottom + top) / 2)),
+      (width - borderPx) / 2 + this.zoom * (this.pan[0] + scale * (x - (left + right) / 2)),
+      (height + borderPx) / 2 + this.zoom * (this.pan[1] - upwards * (y - (bottom + top) / 2)),
     ];
   }
 
@@ -233,9 +241,13 @@ export class ToolpathView {
     canvas.classList.toggle("picks", Boolean(this.onPick));
     this.keepUpWithTool();
     const onCanvas = this.fitted();
-    pen.save();
-    this.backdrop?.(pen, (x, y, z) => onCanvas(VIEWS[this.view](x, y, z)));
-    pen.restore();
+    /** @param {typeof this.backdrop} layer */
+    const drawLayer = (layer) => {
+      pen.save();
+      layer?.(pen, (x, y, z) => onCanvas(VIEWS[this.view](x, y, z)));
+      pen.restore();
+    };
+    drawLayer(this.backdrop);
     // Heavy cuts are drawn last, so that no lighter pass hides them.
     const strokes = new Map(
       [HALO, FAINT, DONE, PLAIN, ...RAMP].map((colour) => [colour, new Path2D()]),
@@ -256,6 +268,7 @@ export class ToolpathView {
       [pen.strokeStyle, pen.lineWidth] = [colour, { [HALO]: 14, [FAINT]: 1 }[colour] ?? thickness];
       pen.stroke(stroke);
     }
+    drawLayer(this.overlay);
     if (!place || !tool) return;
     pen.beginPath();
     pen.arc(...onCanvas(tool), 10, 0, 7);
@@ -264,6 +277,18 @@ export class ToolpathView {
     pen.fill();
     pen.stroke();
   }
+}
+
+/** With so many steps from each colour to the next. @type {(colours: string[], steps: number) => string[]} */
+function blended(colours, steps) {
+  return Array.from({ length: (colours.length - 1) * steps + 1 }, (_, at) => {
+    const pair = [Math.floor, Math.ceil].map((whole) => colours[whole(at / steps)]);
+    const parts = [1, 3, 5].map((digit) => {
+      const [from, to] = pair.map((hex) => Number.parseInt(hex.slice(digit, digit + 2), 16));
+      return Math.round(from + ((to - from) * (at % steps)) / steps);
+    });
+    return `rgb(${parts})`;
+  });
 }
 
 /** @type {(point: Pair, from: Pair, to: Pair) => number} */

@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeopt.gcode.reading import Program
+from edgeopt.plan.blocks import ToolTotal
 from edgeopt.plan.followed import feed_times
 from edgeopt.plan.setup import Setup
 from edgeopt.plan.sheet import Row, Sheet
 from edgeopt.plan.sheet.cycle import KNOB_PERCENT, Uses
 from edgeopt.plan.sheet.operations import Figures, Operation
+from edgeopt.service.questions import Question
 from edgeopt.web.views.suggestions import sentence
-from edgeopt.web.views.summary import shape_of, speed_words
+from edgeopt.web.views.summary import forces, shape_of, speed_words, speeds
 from edgeopt.web.views.units import Units
 from edgeopt.web.views.wording import figure, minutes
 
@@ -64,12 +66,12 @@ def label(operation: Operation, program: Program, setup: Setup) -> str:
 def totals(sheet: Sheet, units: Units) -> list[list[str]]:
     """For one part. A row of which nothing is known is left out."""
     cycles = sheet.before, sheet.after, sheet.knob
-    forces = [figure(units.value("peak_force_n", each.peak_force_n), 2) for each in cycles]
+    peaks = [figure(units.value("peak_force_n", each.peak_force_n), 2) for each in cycles]
     rows = [
         ["cycle", *(clock(each.time_s) for each in cycles)],
         ["cost", *(money(each.cost) for each in cycles)],
         ["edges used", *(figure(each.edges, 2) for each in cycles)],
-        [f"peak force, {units.unit('peak_force_n')}", *forces],
+        [f"peak force, {units.unit('peak_force_n')}", *peaks],
     ]
     return [row for row in rows if any(row[1:])]
 
@@ -123,6 +125,16 @@ def _cells(figures: Figures, units: Units) -> dict[str, str]:
     }
     cells |= {"time_s": clock(figures.time_s), "cost": money(figures.cost)}
     return cells | {"f_mm_rev": ""} if figures.fz_mm else cells
+
+
+def tool_cells(total: ToolTotal, units: Units) -> list[str]:
+    times = map(minutes, (total.time_before_s, total.time_after_s))
+    removed = f"{units.value('volume_mm3', total.volume_mm3):.{3 * units.is_inch}f}"
+    return [*times, forces(total, units), speeds(total), removed]
+
+
+def gain(question: Question) -> str:
+    return "about " * (question.basis == "estimated") + minutes(question.seconds)
 
 
 def advice(sheet: Sheet, program: Program, setup: Setup) -> list[Advice]:

@@ -35,6 +35,12 @@ LABELS = OF_A_TOOL | {
     "frequency_hz": "Chatter frequency",
     "stock_tolerance_mm": "Tolerance of the stock",
     "harmless_codes": "Codes that change nothing",
+    "same_part": "Set-ups that begin with the same stock",
+    "spindle_rpm": "Speed that is set by hand",
+    "machine_rate_per_h": "Machine rate",
+    "edge_price": "Price of a cutting edge",
+    "tool_change_min": "Time to renew an edge",
+    "tool_change_s": "Time for a tool change",
     "work_diameter": "Work diameter",
 }
 _FORMS = forms_of(LABELS)

@@ -1,7 +1,9 @@
 """Puts a program, its job file and its stock into a machine's folder: all of them, or none."""
 
 import errno
+import filecmp
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -17,6 +19,7 @@ from edgeopt.files import hidden_beside, replacing
 from edgeopt.service.config.outputs import check_output
 from edgeopt.service.jobs import Job, job_file_of, read_job
 from edgeopt.service.programs.folder import MAX_FILE_MB, Listing, is_program_name
+from edgeopt.service.stated_tools import StatedTool
 from edgeopt.web.workbench.saving import backup_of
 
 _LONGEST_NAME_BYTES = 200
@@ -44,8 +47,11 @@ def job_text(job: Job, name: str) -> str:
 
 def hand_over(
     program: Path, job: Job, folder: Path, name: str, config: Path, *, replace: bool
-) -> list[str]:
-    """Returns the names written. Raises Conflict for a name that is taken, unless `replace`."""
+) -> tuple[list[str], bool]:
+    """Returns the files' names, and whether they are new: a second asking finds them there.
+
+    Raises Conflict for a name that other content has taken, unless `replace`.
+    """
     check_name(name)
     if program.stat().st_size > MAX_FILE_MB * 2**20:
         raise InputError(f"The result is over the folder's limit of {MAX_FILE_MB} MB.")
@@ -53,24 +59,28 @@ def hand_over(
     # The program comes last, so that the service never finds it without its job.
     sources = {folder / f"{name}.stl": job.stock} if isinstance(job.stock, Path) else {}
     sources |= {job_file_of(folder / name): job_draft, folder / name: program}
+    names = [path.name for path in reversed(sources)]
     try:
         taken = _taken(folder, list(sources))
         _require_replaceable(folder / name, taken, config)
+        if taken == [*sources] and all(map(_is_same, sources, sources.values())):
+            return names, False
         if taken and not replace:
-            names = " and ".join(path.name for path in reversed(taken))
-            raise Conflict(f"The folder already has {names}.")
+            there = " and ".join(path.name for path in reversed(taken))
+            raise Conflict(f"The folder already has {there}.")
         _place(sources, taken)
     except FileExistsError as error:
         raise Conflict(f"The folder was given a {name} just now. Try again.") from error
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}.") from error
-    return [path.name for path in reversed(sources)]
+    return names, True
 
 
 def other_tools(job: Job, listed: Mapping[str, str]) -> Iterator[str]:
     """Says where the program was optimised for another tool than the machine has."""
-    for (number, name), (its_number, its_name) in product(job.tools.items(), listed.items()):
-        if is_same_tool(number, its_number) and name != its_name:
+    for (number, stated), (its_number, its_name) in product(job.tools.items(), listed.items()):
+        name = _name_in(stated)
+        if is_same_tool(number, its_number) and name and its_name not in (name, stated):
             yield (
                 f"It is made for {name} as T{number}, but the machine has {its_name} there. "
                 "Change the tool before it runs, and its number on the page of tools."
@@ -84,7 +94,7 @@ def missing_tools(numbers: Iterable[str], job: Job, listed: Mapping[str, str]) -
             continue  # with no T word, it takes whichever tool the machine has in the spindle
         number = called or next(iter(job.tools), "")
         if not any(is_same_tool(number, its_number) for its_number in listed):
-            name = next((n for key, n in job.tools.items() if is_same_tool(key, number)), None)
+            name = _name_in(job.tool_named(number))
             yield (
                 f"The machine has no {f'T{number}' if number else 'tool'}, so it gets no advice "
                 f"while that cuts. Give {name or 'the tool'} its number on the page of tools."
@@ -100,6 +110,16 @@ def rivals(folder: Path, name: str) -> Iterator[str]:
             listing.find(reported)
         except InputError as error:
             yield f"The service may not know which file the machine runs. {error}"
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    filecmp.clear_cache()  # it trusts a size and a time
+    return filecmp.cmp(one, other, shallow=False)
+
+
+def _name_in(stated: StatedTool | None) -> StatedTool | None:
+    """Without the substrate, which may be said of any tool."""
+    return re.sub(r"(?i)(^| )(carbide|hss)$", "", stated) if isinstance(stated, str) else stated
 
 
 def _taken(folder: Path, targets: list[Path]) -> list[Path]:

@@ -9,22 +9,26 @@ import numpy as np
 
 from edgeopt import stock as stocks
 from edgeopt.cutting.overrides import is_same_tool
+from edgeopt.cutting.section import RateKeys
 from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError, about
 from edgeopt.gcode.moves import Motion, ToolNote
 from edgeopt.gcode.reading import Program, StatedBar
 from edgeopt.plan.engagements import Kind, kinds_of_moves
 from edgeopt.plan.segments import divide
-from edgeopt.plan.setup import Mounted, Setup
+from edgeopt.plan.setup import Mounted, Setup, set_up_names
 from edgeopt.service.config.loader import Config, build_config
 from edgeopt.service.config.schema import ConfigFile
 from edgeopt.service.jobs import Job, read_for, set_up
 from edgeopt.service.presets import Shop
 from edgeopt.service.workpiece import workpiece_of
 from edgeopt.web.views.units import Units, units_named
+from edgeopt.web.workbench.lines import line_of
+from edgeopt.web.workbench.paths import path_of
+from edgeopt.web.workbench.program_wording import about_a_program
 from edgeopt.web.workbench.worker import Tell
 
-_LONGEST_LINE, _HEAD_COMMENTS = 160, 100
+_HEAD_COMMENTS = 100
 _MATERIAL = re.compile(r"(?i)\b(?:material|mat'?l|werkstoff)\b")
 _STOCK = re.compile(r"(?i)\b(?:stock|blank|billet|rohteil)\b(?! to leave| left)")
 
@@ -66,32 +70,34 @@ def prefill(given: ProgramOnMachine, tell: Tell, job: Job | None = None) -> dict
         note, mounted = program.tools[place], setup.tools[place]
         tools[note.number] = {
             "number": note.number,
-            "comment": line_of(program, note.line) if note.line else None,
+            "comment": line_of(program.source, note.line) if note.line else None,
             **_known_of(note, mounted, listed, units, is_in_doubt=note.line in doubts),
         }
     return {
         "moves": len(program.moves),
         "unit": "in" if program.is_inch else "mm",
         "is_lathe": program.is_lathe,
-        "cautions": cautions,
+        "cautions": [about_a_program(f"In this program, {each}.", units) for each in cautions],
         "stock": _stock(program, setup),
         "material": _material(program, config, machine),
         "tools": list(tools.values()),
+        "spindle": machine.spindle,
+        "rates": {key: getattr(machine, key) for key in RateKeys.model_fields},
+        "set_ups": set_up_names(program),
+        "toolpath": path_of(program, divide(program.moves, np.full(len(program.moves), np.inf))),
     }
+
+
+def measure_model(path: Path, tell: Tell) -> dict[str, Any]:
+    """The box round an STL file's model, in the file's own units."""
+    tell("Reading the model of the stock", 0.3)
+    return {"box": list(stocks.from_stl(path).bounds)}
 
 
 def feeding_tools(program: Program) -> list[int]:
     """Their places in `program.tools`."""
     used = np.unique(program.moves["tool"][program.moves["motion"] != Motion.RAPID])
     return [int(place) for place in used if place >= 0]
-
-
-def line_of(program: Program, line: int) -> str:
-    source = program.source
-    if not 0 < line <= source.line_count:
-        return ""
-    text = source.data[source.starts[line - 1] : source.starts[line] - 1]
-    return text.decode("utf-8-sig", errors="replace").strip()[:_LONGEST_LINE]
 
 
 def _known_of(
@@ -121,7 +127,7 @@ def _material(program: Program, config: Config, machine: Machine) -> dict[str, A
 def _comment_on(program: Program, topic: re.Pattern[str]) -> str | None:
     source = program.source
     offsets = (offset for offset, _ in source.comments[:_HEAD_COMMENTS])
-    lines = (line_of(program, source.line_at(offset) + 1) for offset in offsets)
+    lines = (line_of(source, source.line_at(offset) + 1) for offset in offsets)
     return next(filter(topic.search, lines), None)
 
 
@@ -152,7 +158,7 @@ def _proposal(program: Program, setup: Setup) -> stocks.Stock | None:
     moves, known = program.moves, [each.tool for each in setup.tools if each]
     is_known = np.array([*map(bool, setup.tools), False])
     kinds = kinds_of_moves(program, [each and each.tool for each in setup.tools])
-    moves = moves[np.isin(kinds, (Kind.SPINDLE_OFF, Kind.CUT))]
+    moves = moves[np.isin(kinds, (Kind.SPINDLE_OFF, Kind.CUT)) & (moves["frame"] == 0)]
     if not len(moves):
         return None
     segments = divide(moves, np.full(len(moves), np.inf))

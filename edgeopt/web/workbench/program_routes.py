@@ -10,17 +10,21 @@ from typing import Any, Literal
 
 from flask import Response, abort, render_template, request, send_file
 
+from edgeopt.cutting.shop import Spindle
 from edgeopt.errors import InputError, suggest
 from edgeopt.plan.setup import Freedom
 from edgeopt.service.config.reading import read_toml
 from edgeopt.service.config.schema import ConfigFile
 from edgeopt.service.jobs import Job, checked_job
 from edgeopt.settings import Name
+from edgeopt.stock.tolerance import USUAL_TOLERANCE_MM
+from edgeopt.units import INCH_MM
 from edgeopt.web.access import MOST_UPLOAD_BYTES
 from edgeopt.web.site import Site
+from edgeopt.web.views.labels import in_words
 from edgeopt.web.workbench import handover
 from edgeopt.web.workbench.optimising import Optimising
-from edgeopt.web.workbench.prefill import ProgramOnMachine, prefill
+from edgeopt.web.workbench.prefill import ProgramOnMachine, measure_model, prefill
 from edgeopt.web.workbench.requests import Body, body, config_of, who
 from edgeopt.web.workbench.saving import why_read_only
 from edgeopt.web.workbench.uploads import Upload, Uploads, plain_name
@@ -49,6 +53,13 @@ class _RequestedFeeds(_Reading):
     same_part: list[str] = []  # noqa: RUF012
     set_ups: dict[str, dict[str, Any]] = {}  # noqa: RUF012
     harmless_codes: list[str] = []  # noqa: RUF012
+    spindle: Spindle | None = None
+    spindle_rpm: float | None = None
+    machine_rate_per_h: float | None = None
+    edge_price: float | None = None
+    tool_change_min: float | None = None
+    tool_change_s: float | None = None
+    learned: bool = False
     keep_speed: bool = False
     keep_moves: bool = False
     allow_more_force: bool = False
@@ -77,7 +88,12 @@ class ProgramRoutes:
             for name, folder in folders.items()
         }
         return render_template(
-            "workbench/programs.html", shop=config, machines=machines, most_bytes=MOST_UPLOAD_BYTES
+            "workbench/programs.html",
+            shop=config,
+            machines=machines,
+            most_bytes=MOST_UPLOAD_BYTES,
+            unit_mm=INCH_MM if self._site.units().is_inch else 1,
+            usual_tolerance_mm=USUAL_TOLERANCE_MM,
         )
 
     def upload(self) -> dict[str, Any]:
@@ -90,8 +106,8 @@ class ProgramRoutes:
         with self._uploads.lock:  # the last result was for another stock
             self._uploads.stop(upload)
             upload.task = None
-        upload.keep(_STOCK, _file_name(), request.stream)
-        return upload.status()
+        path = upload.keep(_STOCK, _file_name(), request.stream)
+        return self._uploads.begin(upload, partial(measure_model, path))
 
     def upload_job(self, id: str) -> dict[str, Any]:
         """Its keys only fill the form. A file that it names is never opened."""
@@ -111,7 +127,7 @@ class ProgramRoutes:
         upload, requested = self._uploads.find(id, who(), "program"), body(_RequestedFeeds)
         given = self._on(upload, requested.machine)
         keys = requested.model_dump(include=Job.model_fields.keys() - {"machine"})
-        if checked_job(keys, "").stock_files:
+        if self._job(keys).stock_files:
             raise InputError(
                 "This page takes an STL file only for the first set-up. Use the command line."
             )
@@ -119,8 +135,18 @@ class ProgramRoutes:
             if requested.stock or not (upload.folder / _STOCK).exists():
                 raise InputError("For a stock from an STL file, choose that file, and no box.")
             keys["stock"] = upload.folder / _STOCK
+        job = self._job(keys)
         freedom = Freedom(**requested.model_dump(include=set(Freedom._fields)))
-        return self._uploads.begin(upload, Optimising(given, checked_job(keys, ""), freedom))
+        return self._uploads.begin(upload, Optimising(given, job, freedom, requested.learned))
+
+    def lines(self, id: str) -> dict[str, Any]:
+        upload = self._uploads.find(id, who(), "program")
+        with self._uploads.lock:
+            work = _done(upload, request.args.get("run", type=int))
+            try:
+                return work.comparison.around(request.args.get("line", 0, type=int))
+            except InputError as error:
+                abort(400, str(error))
 
     def download(self, id: str) -> Response:
         upload = self._uploads.find(id, who(), "program")
@@ -147,11 +173,12 @@ class ProgramRoutes:
                 raise InputError(f"[machines.{machine}] names no folder of programs.")
             if why := why_read_only(folder := config.resolve(named), is_folder=True):
                 abort(403, f"Nothing was handed over. {why}")
-            written = handover.hand_over(
+            written, is_new = handover.hand_over(
                 work.output, work.job, folder, asked.name, config.path, replace=asked.replace
             )
         how = ", with leave to replace" * asked.replace
-        log.info("%s handed %r to the folder of %s%s", who(), asked.name, machine, how)
+        if is_new:
+            log.info("%s handed %r to the folder of %s%s", who(), asked.name, machine, how)
         listed = config.file.machines[machine].tools
         cautions = [
             *handover.missing_tools(numbers, work.job, listed),
@@ -159,6 +186,12 @@ class ProgramRoutes:
             *handover.rivals(folder, asked.name),
         ]
         return {"written": written, "cautions": cautions}
+
+    def _job(self, keys: dict[str, Any]) -> Job:
+        try:
+            return checked_job(keys, "")
+        except InputError as error:
+            raise InputError(in_words(str(error), self._site.units())) from error
 
     def _on(self, upload: Upload, machine: str) -> ProgramOnMachine:
         config = config_of(self._site)
@@ -168,14 +201,20 @@ class ProgramRoutes:
         return ProgramOnMachine(upload.folder / _PROGRAM, config.path, config.file, machine)
 
 
-def _optimised(upload: Upload, run: int | None) -> Optimising:
+def _done(upload: Upload, run: int | None) -> Optimising:
     """`run` makes sure that it is the result that the user has seen."""
     task, is_seen = upload.task, run in (None, upload.run)
     if not (task and task.state == "done" and isinstance(task.work, Optimising) and is_seen):
         abort(404, "There is no such result, or no longer. Optimise the program again.")
-    # The job file names the material, so that it stays true when the machine goes on to another.
-    material = task.work.job.material or json.loads(task.result)["material"]
-    return replace(task.work, job=task.work.job.model_copy(update={"material": material}))
+    return task.work
+
+
+def _optimised(upload: Upload, run: int | None) -> Optimising:
+    """Its job names the material, so that it stays true when the machine goes on to another."""
+    work = _done(upload, run)
+    assert upload.task  # or there would be no work
+    material = work.job.material or json.loads(upload.task.result)["material"]
+    return replace(work, job=work.job.model_copy(update={"material": material}))
 
 
 def _file_name() -> str:

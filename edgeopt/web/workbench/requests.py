@@ -2,11 +2,14 @@
 
 from typing import TypeVar
 
-from flask import abort, g, request
+from flask import abort, current_app, g, request
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import from_json
 
+from edgeopt.cutting.refusals import refusals, sentence
 from edgeopt.service.config.loader import Config
 from edgeopt.web.site import Site
+from edgeopt.web.views.labels import in_words
 
 
 class Body(BaseModel):
@@ -20,12 +23,15 @@ def body(kind: type[Checked]) -> Checked:
     """From JSON, or from the fields of a form that are not empty."""
     try:
         if request.mimetype == "multipart/form-data":
-            return kind.model_validate({key: text for key, text in request.form.items() if text})
-        return kind.model_validate_json(request.get_data())
+            values = {key: text for key, text in request.form.items() if text}
+        else:
+            values = from_json(request.get_data())
+        return kind.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"])) or "The body"
-        abort(400, f"{key:.80} is wrong. {first['msg']}.")
+        units = current_app.extensions["page"].units()
+        abort(400, in_words(sentence(refusals(error, values)[0]), units))
+    except ValueError:
+        abort(400, "The body must be a JSON object.")
 
 
 def who() -> str:

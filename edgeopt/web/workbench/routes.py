@@ -20,6 +20,7 @@ _ROUTES = {
         "upload_job": f"POST {_API}/programs/<id>/job",
         "read": f"POST {_API}/programs/<id>/read",
         "optimise": f"POST {_API}/programs/<id>/optimise",
+        "lines": f"GET {_API}/programs/<id>/lines",
         "download": f"GET {_API}/programs/<id>/program",
         "download_job": f"GET {_API}/programs/<id>/job",
         "hand_over": f"POST {_API}/programs/<id>/hand-over",
@@ -37,6 +38,7 @@ _ROUTES = {
         "status": f"GET {_API}/uploads/<id>",
         "result": f"GET {_API}/uploads/<id>/result",
         "stop": f"POST {_API}/uploads/<id>/stop",
+        "leave": f"POST {_API}/uploads/<id>/leave",
         "remove": f"DELETE {_API}/uploads/<id>",
     },
 }
@@ -50,7 +52,7 @@ _MOST_BYTES = {
 def routes(site: Site) -> Blueprint:
     # Addresses follow the folders, so that a script's imports hold in both.
     blueprint = Blueprint("workbench", __name__, "static", "/workbench/static", "templates")
-    uploads = Uploads()
+    uploads = Uploads(site.units)
     site.on_close(uploads.close)
 
     def view_of(owner: str, name: str) -> Callable[..., Any]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Response, abort
+from flask import Response, abort, request
 
 from edgeopt.web.site import Site
 from edgeopt.web.workbench.requests import who
@@ -24,6 +24,10 @@ class UploadRoutes:
     def stop(self, id: str) -> dict[str, Any]:
         self._uploads.stop(upload := self._uploads.find(id, who()))
         return upload.status()
+
+    def leave(self, id: str) -> dict[str, Any]:
+        self._uploads.leave(self._uploads.find(id, who()), request.args.get("run", type=int))
+        return {}
 
     def remove(self, id: str) -> dict[str, Any]:
         self._uploads.remove(self._uploads.find(id, who()))

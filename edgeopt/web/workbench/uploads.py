@@ -5,12 +5,16 @@ import shutil
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, Literal
 
 from flask import abort
 
+from edgeopt.web.views.labels import in_words
+from edgeopt.web.views.units import Units
+from edgeopt.web.workbench.program_wording import about_a_program
 from edgeopt.web.workbench.wording import for_the_page
 from edgeopt.web.workbench.worker import Task, Work, Worker
 
@@ -26,15 +30,20 @@ def plain_name(name: str) -> str:
 
 @dataclass(eq=False)
 class Upload:
-    """`names` has what the user calls each file. `run` counts its tasks."""
+    """`names` has what the user calls each file. `run` counts its tasks.
+
+    One that `is_left` by its page waits for that to come back, unless its room is needed.
+    """
 
     id: str
     kind: Kind
     owner: str
     folder: Path
+    units: Units
     names: dict[Path, str] = field(default_factory=dict)
     task: Task | None = None
     run: int = 0
+    is_left: bool = False
     used_s: float = field(default_factory=time.monotonic)
 
     def keep(self, ours: str, theirs: str, content: IO[bytes]) -> Path:
@@ -52,28 +61,32 @@ class Upload:
         status: dict[str, Any] = {"id": self.id, "run": self.run, "state": "idle"}
         if task := self.task:
             status |= {"state": task.state, "share": task.share}
-            status["words"] = for_the_page(task.words, self.names)
+            worded = about_a_program if self.kind == "program" else in_words
+            status["words"] = for_the_page(worded(task.words, self.units), self.names)
         return status
 
 
 class Uploads:
-    def __init__(self) -> None:
+    def __init__(self, units: Callable[[], Units]) -> None:
+        self._units = units
         self.lock = threading.RLock()
         self._worker = Worker()
         self._kept: dict[str, Upload] = {}
         self._sweep: threading.Timer | None = None
 
     def new(self, kind: Kind, owner: str) -> Upload:
-        """It may push out its user's oldest, but never another user's."""
+        """It may push out its user's oldest, but another user's only if that was left."""
         with self.lock:
             own = [each for each in self._kept.values() if each.owner == owner]
             if len(own) >= MOST_OF_ONE_USER or len(self._kept) >= MOST_UPLOADS:
                 idle = [each for each in own if each.task is None or each.task.is_over]
+                if len(own) < MOST_OF_ONE_USER:
+                    idle += [each for each in self._kept.values() if each.is_left]
                 if not idle:
                     abort(429, "The box has as many uploads as it keeps. Try again later.")
-                self.remove(min(idle, key=lambda each: each.used_s))
+                self.remove(min(idle, key=lambda each: (not each.is_left, each.used_s)))
             folder = Path(tempfile.mkdtemp(prefix="edgeopt-upload-"))
-            upload = Upload(secrets.token_hex(12), kind, owner, folder)
+            upload = Upload(secrets.token_hex(12), kind, owner, folder, self._units())
             self._kept[upload.id] = upload
             self._remove_old()
             return upload
@@ -82,7 +95,7 @@ class Uploads:
         upload = self._kept.get(id)
         if upload is None or upload.owner != owner or kind not in (None, upload.kind):
             abort(404, "The box no longer has this upload. Choose the file again.")
-        upload.used_s = time.monotonic()
+        upload.used_s, upload.is_left = time.monotonic(), False
         return upload
 
     def begin(self, upload: Upload, work: Work) -> dict[str, Any]:
@@ -95,6 +108,13 @@ class Uploads:
     def stop(self, upload: Upload) -> None:
         if upload.task:
             self._worker.stop(upload.task)
+
+    def leave(self, upload: Upload, run: int | None) -> None:
+        """A later `run` shows that its page is back already."""
+        with self.lock:
+            if run == upload.run:
+                self.stop(upload)
+                upload.is_left = True
 
     def remove(self, upload: Upload) -> None:
         with self.lock:

@@ -58,9 +58,11 @@ def test_what_is_handed_over_is_what_the_command_makes_of_the_same_job(bench, ca
     assert (bench.folder / "part.nc").read_bytes() == download.data
     assert bench.raw("GET", f"{route}/job?name=part.nc").text == job_text
     assert "eve handed 'part.nc' to the folder of vmc" in caplog.text
-    bench.ask("POST", f"{route}/hand-over", 409, json=asked)
+    assert bench.ask("POST", f"{route}/hand-over", json=asked)["written"] == written
+    assert set(os.listdir(bench.folder)) == set(written) and caplog.text.count("eve handed") == 1
 
     (bench.folder / "part.nc").write_text(PROGRAM)
+    bench.ask("POST", f"{route}/hand-over", 409, json=asked)
     options = "-c", bench.path, "--machine", "vmc", "--keep-speed", "-o", "by-command.nc"
     assert edgeopt("program", "part.nc", *options, cwd=bench.folder).returncode == 0
     assert (bench.folder / "by-command.nc").read_bytes() == download.data != PROGRAM.encode()
@@ -284,5 +286,6 @@ def test_a_share_without_links_works_and_doubts_are_told(hand, monkeypatch):
     hand("b.nc")
     [caution] = rivals(hand.folder, "b.nc")
     assert '"O12" may be a.nc or b.nc' in caution
-    [caution] = other_tools(Job(tools={"01": "spare", "2": "b"}), {"1": "em10", "2": "b"})
+    job = Job(tools={"01": "spare hss", "2": "b", "3": "carbide", "4": "b carbide"})
+    [caution] = other_tools(job, {"1": "em10", "2": "b", "3": "b", "4": "b"})
     assert "spare as T01, but the machine has em10" in caution

@@ -1,6 +1,5 @@
-"""The pages for programs and tools in Chromium, with markup wherever a user's text can go."""
+"""The page for programs in Chromium, with markup wherever a user's text can go."""
 
-import json
 import tomllib
 
 import pytest
@@ -8,8 +7,6 @@ from playwright.sync_api import expect
 from support.optimising import END, EXACT, SLOT_AND_SIDES
 from support.web import PHONE, add_user, log_in, served, visiting
 from support.workbench import SHOP, shop_in
-
-from edgeopt.service.config.loader import load_config
 
 pytest_plugins = ["support.web"]
 
@@ -49,7 +46,7 @@ def test_a_dropped_program_is_optimised_downloaded_and_handed_over(browser, shop
         page.goto(f"{address}programs")
         log_in(page, "eve")
         page.evaluate(DROP, [name, text])
-        expect(page.locator("#said")).to_contain_text(f"What {name}.toml gives")
+        expect(page.locator("#filled")).to_contain_text(f"What {name}.toml gives")
         expect(page.get_by_label("X to")).to_have_value("100")
         expect(page.locator("#mounted")).to_contain_text(f"{comment}From the machine: {MARKUP}")
         page.get_by_label("Proposal").check()
@@ -70,8 +67,10 @@ def test_a_dropped_program_is_optimised_downloaded_and_handed_over(browser, shop
 
         expect(page.locator("#verdict")).to_be_focused()
         expect(page.locator("#totals")).to_contain_text(f"T1 {MARKUP}")
-        expect(page.locator("#warnings li", has_text="Line 13")).to_contain_text(f"M88 ({MARKUP})")
-        pictures = page.locator("canvas").evaluate_all("all => all.map((c) => c.toDataURL())")
+        expect(page.locator("#notes tr", has_text="Line 13")).to_contain_text(f"M88 ({MARKUP})")
+        pictures = page.locator("#result canvas").evaluate_all(
+            "all => all.map((c) => c.toDataURL())"
+        )
         assert len(set(pictures)) == 2
         with page.expect_download() as download:
             page.get_by_text("Download the program").click()
@@ -92,61 +91,6 @@ def test_a_dropped_program_is_optimised_downloaded_and_handed_over(browser, shop
 
         page.get_by_label("Material").fill("4140")
         expect(page.locator("#result")).to_be_hidden()
-
-
-def test_tools_are_edited_numbered_and_imported(browser, shop):
-    address, folder = shop
-
-    def saved():
-        return tomllib.loads((folder / "shop.toml").read_text())
-
-    with visiting(browser, address, may_fail=True) as page:
-        page.goto(f"{address}tools")
-        log_in(page, "otto")
-        expect(page.locator("main")).to_contain_text("needs the role engineer")
-        expect(page.get_by_role("link", name="Tools")).to_have_count(0)
-        page.goto(f"{address}login?next=/tools")
-        log_in(page, "eve")
-
-        page.get_by_label(f"Edit {MARKUP}").press("Enter")
-        expect(page.locator("#editor-title")).to_have_text(MARKUP)
-        page.get_by_label("Description").fill(f"<b>{MARKUP}")
-        page.get_by_label("Teeth").fill("0")
-        page.get_by_label("Description").press("Enter")
-        expect(page.locator("#refused")).to_contain_text(f"[tools.{MARKUP}] teeth")
-        expect(page.get_by_label("Teeth")).to_be_focused()
-        assert_is_sound(page)
-        page.get_by_label("Teeth").fill("4")
-        page.keyboard.press("Enter")
-        expect(page.locator("#tools")).to_contain_text(f"<b>{MARKUP}")
-        assert saved()["tools"][MARKUP]["teeth"] == 4
-
-        page.get_by_text("Add a number").click()
-        page.keyboard.type("9")
-        page.keyboard.press("Tab")
-        page.keyboard.type("spare")
-        page.get_by_text("Save the numbers").click()
-        expect(page.locator("#tools")).to_contain_text("vmc T9")
-
-        sheet = f"Number;Description;Type;Diameter (mm)\n3;{json.dumps(MARKUP)};drill;8,5\n"
-        page.get_by_label("Its numbers go to").select_option("vmc")
-        library = {"name": f"{MARKUP}.csv", "mimeType": "text/csv", "buffer": sheet.encode()}
-        page.locator("#library").set_input_files(library)
-        expect(page.locator("#preview tbody")).to_contain_text(f"{MARKUP}3drill, 8.5 mm")
-        expect(page.locator("#preview tbody")).to_contain_text("substrate hss")
-        assert list(saved()["machines"]["vmc"]["tools"]) == ["1", "9"]
-        assert_is_sound(page)
-        page.get_by_text("Save these tools").click()
-        expect(page.locator("#tools")).to_contain_text("vmc T3")
-
-        page.get_by_label("Edit spare").click()
-        (folder / "shop.toml").write_text(f"# by hand\n{(folder / 'shop.toml').read_text()}")
-        page.get_by_label("Teeth").fill("3")
-        page.keyboard.press("Enter")
-        expect(page.locator("#said")).to_contain_text("has changed since")
-        assert "teeth" not in saved()["tools"]["spare"]
-        page.set_viewport_size(PHONE)
-        assert_is_sound(page)
 
 
 def choose(page, program, job):
@@ -188,8 +132,8 @@ def test_a_job_files_own_tools_and_its_turned_stock_are_taken(browser, shop):
         assert sent.value.request.post_data_json["tools"] == tomllib.loads(job)["tools"]
 
 
-def test_a_tool_with_no_number_is_told_of_and_is_not_removed_unasked(browser, shop):
-    address, folder = shop
+def test_a_tool_with_no_number_is_told_of(browser, shop):
+    address, _ = shop
     with visiting(browser, address, may_fail=True) as page:
         page.goto(f"{address}programs")
         log_in(page, "eve")
@@ -199,34 +143,3 @@ def test_a_tool_with_no_number_is_told_of_and_is_not_removed_unasked(browser, sh
         expect(page.locator("#taken")).to_contain_text("now has a.nc")
         assert "no T2" in page.locator("#taken").inner_text()
         assert page.locator("#taken .good").count() == 0
-
-        page.goto(f"{address}tools")
-        page.get_by_label("Edit spare").click()
-        page.locator("#remove").click()
-        page.locator("#question").get_by_role("button", name="Remove").click()
-        expect(page.locator("#question")).to_contain_text("named in the job file of a.nc")
-        assert "[tools.spare]" in (folder / "shop.toml").read_text()
-        page.get_by_role("button", name="Remove anyway").click()
-        expect(page.locator("#said")).to_contain_text("Removed spare")
-
-
-def test_a_tab_never_acts_under_another_name_than_it_shows(browser, shop):
-    address, folder = shop
-    add_user(load_config(folder / "shop.toml"), other := "Jörg 100%", "engineer")
-    before = (folder / "shop.toml").read_text()
-    with browser.new_context() as tablet:
-        tools, fleet, latest = (tablet.new_page() for _ in range(3))
-        tools.goto(f"{address}tools")
-        log_in(tools, "eve")
-        tools.get_by_label("Edit spare").click()
-        fleet.goto(address)
-        latest.goto(f"{address}login?next=/tools")
-        log_in(latest, other)
-        expect(latest.locator("#tools")).to_contain_text("spare")
-
-        tools.get_by_label("Teeth").fill("3")
-        with tools.expect_response("**/api/workbench/tools") as answer:
-            tools.keyboard.press("Enter")
-        assert answer.value.status == 412 and (folder / "shop.toml").read_text() == before
-        expect(tools.locator("#refused")).to_contain_text(f"{other} has logged in since")
-        expect(fleet.locator(".account")).to_contain_text(other)

@@ -78,9 +78,14 @@ export class Upload {
   turn = 0;
   box = find("#working");
 
-  constructor() {
+  /** One that `waitsForItsPage` is still on the box after a reload, or Back. */
+  constructor({ waitsForItsPage = false } = {}) {
     find("button", this.box).onclick = () => this.stop();
-    addEventListener("pagehide", () => this.drop());
+    addEventListener("pagehide", () => (waitsForItsPage ? this.leave() : this.drop()));
+  }
+
+  leave() {
+    if (this.id) navigator.sendBeacon(`${API}/uploads/${this.id}/leave?run=${this.run}`);
   }
 
   stop() {

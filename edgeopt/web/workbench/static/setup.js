@@ -1,14 +1,16 @@
 // The form for stock, material and tools. It says where each value that it offers came from.
+// It holds what the program tells, over that the job file, and over that what was typed.
 
-/** @import { Job, Prefill } from "./workbench.js" */
+/** @import { Job, Kept, Optimised, Prefill } from "./workbench.js" */
 import { el, find } from "../../static/dom.js";
 import { field, say } from "./asking.js";
+import { Mounted } from "./mounted.js";
+import { Sketches, stocksOf } from "./stocks.js";
 
 const SIZES = { box: 6, bar: 4 };
-const FREEDOMS = ["keep_speed", "keep_moves", "keep_to_handbook", "allow_more_force"];
-const OF_THE_JOB = ["stock_tolerance_mm", "stock_alone", "harmless_codes"];
-const OF_SET_UPS = ["turn_over", "shift", "same_part", "set_ups"];
-const DESCRIBED = /\s|^(carbide|hss)$/i;
+const TICKS = ["keep_speed", "keep_moves", "keep_to_handbook", "allow_more_force", "learned"];
+const RATES = ["machine_rate_per_h", "edge_price", "tool_change_min", "tool_change_s"];
+const OF_SET_UPS = ["turn_over", "shift", "set_ups"];
 const SOURCES = {
   file: "The program itself states this stock. Check it against the blank.",
   proposal:
@@ -20,20 +22,25 @@ const SOURCES = {
 };
 
 export class Setup {
+  form = find("#setup");
+  mounted = new Mounted();
+  sketches = new Sketches();
+  tolerance = field(this.form, "stock_tolerance_mm");
   /** @type {Prefill | null} */
   prefill = null;
-  /** One that was typed, or came from a job file, outlasts a change of machine. */
+  /** @type {Kept["model"]} */
+  model = null;
+  /** Whether it was typed, or came from a job file. */
   isMaterialOwn = false;
   /** What a job file says of set-ups. The form has no fields for it. @type {[string, unknown][]} */
   setUps = [];
 
-  /** @param {HTMLElement} form */
-  constructor(form) {
-    this.form = form;
-    form.addEventListener("input", ({ target }) => {
+  constructor() {
+    this.form.addEventListener("input", ({ target }) => {
       if (!(target instanceof HTMLInputElement)) return;
       if (/^(box|bar)\d/.test(target.name)) this.choose(target.name.slice(0, 3));
       else if (target.name === "shape") this.choose(target.value);
+      else if (target.name === "same_part") this.sketch();
       else if (target.name === "material") this.takeMaterial(target.value, "");
     });
   }
@@ -42,27 +49,32 @@ export class Setup {
     return /** @type {HTMLInputElement} */ (find("[name=shape]:checked")).value;
   }
 
-  /** @type {(prefill: Prefill, isNewProgram: boolean) => void} */
-  fill(prefill, isNewProgram) {
-    const { moves, unit, is_lathe, stock, material, tools, cautions } = prefill;
-    this.prefill = prefill;
-    const kind = is_lathe ? "a lathe" : "a mill";
-    find("#about").textContent = `It is for ${kind}, and has ${moves.toLocaleString("en")} moves.`;
-    const doubts = cautions.map((words) => `In this program, ${words}.`);
-    say(find("#doubts"), "", "", doubts);
+  /** Returns words on what the form cannot take. @type {(prefill: Prefill, kept: Kept) => string[]} */
+  fill(prefill, { name, machine, job, model }) {
+    const { moves, unit, is_lathe, stock, material, cautions, spindle, rates } = prefill;
+    [this.prefill, this.model, this.setUps] = [prefill, model, []];
+    this.ask([]);
+    for (const input of this.form.querySelectorAll("input:not([type=radio], [type=file])")) {
+      Object.assign(input, input.matches("[type=checkbox]") ? { checked: false } : { value: "" });
+    }
+    const [kind, count] = [is_lathe ? "a lathe" : "a mill", moves.toLocaleString("en")];
+    find("#about").textContent = `${name} is for ${kind}, and has ${count} moves.`;
+    say(find("#doubts"), "", "", cautions);
     find("#stock-units").textContent = `in ${unit === "in" ? "inches" : unit}, as the program is`;
     find("#given-stock").textContent = stock.source === "file" ? "From the file" : "Proposal";
     find("#box-choice").hidden = is_lathe;
-    const ofOneProgram = [find("#stl-file"), ...OF_THE_JOB.map((name) => field(this.form, name))];
-    for (const input of isNewProgram ? ofOneProgram : []) {
-      Object.assign(input, { value: "", checked: false });
+    find("#same-part").hidden = prefill.set_ups.length < 2;
+    field(this.form, "same_part").placeholder = `such as ${prefill.set_ups.slice(0, 2).join(", ")}`;
+    this.sketches.show(prefill);
+    this.choose("given");
+    this.mounted.fill(prefill);
+    // What is said of one machine's spindle does not hold for another's.
+    for (const id of ["spindle", "spindle_rpm"]) {
+      Object.assign(find(`#${id}`), { name: `${id} of ${machine}`, value: "" });
     }
-    if (isNewProgram) this.setUps = [];
-    this.choose(isNewProgram || (is_lathe && this.shape === "box") ? "given" : this.shape);
-    const picked = isNewProgram ? {} : this.wishes().tools;
-    find("#mounted").replaceChildren(...tools.map(toolChoice));
-    this.pick(picked);
-    if (this.isMaterialOwn && !isNewProgram) return;
+    find("#spindle-keys").hidden = spindle === "controlled";
+    find("#obeys").hidden = spindle !== null;
+    for (const key of RATES) field(this.form, key).placeholder = String(rates[key] ?? "");
     [field(this.form, "material").value, this.isMaterialOwn] = [material.name ?? "", false];
     find("#material-source").textContent = [
       material.source === "machine" && "This is the machine's material.",
@@ -72,26 +84,33 @@ export class Setup {
     ]
       .filter(Boolean)
       .join(" ");
+    return job ? this.takeJob(job.keys) : [];
   }
 
-  /** Returns words on what the form cannot take. @param {Job} job */
+  /** @param {Job} job */
   takeJob(job) {
-    const { stock, bar, material, tools, stock_tolerance_mm, stock_alone, harmless_codes } = job;
+    const { stock, bar, material, stock_tolerance_mm, stock_alone, harmless_codes } = job;
+    const { form, tolerance } = this;
     this.setUps = Object.entries(job).filter(
       ([key, value]) => OF_SET_UPS.includes(key) && Object.keys(value ?? {}).length,
     );
-    field(this.form, "stock_alone").checked = stock_alone;
-    field(this.form, "stock_tolerance_mm").value = String(stock_tolerance_mm ?? "");
-    field(this.form, "harmless_codes").value = harmless_codes.join(" ");
+    field(form, "stock_alone").checked = stock_alone;
+    const off = (stock_tolerance_mm ?? 0) / Number(tolerance.dataset.unitMm);
+    tolerance.value = stock_tolerance_mm === null ? "" : String(+off.toPrecision(6));
+    field(form, "harmless_codes").value = harmless_codes.join(" ");
+    field(form, "same_part").value = job.same_part.join(", ");
+    if (job.same_part.length) find("#same-part").hidden = false;
+    for (const [key, value] of Object.entries(job)) {
+      if (RATES.includes(key)) field(form, key).value = String(value ?? "");
+    }
     const sizes = bar ?? (Array.isArray(stock) ? stock : null);
     const kind = bar ? "bar" : "box";
     for (const [place, input] of sizes ? this.sizes(kind).entries() : []) {
       input.value = String(sizes?.[place] ?? "");
     }
-    this.choose(sizes ? kind : stock ? "stl" : this.shape);
-    if (sizes && !bar) find("#box-choice").hidden = false;
+    this.choose(sizes ? kind : stock ? "stl" : "given");
     if (material) this.takeMaterial(material, "This is from the job file.");
-    return this.pick(tools);
+    return this.mounted.take(job.tools);
   }
 
   /** @type {(name: string, source: string) => void} */
@@ -100,34 +119,12 @@ export class Setup {
     find("#material-source").textContent = source;
   }
 
-  /** @param {Job["tools"]} tools */
-  pick(tools) {
-    /** @param {string} number */
-    const plain = (number) => number.replace(/^T?0*(?=\d+$)/i, "");
-    const choices = [...find("#mounted").querySelectorAll("select")];
-    return Object.entries(tools).flatMap(([number, name]) => {
-      const choice = choices.find((each) => plain(each.dataset.number ?? "") === plain(number));
-      if (!choice) return [];
-      // A tool that the job itself describes, in words or as a table, is in no list.
-      const isTable = typeof name !== "string";
-      const words = isTable ? JSON.stringify(name) : name;
-      const isListed = [...choice.options].some((each) => each.value === words);
-      if (!isListed && (isTable || DESCRIBED.test(words))) {
-        const keys = { value: words, "data-kind": isTable ? "table" : "words" };
-        choice.append(el("option", keys, `From the job file: ${words}`));
-      }
-      choice.value = words;
-      if (choice.value) return [];
-      choice.value = "";
-      return [`T${plain(number)} is to be "${name}", but there is no such tool. Pick one.`];
-    });
-  }
-
   /** @param {string} shape */
   choose(shape) {
     if (!this.prefill) return;
     const { stock, is_lathe } = this.prefill;
     /** @type {HTMLInputElement} */ (find(`[name=shape][value=${shape}]`)).checked = true;
+    if (shape === "box") find("#box-choice").hidden = false;
     const isGiven = shape === "given";
     const shown = isGiven ? (stock.bar || is_lathe ? "bar" : "box") : shape;
     for (const kind of /** @type {const} */ (["box", "bar"])) {
@@ -138,17 +135,63 @@ export class Setup {
       });
     }
     find("#stl").hidden = shape !== "stl";
-    find("#stl-file").toggleAttribute("required", shape === "stl");
     const source = isGiven ? stock.source : "own";
     const keys = this.setUps.map(([key]) => key).join(" and ");
     find("#stock-source").textContent = [
       SOURCES[source],
+      shape === "stl" && this.model && `The pictures show the box round ${this.model.name}.`,
       stock.comment && `The program says: ${stock.comment}`,
       keys && `From the job file, ${keys} will apply too.`,
     ]
       .filter(Boolean)
       .join("\n");
     find("#stock-source").className = `notice ${source === "proposal" ? "hold" : "plain"}`;
+    this.sketch();
+  }
+
+  /** @param {Kept["model"]} model */
+  takeModel(model) {
+    this.model = model;
+    this.choose(this.shape);
+  }
+
+  stocks() {
+    if (!this.prefill) return [];
+    const { box, bar, source } = this.prefill.stock;
+    const first = {
+      given: { stock: box, bar, isGuess: source === "proposal" },
+      stl: { stock: this.model?.box },
+    }[this.shape];
+    return stocksOf(this.prefill, { ...this.wishesForStock(), ...first });
+  }
+
+  sketch() {
+    this.sketches.lay(this.stocks());
+  }
+
+  /** Each question stays beside its field, until the next result. @param {Optimised["questions"]} questions */
+  ask(questions) {
+    for (const old of this.form.querySelectorAll(".asked")) old.remove();
+    for (const question of questions) {
+      const words = el("p", { class: "asked notice hold" }, question.words);
+      this.controlFor(question)?.closest(".fields")?.before(words);
+    }
+  }
+
+  /** @param {Optimised["questions"][number]} question */
+  leadTo(question) {
+    const control = this.controlFor(question);
+    control?.closest("details")?.setAttribute("open", "");
+    control?.scrollIntoView({ block: "center" });
+    control?.focus({ preventScroll: true });
+  }
+
+  /** @param {Optimised["questions"][number]} question */
+  controlFor({ name, fact }) {
+    const controls = [name, fact].flatMap((key) => [
+      ...document.querySelectorAll(`[data-answers="${CSS.escape(key)}"]`),
+    ]);
+    return /** @type {HTMLElement | undefined} */ (controls[0]);
   }
 
   /** @param {"box" | "bar"} kind */
@@ -156,41 +199,40 @@ export class Setup {
     return Array.from({ length: SIZES[kind] }, (_, place) => field(this.form, kind + place));
   }
 
-  /** What was only prefilled is left out, so that the box still treats it with care. */
-  wishes() {
-    const { shape, form } = this;
-    const picked = [...find("#mounted").querySelectorAll("select")].filter((each) => each.value);
+  wishesForStock() {
+    /** @param {HTMLInputElement} input */
+    const size = (input) => (input.value || input.required ? input.valueAsNumber : 0);
     /** @param {"box" | "bar"} kind */
-    const typed = (kind) => (shape === kind ? this.sizes(kind).map(({ value }) => +value) : null);
-    const tolerance = field(form, "stock_tolerance_mm").value;
+    const typed = (kind) => (this.shape === kind ? this.sizes(kind).map(size) : null);
+    const offsets = field(this.form, "same_part").value.match(/[^,;\s][^,;]*/g) ?? [];
     return {
-      stock_tolerance_mm: tolerance ? +tolerance : null,
-      stock_alone: field(form, "stock_alone").checked,
-      harmless_codes: field(form, "harmless_codes").value.match(/[^\s,;]+/g) ?? [],
       stock: typed("box"),
       bar: typed("bar"),
-      stl: shape === "stl",
+      same_part: offsets.map((name) => name.trim()),
       ...Object.fromEntries(this.setUps),
-      material: field(form, "material").value.trim() || null,
-      tools: Object.fromEntries(picked.map((each) => [each.dataset.number, toolIn(each)])),
-      ...Object.fromEntries(FREEDOMS.map((name) => [name, field(form, name).checked])),
     };
   }
-}
 
-/** @type {(choice: HTMLSelectElement) => Job["tools"][string]} */
-function toolIn({ value, selectedOptions }) {
-  return selectedOptions[0]?.dataset.kind === "table" ? JSON.parse(value) : value;
-}
-
-/** @param {Prefill["tools"][number]} tool */
-function toolChoice({ number, comment, source, words }) {
-  const names = /** @type {HTMLTemplateElement} */ (find("#names")).content.cloneNode(true);
-  const title = el("b", {}, number ? `T${number}` : "The tool");
-  return el(
-    "label",
-    { "data-source": source },
-    el("span", {}, title, " ", comment && el("code", {}, comment)),
-    el("select", { "data-number": number || "1" }, el("option", { value: "" }, words), names),
-  );
+  /** What was only prefilled is left out, so that the box still treats it with care. */
+  wishes() {
+    const { form, tolerance } = this;
+    /** @type {(input: HTMLInputElement, factor?: number) => number | null} */
+    const number = ({ value }, factor = 1) => (value ? +(+value * factor).toPrecision(5) : null);
+    const [spindle, rpm] = ["#spindle", "#spindle_rpm"].map(
+      (id) => /** @type {HTMLInputElement} */ (find(id)),
+    );
+    return {
+      ...this.wishesForStock(),
+      stl: this.shape === "stl",
+      stock_tolerance_mm: number(tolerance, Number(tolerance.dataset.unitMm)),
+      stock_alone: field(form, "stock_alone").checked,
+      harmless_codes: field(form, "harmless_codes").value.match(/[^\s,;]+/g) ?? [],
+      material: (this.isMaterialOwn && field(form, "material").value.trim()) || null,
+      tools: this.mounted.wishes(),
+      spindle: spindle.value || null,
+      spindle_rpm: number(rpm),
+      ...Object.fromEntries(RATES.map((name) => [name, number(field(form, name))])),
+      ...Object.fromEntries(TICKS.map((name) => [name, field(form, name).checked])),
+    };
+  }
 }

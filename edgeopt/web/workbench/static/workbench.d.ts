@@ -1,5 +1,6 @@
 // What the workbench's routes return. docs/workbench.md describes them.
 import type { Toolpath } from "../../static/documents.js";
+import type { Scale } from "../../static/toolpath.js";
 
 export interface Prefill {
   moves: number;
@@ -14,6 +15,31 @@ export interface Prefill {
   };
   material: { name: string | null; source: "machine" | "comment" | null; comment: string | null };
   tools: { number: string; comment: string | null; source: string; words: string }[];
+  spindle: "controlled" | "manual" | null;
+  rates: Record<string, number | null>;
+  set_ups: string[];
+  toolpath: Path;
+}
+
+export type Path = Toolpath & Record<"line" | "set_up", number[]>;
+export type Corner = [x: number, y: number, z: number];
+
+/** As it is drawn, in mm. `bore` is a share of the diameter. */
+export interface Stock {
+  low: Corner;
+  high: Corner;
+  isRound: boolean;
+  bore: number;
+  isGuess: boolean;
+}
+
+export interface StockKeys {
+  stock?: number[] | string | null;
+  bar?: number[] | null;
+  shift?: number[] | null;
+  same_part?: string[];
+  set_ups?: Record<string, StockKeys>;
+  isGuess?: boolean;
 }
 
 export interface Job {
@@ -31,16 +57,18 @@ export interface Job {
   harmless_codes: string[];
 }
 
+export interface Lines {
+  line_count: number;
+  rows: { line: number; before: string; new_line: number; after: string[]; left_out: number }[];
+}
+
 export interface Optimised {
-  verdict: string;
-  grounds: string[];
-  times: [string, string];
+  sheet: { head: string; body: string };
+  offer: string | null;
+  questions: { name: string; fact: string; words: string }[];
   is_lathe: boolean;
-  tools: string[][];
-  warnings: { line: number; is_grave: boolean; detail: string; text: string }[];
-  warning_count: number;
-  toolpath: Toolpath;
-  scales: Record<string, { label: string; factor: number; low: number; high: number }>;
+  toolpath: Path;
+  scales: Record<string, Scale>;
 }
 
 export interface Field {
@@ -91,9 +119,12 @@ export interface Preview {
   }[];
 }
 
-/** A program's upload, and the files that came with it. */
-export interface Sent {
+/** A program's upload, and what came with it. */
+export interface Kept {
   id: string;
-  job?: { name: string; keys: Job };
-  stl?: File;
+  name: string;
+  machine: string;
+  units: string;
+  job: { name: string; keys: Job } | null;
+  model: { name: string; box: number[] } | null;
 }
