@@ -12,7 +12,6 @@ from typing import IO, Any, Literal
 
 from flask import abort
 
-from edgeopt.web.views.labels import in_words
 from edgeopt.web.views.units import Units
 from edgeopt.web.workbench.program_wording import about_a_program
 from edgeopt.web.workbench.wording import for_the_page
@@ -61,8 +60,9 @@ class Upload:
         status: dict[str, Any] = {"id": self.id, "run": self.run, "state": "idle"}
         if task := self.task:
             status |= {"state": task.state, "share": task.share}
-            worded = about_a_program if self.kind == "program" else in_words
-            status["words"] = for_the_page(worded(task.words, self.units), self.names)
+            is_program = self.kind == "program"
+            words = about_a_program(task.words, self.units) if is_program else task.words
+            status["words"] = for_the_page(words, self.names)
         return status
 
 

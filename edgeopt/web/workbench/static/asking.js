@@ -52,24 +52,6 @@ export function requireFew(files, input) {
   return files;
 }
 
-/** A file dropped anywhere on the page counts as chosen in `input`. @param {HTMLElement} input */
-export function takeDrops(input) {
-  const { classList } = document.body;
-  document.addEventListener("dragover", (event) => {
-    event.preventDefault();
-    classList.add("dragging");
-  });
-  document.addEventListener("dragleave", () => classList.remove("dragging"));
-  document.addEventListener("drop", (event) => {
-    classList.remove("dragging");
-    const isOnAnother = event.target instanceof HTMLInputElement && event.target.type === "file";
-    if (isOnAnother || !event.dataTransfer?.files.length) return;
-    event.preventDefault();
-    /** @type {HTMLInputElement} */ (input).files = event.dataTransfer.files;
-    input.dispatchEvent(new Event("change", { bubbles: true }));
-  });
-}
-
 /** The page's one upload, and the work that the box does on it. */
 export class Upload {
   id = "";

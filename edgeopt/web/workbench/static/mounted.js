@@ -1,8 +1,10 @@
 // The form's choice of each tool: one of the shop's or one in words, and what it is made of.
 
+/** @import { ToolList } from "./tool_list.js" */
 /** @import { Job, Prefill } from "./workbench.js" */
+import { read } from "../../static/api.js";
 import { el, find } from "../../static/dom.js";
-import { field } from "./asking.js";
+import { API, field } from "./asking.js";
 
 const DESCRIBED = /\s/;
 const SUBSTRATE = /(?:^|\s)(carbide|hss)$/i;
@@ -24,6 +26,20 @@ export class Mounted {
         if (name === words.name && value) choice.value = "";
       }
     });
+    // If the box does not answer, the lists stay as they are until the next time.
+    addEventListener("focus", () => this.addNewTools().catch(() => {}));
+  }
+
+  /** They may have been imported in another tab. */
+  async addNewTools() {
+    /** @type {ToolList} */
+    const { tools, recipes } = await read(`${API}/tools`);
+    const { content } = /** @type {HTMLTemplateElement} */ (find("#names"));
+    const lists = [content, ...this.numbers.map((number) => this.controls(number).choice)];
+    for (const value of [...tools.map(({ name }) => name), ...recipes]) {
+      if (content.querySelector(`[value="${CSS.escape(value)}"]`)) continue;
+      for (const list of lists) list.append(el("option", { value }, value));
+    }
   }
 
   /** @param {string} number */

@@ -71,54 +71,6 @@ export interface Optimised {
   scales: Record<string, Scale>;
 }
 
-export interface Field {
-  key: string;
-  label: string;
-  unit: string;
-  choices: string[];
-  types: string[];
-}
-
-export interface Tool {
-  name: string;
-  values: Record<string, string>;
-  assumed: Record<string, string>;
-  other_keys: string[];
-  mistake: string | null;
-}
-
-export interface ToolList {
-  version: string;
-  read_only: string | null;
-  fields: Field[];
-  tools: Tool[];
-  recipes: string[];
-  machines: { name: string; numbers: [string, string][] }[];
-}
-
-export interface Saved {
-  version: string;
-  backup: string | null;
-  cautions: string[];
-}
-
-export interface Preview {
-  format: string;
-  machine: string | null;
-  has_changes: boolean;
-  skipped: string[];
-  notes: string[];
-  tools: {
-    name: string;
-    status: "added" | "present";
-    number: string | null;
-    description: string;
-    shape: string;
-    assumed: string[];
-    notes: string[];
-  }[];
-}
-
 /** A program's upload, and what came with it. */
 export interface Kept {
   id: string;
