@@ -61,7 +61,7 @@ def _spans(kind: ToolType, diameter_mm: float) -> dict[str, _Span]:
             "diameter_mm": _Span(2, 500),  # of the work
             "flute_length_mm": _Span(1, 100),
             "stickout_mm": _Span(5, 500),
-            "shank_mm": _Span(3, 65),
+            "shank_mm": _Span(3, 63.5),
             "corner_radius_mm": _Span(0.05, 4 if kind == "parting" else 10),
             "width_mm": _Span(0.4, 10),
         }
@@ -72,19 +72,19 @@ def _spans(kind: ToolType, diameter_mm: float) -> dict[str, _Span]:
             "teeth": _Span(1, max(8, diameter_mm // 4)),
             "flute_length_mm": _Span(0.8, 75),
             "stickout_mm": _Span(10, 500),
-            "shank_mm": _Span(6, max(diameter_mm, 52)),
+            "shank_mm": _Span(6, max(diameter_mm, 50.8)),
             "corner_radius_mm": _Span(0.1, 10),
         } | spans
     is_for_holes = kind in ("drill", "tap")
     reach = 35 if is_for_holes else 15  # in diameters. A tiny tool's shank reaches further
     shortest = 0 if kind == "chamfer" else 0.45 if is_for_holes else 0.125  # a spot drill's cone
     return {
-        "diameter_mm": _Span(0.79, 65 if is_for_holes else 52, most=100),  # from 1/32 to 2 in
+        "diameter_mm": _Span(0.79, 63.5 if is_for_holes else 50.8, most=100),  # from 1/32 to 2 in
         "teeth": _Span(1, 4 if kind == "drill" else max(8, diameter_mm // 1.5)),
         "flute_length_mm": _Span(diameter_mm * shortest, min(max(reach * diameter_mm, 25), 300)),
         "stickout_mm": _Span(
             diameter_mm / 2, min(max(reach * diameter_mm, 75), 450), diameter_mm / 2, 2000
         ),
-        "shank_mm": _Span(diameter_mm / 8, 52),
+        "shank_mm": _Span(diameter_mm / 8, 50.8),
         "point_angle_deg": _Span(60 * (kind == "drill"), 180),
     } | spans

@@ -14,7 +14,8 @@ pytest_plugins = ["support.web"]
 MARKUP = "<img id=odd src=x onerror=alert`1`>"
 SHEET = f"Number;Description;Type;Diameter (mm)\n3;{json.dumps(MARKUP)};drill;8,5\n"
 SMALL = """() => [...document.querySelectorAll("main :is(button, select, .fields input)")]
-  .filter((each) => each.offsetHeight && each.offsetHeight < 44).map((each) => each.outerHTML)"""
+  .filter((each) => each.offsetHeight && Math.min(each.offsetHeight, each.offsetWidth) < 44)
+  .map((each) => each.outerHTML)"""
 
 
 class ToolsPage:
@@ -49,7 +50,7 @@ class ToolsPage:
         self.page.get_by_label("Its numbers go to").select_option("vmc")
         library = {"name": f"{MARKUP}.csv", "mimeType": "text/csv", "buffer": SHEET.encode()}
         self.page.locator("#library").set_input_files(library)
-        expect(self.page.locator("#preview tbody")).to_contain_text(f"{MARKUP}3drill, 8.5 mm")
+        expect(self.page.locator("#preview tbody")).to_contain_text(f"{MARKUP}T3: drill, 8.5 mm")
 
     def drop(self, *paths):
         """As the desktop does it, in a corner of the window where no field is."""
@@ -91,6 +92,7 @@ def test_tools_are_edited_numbered_imported_and_removed_and_markup_stays_text(op
         expect(page.locator("#refused")).to_contain_text(f'Tool "{MARKUP}": teeth is 0')
         expect(page.get_by_label("Teeth")).to_be_focused()
         tools.assert_is_sound()
+        assert page.get_by_label("Teeth").bounding_box()["width"] > 150
         page.get_by_label("Teeth").fill("4")
         page.keyboard.press("Enter")
         expect(page.locator("#tools")).to_contain_text(f"<b>{MARKUP}")
@@ -266,7 +268,9 @@ def freecad(tmp_path):
 def test_freecads_folders_add_up_whether_chosen_or_dropped(opening, freecad):
     with opening() as (page, tools):
         notes, heading = page.locator("#preview-notes"), page.locator("#preview h3")
-        page.get_by_label("Or a folder").set_input_files(freecad / "Library")
+        with page.expect_file_chooser() as chooser:
+            tools.press("Choose a folder")
+        chooser.value.set_files(freecad / "Library")
         expect(notes).to_contain_text("3 files are still missing")
         expect(page.get_by_text("Save these tools")).to_be_disabled()
         page.locator("#library").set_input_files(freecad / "Bit/em5.fctb")

@@ -104,11 +104,10 @@ export class Editor {
       await this.shelf.finish(saving, `${did} ${name}.`, find("#said"), () => this.end());
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      const isWantedAnyway =
-        error.status === IN_DOUBT && (await isWanted(error.message, `${verb} anyway`));
-      if (isWantedAnyway) return this.send(method, { ...more, anyway: true }, did, verb);
       this.point(error.message);
       if (error.status !== IN_DOUBT) throw error;
+      if (!(await isWanted(error.message, `${verb} anyway`))) return;
+      await this.send(method, { ...more, anyway: true }, did, verb);
     }
   }
 

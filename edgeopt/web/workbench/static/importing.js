@@ -42,8 +42,10 @@ export class Importing {
     find("#unchoose").onclick = () => {
       say(imported);
       this.clear();
-      find("#library").focus();
+      find("#choose").focus();
     };
+    find("#choose").onclick = () => find("#library").click();
+    find("#choose-folder").onclick = () => find("#library-folder").click();
     find("#save-library").onclick = writing(imported, () => {
       const [{ files }, saving] = [this, write(`${API}/libraries/${this.upload.id}/save`, {})];
       const { turn } = this.upload;
@@ -143,12 +145,11 @@ function row({ name, status, number, description, shape, assumed, notes }) {
     "tr",
     {},
     el("td", { class: "text" }, name, el("small", {}, description)),
-    el("td", { class: "text" }, number ?? "none"),
-    el("td", { class: "text" }, shape),
     el(
       "td",
       { class: "text" },
-      el("span", { class: status === "added" && "assumed" }, guesses),
+      `${number?.replace(/^\d+$/, "T$&") ?? "No number"}: ${shape}`,
+      el("div", { class: status === "added" && "assumed" }, guesses),
       ...notes.map((note) => el("small", {}, `Note: ${note}.`)),
     ),
   );
