@@ -390,7 +390,7 @@ class MachineState:
                 reactions.overload.expect_change(at_s)
             elif not is_same_cut:
                 reactions.load.expect_change()
-            facts = self.machine, recipe, motion, self.steady, reading.readback, reading.values
+            facts = self.machine, recipe, motion, self.steady, reading
             protective, is_due = reactions.see(
                 *facts, at_s, is_foreseen=bool(self.lookahead.source)
             )

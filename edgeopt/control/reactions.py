@@ -8,7 +8,7 @@ from edgeopt.control.changes import is_at_speed
 from edgeopt.control.load_watch import Alarms, LoadWatch
 from edgeopt.control.loads import PeakLoad
 from edgeopt.control.overload import Overload
-from edgeopt.control.reading import Readback
+from edgeopt.control.reading import Readback, Reading
 from edgeopt.control.settling import NOISE
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import LOADS, NUMBER
@@ -53,8 +53,7 @@ class Reactions:
         recipe: Recipe,
         motion: Motion,
         steady: Motion | Hold,
-        readback: Readback,
-        values: Mapping[str, object],
+        reading: Reading,
         now_s: float,
         *,
         is_foreseen: bool = False,
@@ -63,9 +62,14 @@ class Reactions:
 
         A load that `is_foreseen` is compared with its cut by the look-ahead, and not here.
         """
-        overload, pair = self.overload, self.pair
+        overload, pair, readback, values = (
+            self.overload,
+            self.pair,
+            reading.readback,
+            reading.values,
+        )
         before, is_cut = (overload.cause is None, pair.stuck, self.load.phase), False
-        if values.get("operator_has_control") is True:  # so nothing is stuck
+        if reading.operator_has_control:  # so nothing is stuck
             pair = self.pair = PairWatch()
         elif machine.applies and readback.spindle and readback.feed:
             pair.see(knobs_of(motion, readback), motion.per_rev, now_s)

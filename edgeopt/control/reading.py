@@ -34,3 +34,7 @@ class Reading(NamedTuple):
     readback: Readback = Readback(None, None, False, False)
     g96_diameter_mm: float | None = None
     clamp_rpm: float | None = None
+
+    @property
+    def operator_has_control(self) -> bool:
+        return self.values.get("operator_has_control") is True

@@ -26,7 +26,7 @@ def speed_for(
         planned = min(planned, 100.0)
     # Within an operation, a speed that is taken stays, though a newer plan may have another.
     most = math.inf if at == spindle.operation else max(planned, 100.0)
-    is_by_hand = state.reading and state.reading.values.get("operator_has_control") is True
+    is_by_hand = state.reading and state.reading.operator_has_control
     most = most if spindle.percent in held.plan.tables and not is_by_hand else 100.0
     goal = min(planned, max(spindle.percent, 100.0)) if _is_in_doubt(state, n_rpm) else planned
     landing_s = delay.landing_s(delay.age_s) if delay.is_timed else _UNTIMED_LANDING_S
