@@ -8,6 +8,7 @@ import numpy as np
 
 from edgeopt.cutting.batch import Numbers, Rows
 from edgeopt.cutting.laws import LIFE_FEED_EXPONENT
+from edgeopt.cutting.materials import Material
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.tools import Tool
 from edgeopt.gcode.moves import Mark
@@ -21,9 +22,6 @@ from edgeopt.stock import HeightMap
 
 _MOST_SPEED_UP = 2.0
 _THINNED_DIAMETERS, _MOST_THINNING, _THINNED_SHARE = 6, 1.3, 0.4
-# Times the handbook's speed for HSS: up to the first a cutter may be HSS, and from the second not.
-_SURELY_CARBIDE = 1.3, 2.0
-_SURELY_CARBIDE_IN_ALUMINIUM = 1.3, 3.0  # makers' tables for HSS go up to 240 m/min there
 # Drill makers' tables take this share of the speed in a hole of so many diameters.
 _DEEP_HOLES = (2, 3, 5, 8), (1.0, 0.9, 0.7, 0.6)
 _SPEED = "limits.vc_m_min.max"
@@ -193,6 +191,11 @@ def _borne_by_edge(
     if tool.is_mill:
         is_its = (found.column("tool") == found.column("tool")[rows[0]]) & (found.kind > Kind.AIR)
         proven = max(every.programmed_rpm[is_its].max(initial=0) / work.programmed_rpm[0], 1)
-    doubt = _SURELY_CARBIDE_IN_ALUMINIUM if material.family == "aluminium" else _SURELY_CARBIDE
-    gain = float(np.interp(proven / min(most), doubt, (1, _MOST_SPEED_UP)))
+    gain = float(np.interp(proven / min(most), hss_doubt(material), (1, _MOST_SPEED_UP)))
     return {"may_be_hss": max(min(*most, *lasting), proven * gain)}
+
+
+def hss_doubt(material: Material) -> tuple[float, float]:
+    """Times the handbook's speed for HSS: up to the first a cutter may be HSS, and from the second
+    it is not. In aluminium, makers' tables for HSS go up to 240 m/min."""
+    return 1.3, 3.0 if material.family == "aluminium" else 2.0
