@@ -278,14 +278,6 @@ def signals_of(machine: Machine) -> Signals:
     return outputs | _USUAL_SIGNALS | {r.adaptive.signal: True for r in recipes if r.adaptive}
 
 
-def decode(
-    kind: type[M], payload: bytes, signals: Signals = _USUAL_SIGNALS, unread: Unread = None
-) -> tuple[M, str]:
-    """The message, and its JSON text."""
-    fields, text = parse_object(payload)
-    return validate(kind, fields, signals, unread), text
-
-
 def parse_object(payload: bytes) -> tuple[dict[str, Any], str]:
     require_size(payload, MAX_PAYLOAD_BYTES)
     fields, text = parse_json(payload)

@@ -24,7 +24,6 @@ class Mark(IntFlag):
     FENCED = 128  # between the comments EDGEOPT OFF and EDGEOPT ON
     POSITIONING = 256  # an UNKNOWN feed move that stands for a rapid: it keeps F, and S may change
     SIMULTANEOUS = 512  # the tool is not along z, or the part turns: only F and S together change
-    PECK = 1024  # a stroke of a cycle that goes on in the hole or groove of the stroke before
     TOOL_CHANGE = 2048  # the first move after one
     FEED_BEFORE = 4096  # its line takes no F word, so a new one needs a line of its own
 

@@ -14,7 +14,7 @@ _FEWEST_POINTS, _MOST_MODES = 20, 8
 _DAMPING = (0.001, 0.3)
 _STIFFNESS_N_M = (2e4, 1e10)
 _LEAST_PEAK = 0.04  # of the highest; a mode below it chatters only at 25 times the depth
-_MOST_MISFIT = 0.25
+_MOST_RESIDUAL = 0.25
 _NO_TOOL_TIP = "it does not look like the response at a tool's tip"
 
 
@@ -25,7 +25,7 @@ class _Fit(NamedTuple):
     residual: Complexes
 
     @property
-    def misfit(self) -> float:
+    def squares(self) -> float:
         return float(np.vdot(self.residual, self.residual).real)
 
 
@@ -43,10 +43,10 @@ def fit_modes(frequency_hz: Floats, receptance_m_n: Complexes) -> list[tuple[flo
     # A sensor that faces the hammer turns the sign, and some analysers count a lag as positive.
     is_turned = (weights**2 * measured.imag).sum() > 0
     readings = [-measured, measured.conj()] if is_turned else [measured]
-    fit = min((_fit(hz, each, weights) for each in readings), key=lambda each: each.misfit)
+    fit = min((_fit(hz, each, weights) for each in readings), key=lambda each: each.squares)
     signal = np.sum(np.abs(weights * measured) ** 2)
-    unexplained = fit.misfit - 1.5 * np.sum((weights * noise) ** 2)
-    if not len(fit.modes) or unexplained > _MOST_MISFIT**2 * signal or fit.misfit > signal / 2:
+    unexplained = fit.squares - 1.5 * np.sum((weights * noise) ** 2)
+    if not len(fit.modes) or unexplained > _MOST_RESIDUAL**2 * signal or fit.squares > signal / 2:
         raise InputError(
             f"{_NO_TOOL_TIP}: no sum of modes fits it. Strike and measure at the tip, along one "
             "axis, and name the unit in the header."
@@ -108,7 +108,7 @@ def _fit(hz: Floats, measured: Complexes, weights: Floats) -> _Fit:
     shapes = _shapes(hz, trials)[0] * weights
     norms = np.linalg.norm(shapes, axis=1)
     fit = _Fit(np.empty((0, 3)), weights * measured)
-    while len(fit.modes) < _MOST_MODES and fit.misfit > 0.01 * len(hz):
+    while len(fit.modes) < _MOST_MODES and fit.squares > 0.01 * len(hz):
         likeness = (shapes @ fit.residual.conj()).real / norms
         best = likeness.argmax()
         new = [*trials[best, :2], np.log(max(likeness[best] / norms[best], 1e-3))]
@@ -118,8 +118,8 @@ def _fit(hz: Floats, measured: Complexes, weights: Floats) -> _Fit:
             apart = np.array([np.exp(fit.modes[nearest, 1]) / 2, 0, 0])
             halves = fit.modes[nearest] - [0, 0.4, 0.3] + [apart, -apart]
             starts.append(np.vstack([np.delete(fit.modes, nearest, axis=0), halves]))
-        better = min((_refine(hz, measured, weights, s) for s in starts), key=lambda f: f.misfit)
-        if better.misfit > fit.misfit * (1 - max(0.05, 15 / len(hz))):
+        better = min((_refine(hz, measured, weights, s) for s in starts), key=lambda f: f.squares)
+        if better.squares > fit.squares * (1 - max(0.05, 15 / len(hz))):
             break
         fit = better
     return fit

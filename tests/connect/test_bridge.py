@@ -8,7 +8,7 @@ from support.linuxcnc_fake import fake_machines
 
 from edgeopt.connect.linuxcnc.ini import read_ini
 from edgeopt.connect.linuxcnc.program import read_program
-from edgeopt.connect.messages import Telemetry, decode
+from edgeopt.connect.messages import Telemetry, validate
 from edgeopt.errors import InputError
 
 THREAD = "T1 M6\nG1 Z-100\nG0 X9\nG33 Z-9 K1\nG1 X10\nG33 Z-9 K1\nG0 X10\nG1 Z-50\nM2\n"
@@ -70,7 +70,7 @@ def test_feed_per_revolution_at_constant_surface_speed(machine):
     assert telemetry["programmed_n_rpm"] == pytest.approx(n_rpm, rel=1e-5)
 
     machine.stat.position[0] = 3.0  # on the axis, with no D word
-    assert decode(Telemetry, json.dumps(machine.telemetry()).encode())[0].n_rpm > 1e5
+    assert validate(Telemetry, json.loads(json.dumps(machine.telemetry()))).n_rpm > 1e5
     machine.spindle["enabled"] = 0
     assert "programmed_vc_m_min" not in machine.telemetry()  # 0 is no valid speed
     machine.spindle["enabled"] = 1

@@ -8,14 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.shop import CUTTING, LATHE
 
-from edgeopt.connect.messages import Ack, Context, Measurement, Telemetry, decode
+from edgeopt.connect.messages import Ack, Context, Measurement, Telemetry, parse_object, validate
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.motion import Motion
 from edgeopt.errors import InputError
 
 
+def decode(kind, payload):
+    return validate(kind, parse_object(payload)[0])
+
+
 def telemetry(**fields):
-    return decode(Telemetry, json.dumps(CUTTING | fields).encode())[0]
+    return decode(Telemetry, json.dumps(CUTTING | fields).encode())
 
 
 def state_after(*messages, age_s=0):
@@ -101,7 +105,7 @@ def test_any_json_is_taken_or_refused_cleanly(fields):
     payload = json.dumps(CUTTING | fields).encode()
     for kind in (Context, Measurement, Ack, Telemetry):
         try:
-            message = decode(kind, payload)[0]
+            message = decode(kind, payload)
         except InputError as error:
             assert str(error)
             continue

@@ -27,7 +27,7 @@ def assert_same_moves(text, iso):
     ours, theirs = (each.moves[each.moves["length_mm"] > 0] for each in (ours, theirs))
     for name in ("end", "motion", "f_mm_min", "wait_s"):
         np.testing.assert_allclose(ours[name], theirs[name], atol=1e-9, err_msg=name)
-    kept = Mark.PECK | Mark.SYNCHRONIZED
+    kept = Mark.SYNCHRONIZED
     assert (cuts_of(ours)["marks"] & kept).tolist() == (cuts_of(theirs)["marks"] & kept).tolist()
 
 

@@ -96,8 +96,3 @@ def test_a_heidenhains_manual_tool_change_leaves_the_part(change):
     program = read(nc.klartext(f"L X+1\n{change}\nL X+0 Y+0 Z+5 FMAX M3\nL X+1"))
     assert nc.tools_of_cuts(program) == ["1", "2"] and not cuts(program)["frame"].any()
     assert not program.notices and lines_with(program, Mark.TOOL_CHANGE) == [4, 8]
-
-
-def test_each_stroke_after_the_first_is_a_peck():
-    for text in (MILL + "G73 Z-4 R1 Q2\nX5", LATHE + "G75 X44 Z0 P1000 Q2000 F0.1"):
-        assert (cuts(read(text))["marks"] & Mark.PECK > 0).tolist() == [False, True, True] * 2

@@ -176,10 +176,10 @@ class Relay:
         if "join" in message:
             self._joined.add(client)
             self._has_had_client = True
-            if wishes := message["join"]:
-                self._door_name = str(wishes["sender"])
-                if isinstance(self._port, serial.Serial) and self._port.baudrate != wishes["baud"]:
-                    self._port.baudrate = wishes["baud"]
+            if request := message["join"]:
+                self._door_name = str(request["sender"])
+                if isinstance(self._port, serial.Serial) and self._port.baudrate != request["baud"]:
+                    self._port.baudrate = request["baud"]
         elif steppers := self._traffic.board.steppers:
             steppers.aim(*message["aim"])
 

@@ -12,7 +12,6 @@ from edgeopt.gcode.reading.trace import (
     FEED_BEFORE,
     KEEP_FEED,
     KEEP_WHOLE,
-    PECK,
     RAPID,
     STOPS,
     SYNCHRONIZED,
@@ -162,7 +161,7 @@ class Drilling:
             elif count:
                 self._go(RAPID, depths_mm[count - 1] + (cycle.back or PECK_CLEARANCE_MM), marks)
             share = 1 if count else cycle.first_share
-            self._feed(depth_mm, feed and feed * share, marks | PECK * bool(count))
+            self._feed(depth_mm, feed and feed * share, marks)
         if cycle.dwell_s > 0:
             state.wait_s = cycle.dwell_s
         if cycle.feed_out is not None:

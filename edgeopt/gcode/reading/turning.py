@@ -15,7 +15,6 @@ from edgeopt.gcode.reading.trace import (
     KEEP_FEED,
     KEEP_WHOLE,
     LINE,
-    PECK,
     RAPID,
     SYNCHRONIZED,
     UNKNOWN,
@@ -108,9 +107,9 @@ class Turning:
             point = start.copy()
             point[along] = plunge
             self._go(RAPID, point)
-            for count, depth in enumerate(_levels(start[inward], end[inward], steps[inward])):
+            for depth in _levels(start[inward], end[inward], steps[inward]):
                 point[inward] = depth
-                self._go(LINE, point, PECK * bool(count))
+                self._go(LINE, point)
                 point[inward] = start[inward] if depth == end[inward] else depth + back_mm
                 self._go(RAPID, point)
         self._go(RAPID, start)
