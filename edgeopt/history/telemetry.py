@@ -62,6 +62,11 @@ class _Stamp(NamedTuple):
     ahead_s: float  # of its arrival
 
 
+def step_s(span_s: float) -> float:
+    """A power of two, counted from the epoch: the next refresh then has the same steps."""
+    return 2.0 ** math.ceil(math.log2(max(span_s, 0.1) / _MOST_SAMPLES))
+
+
 def read_curves(
     connection: Connection,
     machine: str,
@@ -73,11 +78,11 @@ def read_curves(
     """`signal` is the name of the load that the machine's recipes watch, if it has its own."""
     wanted_s = max(end_s - start_s, 0.1) / _MOST_SAMPLES
     rows: list[Sequence[Any]] = []
-    if end_s - start_s <= _LONGEST_RAW_S:
-        # A power of two, counted from the epoch: the next refresh then has the same buckets.
-        bucket_s = 2.0 ** math.ceil(math.log2(wanted_s))
+    if is_raw := end_s - start_s <= _LONGEST_RAW_S:
+        bucket_s = step_s(end_s - start_s)
         rows += _from_rows(connection, machine, start_s, end_s, names, bucket_s, signal)
-    if not rows:  # or retention has taken them
+    # Retention takes the oldest rows. While an older one is kept, an empty span was a silent one.
+    if not rows and not (is_raw and _has_row_by(connection, machine, start_s)):
         minutes = 60 if wanted_s > 1800 else 1
         bucket_s = 60.0 * minutes * math.ceil(wanted_s / 60 / minutes)
         columns = ["signal" if n == signal and n not in tables.CURVES else n for n in names]
@@ -100,6 +105,37 @@ def read_curves(
         {n: [min(v, default=None) for v in column(2 * i)] for i, n in enumerate(names)},
         {n: [max(v, default=None) for v in column(2 * i + 1)] for i, n in enumerate(names)},
     )
+
+
+def first_hour_s(connection: Connection, machine: str, start_s: float) -> float | None:
+    """The first hour of cutting that reaches past `start_s`. The roll-up outlasts the rows."""
+    query = """
+        SELECT minute FROM telemetry_peaks
+        WHERE machine = :machine AND minutes = 60 AND minute > :start ORDER BY minute LIMIT 1"""
+    known = {"machine": machine, "start": minute_of(timestamp(max(start_s - 3600, 0)))}
+    minute = connection.scalar(text(query), known)
+    return epoch_s(f"{minute}Z") if minute else None
+
+
+def raised_alarms(
+    connection: Connection, machine: str, start_s: float, end_s: float
+) -> list[tuple[str, str]]:
+    """The time and the kind of each. Of those too close to tell apart, only the first."""
+    dialect = connection.dialect.name
+    bucket = _FLOOR[dialect].format(f"{_EPOCH_S[dialect].format('ts')} / :size")
+    query = f"""
+        SELECT min(ts), alarm, {bucket} FROM alarms
+        WHERE machine = :machine AND ts >= :start AND ts <= :end AND active
+        GROUP BY 2, 3 ORDER BY 1"""
+    known = {"machine": machine, "start": timestamp(start_s), "end": timestamp(end_s)}
+    rows = connection.execute(text(query), known | {"size": step_s(end_s - start_s)})
+    return [(ts, kind) for ts, kind, _ in rows]
+
+
+def _has_row_by(connection: Connection, machine: str, at_s: float) -> bool:
+    query = text(f"SELECT 1 FROM telemetry {seek(connection, '<=', ':ts')} LIMIT 1")
+    sent_s = max(at_s + (_ahead_s(connection, machine, at_s) or 0), 0)
+    return bool(connection.scalar(query, {"machine": machine, "ts": timestamp(sent_s)}))
 
 
 def _from_rows(
@@ -242,10 +278,9 @@ def _sample(
     if first is None or last is None or first > last:
         return []
     first_s, last_s = epoch_s(first), epoch_s(last)
-    # A power of two, counted from the epoch: the next refresh then takes the same rows.
-    step_s = 2.0 ** math.ceil(math.log2(max(last_s - first_s, 1) / _MOST_SAMPLES))
-    counts = range(math.ceil(first_s / step_s), math.ceil(last_s / step_s))
-    steps = [first, *(timestamp(count * step_s) for count in counts), last]
+    each_s = step_s(max(last_s - first_s, 1))
+    counts = range(math.ceil(first_s / each_s), math.ceil(last_s / each_s))
+    steps = [first, *(timestamp(count * each_s) for count in counts), last]
     query = f"""
         SELECT {columns} FROM {table} WHERE id IN (
             SELECT (SELECT id FROM {table} {seek(connection, ">=", "step.value")} LIMIT 1)

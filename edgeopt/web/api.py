@@ -10,6 +10,7 @@ from pydantic_core import from_json, to_json
 from edgeopt.connect.commands import UNCONFIRMED
 from edgeopt.cutting.refusals import sentence
 from edgeopt.errors import InputError
+from edgeopt.history.telemetry import raised_alarms
 from edgeopt.web.access import needs, token_in
 from edgeopt.web.asking import SPANS_S, answer_of, asked_span, asked_time_s, present_of
 from edgeopt.web.documents import ahead, charts, machines, status
@@ -86,10 +87,12 @@ class Api:
 
     def trends(self, name: str) -> Response:
         site, span_s = self._site, float(SPANS_S[asked_span()])
-        since_s, until_s = (
+        since_s, until_s, around_s = (
             asked_time_s(site.shop, end) if end in request.args else None
-            for end in ("since", "until")
+            for end in ("since", "until", "around")
         )
+        if around_s and not until_s:  # what came of a moment is seen too
+            until_s = max(min(around_s + span_s / 5, time.time()), around_s)
         if since_s and not 0 < (until_s or time.time()) - since_s <= _LONGEST_SPAN_S:
             abort(400, "since must lie before until, by 31 days at most.")
 
@@ -99,8 +102,9 @@ class Api:
             with site.connect() as connection:
                 present_of(connection, name)
                 trends = read_trends(connection, site.setups, name, start_s, end_s)
-            panels = charts.panels_of(trends, site.units())
-            return charts.time_axis_of(site.shop, start_s, end_s) | {"panels": panels}
+                alarms = charts.alarms_of(raised_alarms(connection, name, start_s, end_s))
+            drawn = {"panels": charts.panels_of(trends, site.units()), "alarms": alarms}
+            return charts.time_axis_of(site.shop, start_s, end_s) | drawn
 
         return self._chart((name, span_s, since_s, until_s), gather, *_CURVES_S)
 

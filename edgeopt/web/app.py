@@ -12,6 +12,7 @@ from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
 from edgeopt.errors import InputError, ModelError
 from edgeopt.history.store.database import Store
 from edgeopt.service.vitals import Vitals
+from edgeopt.web import library
 from edgeopt.web.access import NO_USERS, Access, is_api
 from edgeopt.web.api import Api
 from edgeopt.web.asking import SPANS_S
@@ -67,6 +68,7 @@ def make_app(
     api = Api(site)
     for routes in (
         access.routes,
+        library.routes,
         monitoring(vitals),
         api.routes,
         Pages(site, api).routes,

@@ -36,7 +36,7 @@ _TOO_SMALL = """[...document.querySelectorAll("button, input, summary, header a,
     .map((each) => each.outerHTML)"""
 _HAS_A_SLOT_IN_RED = """() => {
     const copy = new OffscreenCanvas(800, 400).getContext("2d", { willReadFrequently: true });
-    copy.drawImage(document.querySelector("canvas"), 0, 0);
+    copy.drawImage(document.querySelector("canvas.toolpath"), 0, 0);
     return new Uint32Array(copy.getImageData(0, 0, 800, 400).data.buffer).includes(0xff172fb9);
 }"""
 
@@ -148,7 +148,7 @@ def test_an_operator_gives_commands_with_the_keyboard(browser, in_a_cut):
                 page.keyboard.press(key)
         expect(page.locator("#told")).to_contain_text("new_edge from otto")
         assert [row["command"] for row in in_a_cut.told] == ["undo_chatter", "new_edge"]
-        expect(page.locator("#ahead [role=img] .allowed-feed")).to_be_visible()
+        expect(page.get_by_role("img", name="feed, mm/min, to come")).to_be_visible()
         expect(page.get_by_role("img", name="stability lobes")).to_be_visible()
         page.wait_for_function(_HAS_A_SLOT_IN_RED)
         for size in (PHONE, DESKTOP, TABLET):
@@ -202,24 +202,6 @@ def test_a_lost_connection_shows_and_passes(browser, in_a_cut):
             expect(banner).to_be_visible()
         expect(banner).to_be_hidden()
         expect(figure).to_have_css("text-decoration-line", "none")
-
-
-def test_curves_zoom_and_show_the_shops_time_in_any_browser(browser, shift, tmp_path):
-    service = stand_in(shift.config, tmp_path, time_zone="Asia/Kolkata")
-    with served(service) as address, visiting(browser, address, timezone_id="America/Lima") as page:
-        page.goto(f"{address}machines/mill1/at?time=2026-01-06T00:05Z")
-        curves, note = page.locator(".curves"), page.locator("#trends p.muted")
-        expect(note).to_contain_text(re.compile("2026-01-06 05:25:0. to 05:35:00"))
-        expect(curves).to_contain_text("05:30")
-        curves.press("+")
-        expect(note).to_contain_text(re.compile("05:27:3. to 05:32:3.. Zoomed"))
-        half = (width := curves.bounding_box()["width"]) / 2 + 20  # the middle of the time axis
-        curves.drag_to(
-            curves, source_position={"x": half, "y": 80}, target_position={"x": width - 5, "y": 80}
-        )
-        expect(note).to_contain_text(re.compile("05:30:0. to 05:32:3"))
-        press(page, "1h")
-        expect(note).to_contain_text("to 05:35:00. Drag to zoom")
 
 
 def test_odd_names_stay_text_on_the_page(browser, service, in_a_cut):

@@ -164,7 +164,7 @@ def test_load_is_predicted_where_the_machine_ran_not_where_it_was_advised_to(his
         trends = read_trends(connection, Setups(), ODD_MACHINE, START_S, END_S)
     panels = in_units(trends, METRIC).panels
     assert list(panels) == ["spindle speed, rpm", "feed, mm/min", "power, kW", "wear, mm"]
-    measured, predicted, limit = panels["power, kW"]
+    measured, predicted, limit, _ = panels["power, kW"]
     assert np.nanmean(predicted.values) == pytest.approx(np.nanmean(measured.band), rel=0.03)
     assert np.nanmax(limit.values) == 1.45 and 100 < len(measured.values) <= 250
     actual, recommended, _ = panels["feed, mm/min"]

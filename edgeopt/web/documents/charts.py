@@ -1,7 +1,7 @@
 """The process window, the lobes and the curves, as lines that a browser need only scale."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -94,6 +94,10 @@ def panels_of(trends: Trends, units: Units) -> list[dict[str, Any]]:
         }
         for name, series in trends.panels.items()
     ]
+
+
+def alarms_of(raised: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
+    return [{"ts": ts, "alarm": kind, "words": wording.ALARMS[kind]} for ts, kind in raised]
 
 
 def time_axis_of(shop: ShopTime, start_s: float, end_s: float) -> dict[str, Any]:

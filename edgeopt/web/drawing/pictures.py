@@ -53,7 +53,7 @@ class Series(NamedTuple):
     """NaN leaves a gap. `band` is a lower and an upper bound."""
 
     label: str
-    kind: Literal["measured", "recommended", "programmed", "predicted", "limit"]
+    kind: Literal["measured", "recommended", "programmed", "predicted", "limit", "threshold"]
     epoch_s: Values
     values: Values
     band: tuple[Values, Values] | None = None

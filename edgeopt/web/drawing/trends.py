@@ -18,6 +18,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "predicted": {"color": style.GREEN, "linewidth": 1.3},
     "programmed": {"color": style.MUTED, "linewidth": 1, "linestyle": "dashed"},
     "limit": {"color": style.RED, "linewidth": 1},
+    "threshold": {"color": style.RED, "linewidth": 2, "linestyle": "dashed"},
 }
 _DAY_S = 86400
 _WIDTH, _PANEL_HEIGHT, _ABOVE, _BELOW = 7.2, 1.7, 0.35, 0.55  # inches

@@ -140,5 +140,6 @@ export interface Trends {
   until: string;
   utc_offsets_s: Pair[];
   shifts: { name: string; since: string; until: string }[];
-  panels: { shown: Shown; series: Series[] }[];
+  alarms: { ts: string; words: string }[];
+  panels: { name: string; shown: Shown; series: Series[] }[];
 }

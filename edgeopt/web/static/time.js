@@ -1,12 +1,12 @@
 // Times as the shop's clock shows them, wherever the browser is.
 
 /** @import { Pair } from "./documents.js" */
-/** @import { Axis, Ticks } from "./plot.js" */
+/** @import uPlot from "./uplot.js" */
 
 const [HOUR_S, DAY_S] = [3600, 86400];
 const STEPS_S = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800]
   .concat([1, 2, 3, 6, 12].map((hours) => hours * HOUR_S))
-  .concat([1, 2, 7, 14].map((days) => days * DAY_S));
+  .concat([1, 2, 7, 14, 28].map((days) => days * DAY_S));
 
 /** @param {string} ts */
 export const secondsOf = (ts) => Date.parse(ts) / 1000;
@@ -27,19 +27,26 @@ export const clockAt = (epochS, offsets) =>
     .slice(0, 19)
     .replace("T", " ");
 
-/** @type {(ends: Pair, offsets: Pair[], most: number) => Axis} */
-export function timeAxis(ends, offsets, most) {
-  const [since, until] = ends;
-  const step = STEPS_S.find((each) => each * Math.max(most, 2) >= until - since) ?? 14 * DAY_S;
-  const offset = offsetAt(since, offsets);
-  /** @type {Ticks} */
-  const ticks = [];
-  for (let at = Math.ceil((since + offset) / step) * step - offset; at <= until; at += step) {
-    // Once the clocks have changed, long steps must still fall on round hours.
-    const tick = step > HOUR_S ? at + offset - offsetAt(at, offsets) : at;
-    const [day, time] = clockAt(tick, offsets).split(" ");
-    const label = time.slice(0, step < 60 ? 8 : 5);
-    ticks.push([tick, time === "00:00:00" && step >= HOUR_S ? day.slice(5) : label]);
-  }
-  return { ends, ticks };
-}
+/**
+ * Ticks on the shop's round hours. uPlot's own follow the browser's changes of the clocks.
+ * @type {(offsets: () => Pair[]) => uPlot.Axis}
+ */
+export const timeAxis = (offsets) => ({
+  incrs: STEPS_S,
+  space: (_, __, since, until) => (until - since < 600 ? 72 : 56),
+  splits: (_, __, since, until, step) => {
+    const [ticks, offset] = [/** @type {number[]} */ ([]), offsetAt(since, offsets())];
+    for (let at = Math.ceil((since + offset) / step) * step - offset; at <= until; at += step) {
+      // Once the clocks have changed, long steps must still fall on round hours.
+      ticks.push(step > HOUR_S ? at + offset - offsetAt(at, offsets()) : at);
+    }
+    return ticks;
+  },
+  values: (_, ticks, __, ___, step) =>
+    ticks.map((tick) => {
+      const [day, time] = clockAt(tick, offsets()).split(" ");
+      return time === "00:00:00" && step >= HOUR_S
+        ? day.slice(5)
+        : time.slice(0, step < 60 ? 8 : 5);
+    }),
+});

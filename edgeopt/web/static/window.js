@@ -1,10 +1,18 @@
 // The process window, and under it the stability lobes of a tool that has modes.
 
+/** @import { Picture } from "./chart.js" */
 /** @import { Lobes, Pair, ProcessWindow } from "./documents.js" */
-import { el, update } from "./dom.js";
-import { axisOf, figure, keyEntry, onResize, Plot, runsOf, titleOf } from "./plot.js";
+/** @import { Shapes } from "./shapes.js" */
+import { Chart } from "./chart.js";
+import { figure, keyEntry, onResize, titleOf } from "./plot.js";
 
 const LIMIT_COLOURS = 6;
+const SPEED = { label: "spindle speed, rpm" };
+const POINTS = ["programmed", "current", "target", "recommended"];
+const AREAS = /** @type {const} */ ([
+  ["allowed", "keeps every limit"],
+  ["uncovered", "unknown to the model"],
+]);
 const BANDS = /** @type {const} */ ([
   ["chatter_margin_rpm", "near-chatter", "near chatter, or beyond it"],
   ["chatter_rpm", "chatter", "can chatter at this depth"],
@@ -14,6 +22,7 @@ const BANDS = /** @type {const} */ ([
 export class WindowView {
   /** @type {ProcessWindow | null} */
   plane = null;
+  charts = [new Chart(SPEED), new Chart(SPEED)];
 
   /** @param {HTMLElement} box */
   constructor(box) {
@@ -24,94 +33,114 @@ export class WindowView {
   /** @param {ProcessWindow | null} plane */
   show(plane) {
     this.plane = plane;
-    const width = this.box.clientWidth;
-    const lobes = plane?.lobes ? drawLobes(plane, plane.lobes, width) : [];
-    update(this.box, ...(plane ? drawPlane(plane, width) : []), ...lobes);
+    const pictures = [
+      plane && pictureOfPlane(plane, this.box.clientWidth),
+      plane?.lobes && pictureOfLobes(plane, plane.lobes),
+    ];
+    for (const [place, chart] of this.charts.entries()) {
+      if (!pictures[place]) chart.remove();
+      else {
+        if (!chart.root.isConnected) this.box.append(chart.root);
+        chart.show(pictures[place]);
+      }
+    }
   }
 }
 
-/** @type {(plane: ProcessWindow, ends: Pair, width: number) => import("./plot.js").Axis} */
-const speedAxis = ({ shown }, ends, width) => ({
-  ...axisOf(ends, shown.n_rpm, width / 80),
-  title: titleOf(shown.n_rpm),
-});
+/** @type {(plane: ProcessWindow, width: number) => Picture} */
+function pictureOfPlane(plane, width) {
+  return {
+    label: "The process window: feed against spindle speed, with the limits and the advice",
+    shown: plane.shown.f_mm_min,
+    height: Math.round(Math.min(Math.max(0.6 * width, 290), 420)),
+    xEnds: plane.n_rpm,
+    yEnds: plane.f_mm_min,
+    curves: [],
+    shapes: (shapes) => drawPlane(shapes, plane),
+    key: keyOf(plane),
+  };
+}
 
-/** @type {(plane: ProcessWindow, width: number) => Element[]} */
-function drawPlane(plane, width) {
-  const feed = plane.shown.f_mm_min;
-  const plot = new Plot(
-    "The process window: feed against spindle speed, with the limits and the advice",
-    [width, Math.min(Math.max(0.6 * width, 290), 420)],
-    speedAxis(plane, plane.n_rpm, width),
-    axisOf(plane.f_mm_min, feed, 7),
-  );
-  const key = [...drawAreas(plot, plane), ...drawEdges(plot, plane)];
+/** @type {(shapes: Shapes, plane: ProcessWindow) => void} */
+function drawPlane(shapes, plane) {
+  for (const [name] of AREAS) shapes.path(name, plane[name]);
+  for (const [name, look] of BANDS) {
+    for (const [low, high] of inView(plane[name], plane.n_rpm)) shapes.band(look, low, high);
+  }
+  for (const [place, edge] of plane.edges.entries()) shapes.path(lookOf(edge, place), edge.lines);
   for (const { words, lines } of plane.objective.levels) {
-    plot.path("level", lines);
+    shapes.path("level", lines);
     const longest = lines.reduce((one, other) => (other.length > one.length ? other : one), []);
     // Towards the slow side, as the marks are mostly on the other.
     const places = [...longest].sort(([one], [other]) => one - other);
-    if (places.length) plot.label(words, places[Math.floor(0.25 * places.length)]);
+    if (places.length) shapes.label(words, places[Math.floor(0.25 * places.length)]);
   }
-  if (plane.objective.levels.length) key.push(keyEntry("line", "level", plane.objective.words));
-  const points = ["programmed", "current", "target", "recommended"].flatMap((kind) => {
-    const point = plane.points[kind];
-    if (!point) return [];
-    plot.mark(kind, point);
-    const at = `${Math.round(point[0])} rpm, ${figure(point[1] * feed.factor)} ${feed.unit}`;
-    return keyEntry("mark", kind, `${kind}: ${at}`);
-  });
-  return [el("h3", {}, titleOf(feed)), plot.root, el("ul", { class: "key" }, ...points, ...key)];
+  for (const kind of POINTS) if (plane.points[kind]) shapes.mark(kind, plane.points[kind]);
 }
 
-/** @type {(plot: Plot, plane: ProcessWindow) => Element[]} */
-function drawAreas(plot, plane) {
-  const key = [];
-  plot.path("allowed", plane.allowed);
-  plot.path("uncovered", plane.uncovered);
-  if (plane.allowed.length) key.push(keyEntry("area", "allowed", "keeps every limit"));
-  if (plane.uncovered.length) key.push(keyEntry("area", "uncovered", "unknown to the model"));
-  for (const [name, look, words] of BANDS) {
-    if (plot.bands(look, plane[name])) key.push(keyEntry("area", look, words));
-  }
-  return key;
+/** @param {ProcessWindow} plane */
+function keyOf(plane) {
+  const { points, edges, objective, shown } = plane;
+  const { factor, unit } = shown.f_mm_min;
+  return [
+    POINTS.filter((kind) => points[kind]).map((kind) => {
+      const [speed, feed] = points[kind];
+      const at = `${Math.round(speed)} rpm, ${figure(feed * factor)} ${unit}`;
+      return keyEntry("mark", kind, `${kind}: ${at}`);
+    }),
+    AREAS.flatMap(([name, words]) => (plane[name].length ? keyEntry("area", name, words) : [])),
+    BANDS.flatMap(([name, look, words]) =>
+      inView(plane[name], plane.n_rpm).length ? keyEntry("area", look, words) : [],
+    ),
+    edges.flatMap((edge, place) => {
+      if (edge.is_broken_everywhere)
+        return keyEntry("line", "", `${edge.words}: broken everywhere`);
+      return edge.lines.length ? keyEntry("line", lookOf(edge, place), edge.words) : [];
+    }),
+    objective.levels.length ? keyEntry("line", "level", objective.words) : [],
+  ].flat();
 }
 
-/** @type {(plot: Plot, plane: ProcessWindow) => Element[]} */
-function drawEdges(plot, { edges }) {
-  return edges.flatMap(({ words, kind, lines, is_binding, is_broken_everywhere }, place) => {
-    const colour = kind === "limit" ? `colour-${place % LIMIT_COLOURS}` : kind;
-    const look = `edge ${colour} ${is_binding ? "binding" : ""}`;
-    plot.path(look, lines);
-    if (is_broken_everywhere) return keyEntry("line", "", `${words}: broken everywhere`);
-    return lines.length ? keyEntry("line", look, words) : [];
-  });
+/** @type {(edge: ProcessWindow["edges"][number], place: number) => string} */
+function lookOf({ kind, is_binding }, place) {
+  const colour = kind === "limit" ? `colour-${place % LIMIT_COLOURS}` : kind;
+  return `edge ${colour} ${is_binding ? "binding" : ""}`;
 }
 
-/** @type {(plane: ProcessWindow, lobes: Lobes, width: number) => Element[]} */
-function drawLobes(plane, { n_rpm, chatter_ap_mm, advised_ap_mm, ap_mm, flute_length_mm }, width) {
-  const [slowest, fastest] = [n_rpm[0], n_rpm[n_rpm.length - 1]];
+/** A range may have no upper end. @type {(ranges: Pair[], ends: Pair) => Pair[]} */
+const inView = (ranges, [left, right]) =>
+  ranges
+    .map(
+      ([low, high]) => /** @type {Pair} */ ([Math.max(low, left), Math.min(high ?? right, right)]),
+    )
+    .filter(([low, high]) => low <= high);
+
+/** @type {(plane: ProcessWindow, lobes: Lobes) => Picture} */
+function pictureOfLobes({ shown, points }, lobes) {
+  const { n_rpm, chatter_ap_mm, advised_ap_mm, ap_mm, flute_length_mm } = lobes;
   const deepest = Math.min(Math.max(...chatter_ap_mm), flute_length_mm);
   const top = 1.15 * Math.max(deepest, ap_mm ?? 0);
-  const plot = new Plot(
-    "The stability lobes: the depth at which chatter begins, at each spindle speed",
-    [width, 240],
-    speedAxis(plane, [slowest, fastest], width),
-    axisOf([0, top], plane.shown.ap_mm, 5),
-  );
-  /** @type {(depths: number[], edge: number) => Pair[][]} */
-  const upTo = (depths, edge) => [
-    [[slowest, edge], ...runsOf(n_rpm, depths).flat(), [fastest, edge]],
-  ];
-  plot.path("chatter", upTo(chatter_ap_mm, top));
-  plot.path("allowed", upTo(advised_ap_mm, 0));
-  const key = [
-    keyEntry("area", "chatter", "chatters"),
-    keyEntry("area", "allowed", "stable, with a margin"),
-  ];
-  for (const kind of ["current", "recommended"]) {
-    if (ap_mm && plane.points[kind]) plot.mark(kind, [plane.points[kind][0], ap_mm]);
-  }
-  const title = `stability lobes: ${titleOf(plane.shown.ap_mm)}`;
-  return [el("h3", {}, title), plot.root, el("ul", { class: "key" }, ...key)];
+  /** A depth with no bound lies above the chart. @param {number[]} depths */
+  const bounded = (depths) => depths.map((depth) => Math.min(depth ?? top, top));
+  return {
+    label: "The stability lobes: the depth at which chatter begins, at each spindle speed",
+    title: `stability lobes: ${titleOf(shown.ap_mm)}`,
+    shown: shown.ap_mm,
+    height: 240,
+    xEnds: [n_rpm[0], n_rpm[n_rpm.length - 1]],
+    yEnds: [0, top],
+    curves: [
+      { look: "allowed", xs: n_rpm, values: bounded(advised_ap_mm), fillTo: 0 },
+      { look: "chatter", xs: n_rpm, values: bounded(chatter_ap_mm), fillTo: top },
+    ],
+    shapes: (shapes) => {
+      for (const kind of ["current", "recommended"]) {
+        if (ap_mm && points[kind]) shapes.mark(kind, [points[kind][0], ap_mm]);
+      }
+    },
+    key: [
+      keyEntry("area", "chatter", "chatters"),
+      keyEntry("area", "allowed", "stable, with a margin"),
+    ],
+  };
 }
