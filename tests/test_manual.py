@@ -217,7 +217,8 @@ def answer(shop):
 
 def test_from_test_cuts_to_the_answer_that_is_shown(shop, answer):
     counts = f"its {len(shop.planned)} cuts, which are {len(set(shop.planned))} "
-    assert counts in page("models").read_text() and shop.planned == settings_of(SIMULATED_CUTS)
+    assert counts in " ".join(page("models").read_text().split())
+    assert shop.planned == settings_of(SIMULATED_CUTS)
     assert "limits.ra_um.max" in shop.printed
     shown = json.loads(*blocks(page("answer"), "json"))
     for name, bounds in shown.pop("predicted").items():
