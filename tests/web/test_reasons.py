@@ -4,7 +4,9 @@ import ast
 import inspect
 import json
 import re
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import get_args
@@ -29,6 +31,7 @@ from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.problem import Ahead, Outlook, ProtectiveOverride
 from edgeopt.cutting.recommendation import recommendation
 from edgeopt.cutting.space import ONE_SPEED, bounds_of
+from edgeopt.history import answers
 from edgeopt.plan import load_limits, proof
 from edgeopt.plan.engagements import Kind
 from edgeopt.search.planner import Planner
@@ -238,7 +241,7 @@ def test_each_protective_override_has_its_own_sentence(units, load, depth):
     stuck.pair = SimpleNamespace(stuck=0, undo=knobs, is_undoing=lambda now_s: True)
     orders.back_off(machine, "1", motion, 0)
     too_deep = SimpleNamespace(cut=((("ap_mm", 25.4),), 1))
-    answers = [
+    overrides = [
         *(
             each.answer(machine, motion, Readback(1, 1, False, False), 0)
             for each in (overloaded, stuck)
@@ -247,8 +250,8 @@ def test_each_protective_override_has_its_own_sentence(units, load, depth):
         adviser._without_feed_override(machine, motion, knobs),
         orders.protective("1"),
     ]
-    assert all(isinstance(each, ProtectiveOverride) for each in answers)
-    said = [why(recommendation(machine, "1", each, "", ""), None, units) for each in answers]
+    assert all(isinstance(each, ProtectiveOverride) for each in overrides)
+    said = [why(recommendation(machine, "1", each, "", ""), None, units) for each in overrides]
     assert len(set(said)) == len(said) and not any("metric" in each for each in said)
     assert load in said[0] and "for 2 s" in said[0] and depth in said[2]
 
@@ -260,22 +263,40 @@ def test_a_search_under_a_plans_feed_names_the_plans_reason(planner):
     assert answer.binding == answer.target_binding == ["finish"]
 
 
-@pytest.mark.parametrize("units", ["mm", "inch"])
-def test_a_browser_shows_what_explain_says(demo, browser, tmp_path, capsys, no_search, units):
-    service = stand_in(demo.config, tmp_path, units=units)
+def moments_of(demo):
+    """Each with the words that it must show."""
     finishing, drilling = (demo.cutting(*WORK[place][:2])[2] for place in (1, 3))
     stepping = next(each.message for each in demo.lathe.seen if each.message["target"])
-    threshold = "6 kW" if units == "mm" else "8.046 hp"
-    cases = (
-        (finishing, "Finishing is not sped up"),
-        (drilling, "Drilling is not sped up"),
-        (stepping, "the roughness Ra limit"),
-        (demo.overloaded[0].message, f"over its threshold of {threshold}. The feed is held at"),
-    )
-    with served(service) as address, visiting(browser, address, PHONE) as page:
-        for message, words in cases:
-            page.goto(f"{address.rstrip('/')}/recommendations/{message['id']}")
-            expect(page.locator("#why")).to_contain_text(words)
-            if units == "mm":
-                expect(page.locator("#why")).to_have_text(explained(demo, message, capsys))
+    return {
+        "finishing": (finishing, "Finishing is not sped up"),
+        "drilling": (drilling, "Drilling is not sped up"),
+        "stepping": (stepping, "the roughness Ra limit"),
+        "overload": (demo.overloaded[0].message, "Overload: the power reached"),
+    }
+
+
+def stopped_at(demo, message, folder, monkeypatch, units="mm"):
+    """The service as it was just after this answer."""
+    service = stand_in(demo.config, folder, units=units)
+    with closing(sqlite3.connect(service.config.store)) as history, history:
+        history.execute("DELETE FROM recommendations WHERE ts > ?", [message["ts"]])
+    at_s = answers.epoch_s(message["ts"])
+    monkeypatch.setattr(answers, "time", SimpleNamespace(time=lambda: at_s))
+    return service
+
+
+@pytest.mark.parametrize("moment", ["finishing", "drilling", "stepping", "overload"])
+def test_a_browser_shows_what_explain_says(
+    demo, browser, tmp_path, monkeypatch, capsys, no_search, moment
+):
+    message, words = moments_of(demo)[moment]
+    sentence = explained(demo, message, capsys)
+    assert words in sentence
+    with (
+        served(stopped_at(demo, message, tmp_path, monkeypatch)) as address,
+        visiting(browser, address, PHONE) as page,
+    ):
+        for path in (f"machines/{message['machine']}", f"recommendations/{message['id']}"):
+            page.goto(f"{address.rstrip('/')}/{path}")
+            expect(page.locator("#why")).to_contain_text(sentence)
             expect(page.locator("main")).not_to_contain_text("no process window")
