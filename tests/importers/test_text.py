@@ -1,12 +1,15 @@
 """Bytes become text in one place, and the library there never picks the wrong encoding."""
 
 import random
+import re
+from pathlib import Path
 
 import pytest
 
 from edgeopt.errors import InputError
 from edgeopt.importers.text import table_text, words_in
 
+SOURCE = Path(__file__).parents[2] / "edgeopt"
 ODD = ["Ra [µm]", "Ø", "°", "Größe", "Ø8 90°", "m/s²", "±0,02", "½", "€/h", "3\xa0000", "“é”", "×"]  # noqa: RUF001
 PLAIN = ["vc", "f", "0,15", "1.390", "-", "", "$%&#", '"a ""b"""', "coding: gbk", "T7"]
 EXCEL = {  # by the name in its dialog
@@ -68,3 +71,15 @@ def test_a_named_encoding_is_taken_at_its_word(name):
 @pytest.mark.parametrize("comment", ["(Ø)", "(T7 Fasenfräser Ø8 90°)", "; µ", ""])
 def test_a_comment_reads_as_it_was_written(encoding, comment):
     assert words_in(comment.encode(encoding)) == comment
+
+
+BY_HAND = re.compile(
+    r"""utf.?8.?sig|ufeff|\bBOM|\\xef|\\xff\\xfe|charset_normalizer|chardet"""
+    r"""|["'](?:latin.?1|iso.?8859.?1|cp1252|windows.1252|utf.?16)["']""",
+    re.IGNORECASE,
+)
+
+
+def test_no_other_file_handles_a_mark_or_an_encoding():
+    doing_so = [path for path in SOURCE.rglob("*.py") if BY_HAND.search(path.read_text())]
+    assert doing_so == [SOURCE / "importers" / "text.py"]
