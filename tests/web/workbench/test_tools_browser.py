@@ -250,6 +250,17 @@ def test_nothing_that_was_typed_is_lost(opening, tmp_path):
         expect(page.get_by_label("Edit new")).to_be_visible()
 
 
+def test_a_large_library_is_offered_only_in_the_row_that_is_opened(opening):
+    more = "".join(f'[tools.t{n}]\ntype = "tap"\ndiameter_mm = 6\n' for n in range(60))
+    with opening(SHOP + more) as (page, tools):
+        expect(page.locator("#numbers option")).to_have_text(["em10"])
+        page.get_by_label("Tool of T1").focus()
+        page.keyboard.type("t59")
+        tools.press("Save the numbers")
+        expect(page.locator("#numbered")).to_contain_text("Saved")
+        assert tools.saved["machines"]["vmc"]["tools"] == {"1": "t59"}
+
+
 @pytest.fixture
 def freecad(tmp_path):
     """Its folder of tools, with two libraries and three bits."""

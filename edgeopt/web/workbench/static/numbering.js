@@ -6,6 +6,8 @@ import { el, find, update } from "../../static/dom.js";
 import { Draft, FormDraft, oneAtATime } from "../../static/forms.js";
 import { API, field, say, writing } from "./asking.js";
 
+const FEW_TOOLS = 50;
+
 /** @typedef {[number: string, tool: string]} Pair */
 
 /** @type {(pairs: Pair[], others: Pair[]) => Pair[]} */
@@ -92,13 +94,24 @@ export class Numbering {
   /** @param {Pair} pair */
   row([number, tool]) {
     const { tools, recipes } = this.shelf.list;
-    const names = new Set([...tools.map(({ name }) => name), ...recipes, ...(tool ? [tool] : [])]);
-    const choice = el(
-      "select",
-      { "aria-label": number ? `Tool of T${number}` : "Tool of the new number", required: true },
-      ...[...names].map((name) => el("option", { value: name }, name)),
-    );
-    choice.value = tool;
+    const choice = el("select", {
+      "aria-label": number ? `Tool of T${number}` : "Tool of the new number",
+      required: true,
+    });
+    /** @param {string[]} names */
+    const offer = (names) => {
+      const all = [...new Set([...names, tool])].filter(Boolean);
+      choice.replaceChildren(...all.map((name) => el("option", { value: name }, name)));
+      choice.value = tool;
+    };
+    const offerAll = () => {
+      choice.onfocus = choice.onpointerdown = null;
+      offer([...tools.map(({ name }) => name), ...recipes]);
+    };
+    // A large library in each row of a large magazine would stall the page for seconds.
+    choice.onfocus = choice.onpointerdown = offerAll;
+    if (tools.length > FEW_TOOLS) offer([]);
+    else offerAll();
     const label = `Take off ${number ? `T${number}` : "the new number"}`;
     const off = el("button", { type: "button", class: "quiet", "aria-label": label }, "✕");
     const input = el("input", { value: number, "aria-label": "T number", required: true });
