@@ -191,7 +191,7 @@ def unit_factor(name: str, unit: str) -> float:
 
 def _meanings(unit: str) -> dict[str, float]:
     """Each quantity that it can be a unit of, such as "length/time", with its size in SI."""
-    text = unicodedata.normalize("NFKC", unit).replace("\u03bc", "u").replace("\u2212", "-")
+    text = re.sub("(?i)\u03bc", "u", unicodedata.normalize("NFKC", unit)).replace("\u2212", "-")
     text = re.sub(r"[()^]|\*\*", "", text).strip() or "1"
     text = re.sub(r"(?i)[ _]per[ _]", "/", _ABBREVIATIONS.get(text.lower(), text))
     if inverse := re.fullmatch(r"(?:(.+?)[ .*\u00b7]+)?([A-Za-z]+) ?-1", text):  # m min^-1

@@ -66,3 +66,7 @@ def test_any_text_is_a_unit_or_is_refused():
         except InputError as error:
             assert name in str(error)
     assert taken > 10
+
+
+def test_a_header_in_capitals_has_a_greek_mu():
+    assert unit_factor("ra_um", "µm".upper()) == 1
