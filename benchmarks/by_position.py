@@ -63,9 +63,11 @@ def cost_us(job: Job, source: str, tracks, folder: Path) -> float:
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", type=int, help="only the first so many")
+    count = parser.parse_args().parts
     logging.disable(logging.WARNING)
-    jobs = [Job(part, 1.0, 1.25) for part in generated()]
+    jobs = [Job(part, 1.0, 1.25) for part in generated()[:count]]
     with tempfile.TemporaryDirectory() as name:
         tracks = tracks_for(jobs, folder := Path(name))
         print("| part | by line, µs | by position, µs | ratio |\n|---|--:|--:|--:|")

@@ -92,11 +92,13 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--million", action="store_true", help="also time ten times the moves")
     parser.add_argument("--no-peer", action="store_true", help="leave out NumPy, when tuning")
+    parser.add_argument("--moves", type=int, default=100_000)
     options = parser.parse_args()
+    moves = options.moves
     jobs = {
-        "pocket, moves of 1 mm": (spirals(100_000, 1.0), FLAT),
-        "pocket, moves of 0.1 mm": (spirals(100_000, 0.1), FLAT),
-        "ball on hills, moves of 0.5 mm": (waves(100_000, 0.5), BALL),
+        "pocket, moves of 1 mm": (spirals(moves, 1.0), FLAT),
+        "pocket, moves of 0.1 mm": (spirals(moves, 0.1), FLAT),
+        "ball on hills, moves of 0.5 mm": (waves(moves, 0.5), BALL),
     }
     with StockDevice(options.device) as device:
         ours(spirals(10, 1.0), FLAT, device, 1)
