@@ -9,6 +9,7 @@ from edgeopt.cli.common import (
     ConfigOption,
     JsonOption,
     SetOption,
+    parse_pairs,
     parse_values,
     print_json,
     print_table,
@@ -17,6 +18,7 @@ from edgeopt.cli.common import (
 )
 from edgeopt.errors import InputError, suggest
 from edgeopt.files import write_whole
+from edgeopt.inches import as_written
 from edgeopt.resources import DEFAULT_CONFIG
 from edgeopt.service.config.outputs import check_plot
 from edgeopt.web.views.units import Units, units_named
@@ -84,7 +86,9 @@ def _given(pairs: list[str] | None) -> dict[str, Any]:
         except ValueError:
             given[name] = 0
         if not 0 < given[name] < 1e5:
-            raise InputError(f'--set {name} is "{text:.40}", but should be a number above 0.')
+            typed = parse_pairs(pairs)
+            key = as_written(name, typed)
+            raise InputError(f'--set {key} is "{typed[key]:.40}", but must be a number above 0.')
     return given
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from edgeopt.cli.common import ConfigOption, JsonOption, print_json, start_device_early
+from edgeopt.cli.common import ConfigOption, JsonOption, print_json, start_device_early, units_in
 from edgeopt.errors import about
 from edgeopt.resources import DEFAULT_CONFIG
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from edgeopt.models.runtime import Model
     from edgeopt.service.preflight import Cleared
     from edgeopt.service.service import Service
+    from edgeopt.web.views.units import Units
 
 
 def run(context: typer.Context, config: ConfigOption = DEFAULT_CONFIG) -> None:
@@ -80,11 +81,12 @@ def check(
         return
     verdict = "can run, but read the cautions below" if cautions else "is good"
     print(f"{config} {verdict}. Machines: {', '.join(loaded.machines)}.\nDevice: {device}")
+    units = units_in(config)
     for name, report in recipes.items():
         kind = "Tool" if used[name].is_tool else "Recipe"
         print(f"{kind} {name}: engine {report['engine']}, because {report['why']}.")
         if assumed := report.get("assumed"):
-            print(f"  Assumed: {', '.join(f'{k} = {json.dumps(v)}' for k, v in assumed.items())}.")
+            print(f"  Assumed: {', '.join(_as_toml(k, v, units) for k, v in assumed.items())}.")
         if report["needs"]:
             print(f"  Telemetry or context must give {', '.join(report['needs'])}.")
         for side in ("inputs", "outputs"):
@@ -97,6 +99,11 @@ def check(
             print(f"Machine {name} has no spindle_curve, so its spindle is taken as strong enough.")
     for caution in cautions:
         print(f"Caution: {caution}")
+
+
+def _as_toml(key: str, value: object, units: "Units") -> str:
+    shown = float(f"{units.value(key, value):.4g}") if isinstance(value, float) else value
+    return f"{units.name(key)} = {json.dumps(shown)}"
 
 
 def _assumed(tool: "Tool") -> dict[str, Any]:

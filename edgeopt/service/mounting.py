@@ -17,7 +17,7 @@ from edgeopt.cutting.tools import LATHE_TOOLS, Substrate, Tool
 from edgeopt.errors import InputError, about
 from edgeopt.gcode.moves import Notice, ToolNote
 from edgeopt.gcode.reading import Program
-from edgeopt.inches import in_metric
+from edgeopt.inches import in_inches, in_metric
 from edgeopt.plan.setup import Mounted
 from edgeopt.service.config.loader import Config
 from edgeopt.service.config.reading import checked_section
@@ -114,8 +114,12 @@ class Mounting:
                 )
             if "tap_test" in sizes:
                 raise InputError("a tool with a tap_test belongs in the configuration.")
-            section = checked_section(ToolSection, sizes, "")
-            tool = load_tool(name, section, config.path.parent, config.materials)
+            try:
+                section = checked_section(ToolSection, sizes, "")
+                tool = load_tool(name, section, config.path.parent, config.materials)
+            except InputError as error:
+                inches = config.file.units == "inch" and in_inches(str(error))
+                raise InputError(inches or str(error)) from error
             aims = with_idle_power(name, section, self._machine.idle_power_kw)
             return tool, tool_recipe(tool, aims, config.materials, self._material)
 

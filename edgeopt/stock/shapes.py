@@ -196,10 +196,7 @@ def bar(
 ) -> Solid | Profile:
     """A round bar or tube whose axis is along z."""
     if not 0 <= bore_mm < diameter_mm:
-        raise InputError(
-            f"A bar's diameter, {diameter_mm:g} mm, must exceed its bore, {bore_mm:g} mm, "
-            "and neither can be negative."
-        )
+        raise InputError("A bar's diameter must exceed its bore, and neither can be negative.")
     radius, (x, y) = diameter_mm / 2, (0.0, 0.0) if on_lathe else centre
     b = checked_bounds((x - radius, y - radius, z0, x + radius, y + radius, z1))
     if on_lathe:
