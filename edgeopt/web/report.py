@@ -2,6 +2,7 @@
 
 import base64
 import time
+from collections import defaultdict
 
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.savings import MOST_PARTS, Savings
@@ -11,11 +12,15 @@ from edgeopt.web.standalone import standalone_page
 
 
 def render_report(savings: Savings) -> str:
+    parts = defaultdict(list)
+    for part in savings.parts:
+        parts[part.machine, part.program].append(part)
     return standalone_page(
         "report.html",
         FILTERS,
         sheets=("page.css", "report.css"),
         savings=savings,
+        parts=dict(sorted(parts.items())),
         chart=_chart(savings) if len(savings.days) > 1 else None,
         local=savings.shop.text,
         most_parts=MOST_PARTS,

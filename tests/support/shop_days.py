@@ -5,14 +5,17 @@ import random
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from support.history import SCRIPT
+from support.history import SCRIPT, write
 
 from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.connect.mqtt.topics import Topics
 from edgeopt.control.clocks import Moment
 from edgeopt.cutting.recommendation import timestamp
+from edgeopt.history.periods import Period
+from edgeopt.history.savings import read_savings
 from edgeopt.history.store import tables
-from edgeopt.history.store.rows import Row
+from edgeopt.history.store.database import reading
+from edgeopt.history.store.rows import Row, Tally
 from edgeopt.service.fleet import Fleet
 from edgeopt.service.ingest.decoder import Decoder
 from edgeopt.service.run_rows import rows_of_runs
@@ -24,6 +27,7 @@ SHIFTS = {
     "night": {"start": "22:10", "end": "06:00"},
 }
 PROGRAM, SLOW_PART, HEAVY_PART = f"bracket {SCRIPT}.nc", 4, 9
+LONG_NAME = "4711-0815_pump_housing_op20_rev_C.nc"
 
 _STATES = ["cutting"] * 5 + ["rapid", "rapid", "idle", "idle", "alarm", "tapping", None]
 
@@ -86,3 +90,23 @@ class Floor:
     def stop(self):
         runs = rows_of_runs(self.fleet.states.values(), is_last_call=True)
         return self.changes + runs + self.decoder.close()
+
+
+def long_savings(store, shop):
+    """Over 1,000 hours, of which one shift has 72 minutes. Its parts have a long name."""
+
+    def cut(minute, machine, cutting_s):
+        spent = [cutting_s, 1.1 * cutting_s, cutting_s / 40, cutting_s / 2000]
+        amounts = [share * each for share in (1, 0.25, 0.02) for each in spent]
+        return Tally(tables.cut_minutes, (minute, machine, "1"), amounts), amounts
+
+    changes = [cut(f"2026-01-{day:02}T08:00", "vmc", 45 * 3600)[0] for day in range(5, 30)]
+    changes.append(cut("2026-01-06T23:00", "lathe by the door", 72 * 60)[0])
+    for part in range(30):
+        started = f"2026-01-06T08:{part:02}:00.000Z"
+        run = {"machine": "vmc", "program": LONG_NAME, "started": started, "ended": started}
+        sums = dict(zip(tables.SAVINGS, cut("", "", 3000 + part)[1], strict=True))
+        changes.append(Row(tables.program_runs, run | sums | {"cycle_s": 3847, "whole": part != 3}))
+    write(store, changes)
+    with reading(store) as connection:
+        return read_savings(connection, Period(), shop)
