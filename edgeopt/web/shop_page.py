@@ -1,7 +1,7 @@
 """The shop's view: how the machines spent their shifts, and a program's parts side by side."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -19,8 +19,8 @@ from edgeopt.web.asking import present_of
 from edgeopt.web.documents.machines import PER_PAGE
 from edgeopt.web.site import Site
 
-_AGES_S = 5, 60  # when the box has time to spare, and when it has none
-_LONGEST_DAYS = 366
+_AGES_S, _LONG_AGES_S = (5, 60), (60, 600)  # when the box has time to spare, and when it has none
+_LONG_S, _LONGEST_DAYS = 2 * 86400, 366
 
 Document = dict[str, Any]
 
@@ -47,17 +47,27 @@ class ShopPage:
 
     def document(self, name: str | None = None) -> Response:
         try:
-            return jsonify(self._shared(name, self._period()))
+            return jsonify(self._shared(name, lambda view: view))
         except _BadPeriod as error:
             abort(400, str(error))
 
     def page(self, name: str | None = None) -> tuple[str, int]:
-        shown: Document = {"name": name, "periods": _ready_periods(self._site.shop)}
+        shown = {
+            "name": name,
+            "period": _given("since", "until"),
+            "kept": _given("find", "program"),
+        }
+
+        def draw(view: Document) -> Document:
+            figures = render_template("shop_times.html", view=view, **shown)
+            return {"view": view, "figures": figures}
+
         try:
-            shown["view"] = self._shared(name, self._period())
+            drawn, status = self._shared(name, draw), 200
         except _BadPeriod as error:  # the form stays, with what was typed
-            return render_template("shop.html", failure=str(error), **shown), 400
-        return render_template("shop.html", **shown), 200
+            drawn, status = {"failure": str(error)}, 400
+        periods = _ready_periods(self._site.shop)
+        return render_template("shop.html", periods=periods, **shown, **drawn), status
 
     def _period(self) -> _Asked:
         """Dates are in the zone that the page shows."""
@@ -75,25 +85,29 @@ class ShopPage:
             raise _BadPeriod(f"A period may last {_LONGEST_DAYS} days at most, from 1970 on.")
         return _Asked(since_s, until_s, now_s)
 
-    def _shared(self, name: str | None, asked: _Asked) -> Document:
-        site, given = self._site, request.args
-        key: Hashable = "shop", name, asked[:2], repr(site.shop)
-        if name is not None:
-            program = given.get("program", "")
-            return site.charts.get(
-                (key, program), lambda: _machine(site, asked, name, program), *_AGES_S
-            )
-        if not 1 <= (page := given.get("page", 0 if "page" in given else 1, int)) < 1e6:
-            abort(400, "page is a whole number, from 1.")
-        find = given.get("find", "").strip().casefold()
-        return site.charts.get((key, find, page), lambda: _shop(site, asked, find, page), *_AGES_S)
+    def _shared(self, name: str | None, finish: Callable[[Document], Document]) -> Document:
+        site, asked = self._site, self._period()
+
+        def make() -> Document:
+            return finish(_shop(site, asked) if name is None else _machine(site, asked, name))
+
+        key = request.full_path, asked.since_s, repr(site.shop), site.units()
+        is_long = asked.until_s - asked.since_s > _LONG_S
+        return site.charts.get(key, make, *(_LONG_AGES_S if is_long else _AGES_S))
 
 
 class _BadPeriod(Exception):
     pass
 
 
-def _shop(site: Site, asked: _Asked, find: str, page: int) -> Document:
+def _given(*keys: str) -> dict[str, str]:
+    return {key: request.args[key] for key in keys if request.args.get(key)}
+
+
+def _shop(site: Site, asked: _Asked) -> Document:
+    find = request.args.get("find", "").strip().casefold()
+    if not 1 <= (page := request.args.get("page", 0 if "page" in request.args else 1, int)) < 1e6:
+        abort(400, "page is a whole number, from 1.")
     with site.connect() as connection:
         known = read_machines(connection, *asked[:2], site.config.machines if site.config else ())
         found = sorted((each for each in known if find in each.casefold()), key=in_number_order)
@@ -110,13 +124,13 @@ def _shop(site: Site, asked: _Asked, find: str, page: int) -> Document:
     }
 
 
-def _machine(site: Site, asked: _Asked, name: str, program: str) -> Document:
+def _machine(site: Site, asked: _Asked, name: str) -> Document:
     period = Period(timestamp(asked.since_s)[:16], timestamp(asked.until_s)[:16])
     with site.connect() as connection:
         present_of(connection, name)
         uses = read_time_use(connection, [name], site.shop, asked[:2], asked.now_s)
         counts = read_run_counts(connection, name, period)
-        program = program or next(iter(counts), "")
+        program = request.args.get("program") or next(iter(counts), "")
         compared = read_comparison(connection, name, program if program in counts else "", period)
     return {
         **_heading(site, asked),

@@ -240,8 +240,10 @@ def test_many_machines_come_in_pages_and_a_removed_one_only_with_its_time(shift,
             connection.execute(tables.state_times.insert().values(row))
     with asking(shift.config, store) as client:
         pages = [ask(client, "/api/shop", "2026-03-02", find="OLD", page=n) for n in (1, 2)]
+        second = client.get("/shop?since=2026-03-02&find=OLD&page=2").text
         later = ask(client, "/api/shop", "2026-03-03")
     assert [m["machine"] for page in pages for m in page["machines"]] == [
         f"old{n}" for n in range(60)
     ]
+    assert "These 12 machines" in second and "?page=1&amp;find=OLD&amp;since=2026-03-02" in second
     assert {each["machine"] for each in later["machines"]} == set(shift.config.machines)
