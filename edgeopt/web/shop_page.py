@@ -97,7 +97,7 @@ class ShopPage:
 
 
 class _BadPeriod(Exception):
-    pass
+    """Unlike an InputError from the history, this is the asker's to mend."""
 
 
 def _given(*keys: str) -> dict[str, str]:
@@ -159,8 +159,7 @@ def _ready_periods(shop: ShopTime) -> dict[str, dict[str, str]]:
     return {
         "Today": {"since": "today", "until": "today"},
         "Yesterday": {"since": "yesterday", "until": "yesterday"},
-        **{
-            f"{n} days": {"since": str(today - timedelta(n - 1)), "until": "today"} for n in (7, 30)
-        },
+        "7 days": {"since": str(today - timedelta(6)), "until": "today"},
+        "30 days": {"since": str(today - timedelta(29)), "until": "today"},
         **{f"Latest {name}": {"since": name, "until": name} for name in shop.shifts},
     }

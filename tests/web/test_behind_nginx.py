@@ -128,5 +128,6 @@ def test_a_login_a_command_and_an_upload(browser, tmp_path, pinned, caplog, monk
             assert program in [p.read_bytes() for p in tmp_path.glob("tmp/**/*") if p.is_file()]
 
             page.get_by_role("button", name="Log out").click()
-            expect(page).to_have_url(f"{address}login")
-            assert page.context.cookies() == []
+            expect(page.get_by_label("Password")).to_be_visible()
+            page.context.add_cookies([cookie])
+            assert page.goto(f"{address}api/shop").status == 401
