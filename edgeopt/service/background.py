@@ -1,9 +1,9 @@
 """Makes slow things that several machines share, such as plans and lobes, off the loop."""
 
-import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
@@ -33,11 +33,11 @@ class Background(AtOnce[T]):
         self._on_ready, self._lock = on_ready, threading.Lock()
         self._waiting: dict[Hashable, set[str]] = {}
         self._failures: dict[str, Exception] = {}  # by machine
-        self._orders = queue.SimpleQueue[tuple[Hashable, Callable[[], T]] | None]()
-        threading.Thread(target=self._work, name=name, daemon=True).start()
+        # Python waits for this thread as it ends. One that is left in onnxruntime would abort it.
+        self._worker = ThreadPoolExecutor(1, name)
 
     def close(self) -> None:
-        self._orders.put(None)
+        self._worker.shutdown(wait=False, cancel_futures=True)
 
     def fetch(self, key: Hashable, make: Callable[[], T], machine: str) -> T | None:
         """None while it is being made. A failure is raised once, and then it is tried again."""
@@ -46,27 +46,19 @@ class Background(AtOnce[T]):
                 raise failure
             if (made := self._made.get(key)) is None:
                 if key not in self._waiting:
-                    self._orders.put((key, make))
+                    self._worker.submit(self._fill, key, make)
                 self._waiting.setdefault(key, set()).add(machine)
         return made
 
-    def _work(self) -> None:
-        while self._fill(self._orders.get()):
-            pass
-
-    def _fill(self, order: tuple[Hashable, Callable[[], T]] | None) -> bool:
-        if order is None:
-            return False
-        key, make = order
+    def _fill(self, key: Hashable, make: Callable[[], T]) -> None:
         try:
             made = make()
         except Exception as error:
             with self._lock:
                 self._failures |= dict.fromkeys(self._waiting.pop(key), error)
-            return True
+            return
         with self._lock:
             self._keep(key, made)
             machines = self._waiting.pop(key)
         for machine in machines:
             self._on_ready(machine)
-        return True

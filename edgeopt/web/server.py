@@ -59,7 +59,10 @@ def serving(
     threading.Thread(target=server.run, name="web", daemon=True).start()
     log.info("Serving %s", address)
     with closing(app.extensions["page"]):
-        yield address
+        try:
+            yield address
+        finally:
+            server.task_dispatcher.shutdown()  # a request under way still holds a connection
 
 
 def _channel_for(access: Access) -> type[HTTPChannel]:
