@@ -144,7 +144,7 @@ def test_the_page_explain_and_the_answer_agree_over_a_whole_part(demo, capsys, n
     with client_of(service) as client:
         for message in changes:
             page = client.get(f"/recommendations/{message['id']}").text
-            shown = re.search(r'id="why"[^>]*>(.*?)</p>', page)[1].replace("&#39;", "'")
+            shown = re.search(r'id="reason"[^>]*>(.*?)</p>', page)[1].replace("&#39;", "'")
             key = message["machine"], *message["binding"], "at", *message["target_binding"]
             if (*key, shown) not in sentences:
                 sentences[*key, shown] = explained(demo, message, capsys)
@@ -154,9 +154,7 @@ def test_the_page_explain_and_the_answer_agree_over_a_whole_part(demo, capsys, n
 
 
 def _kinds_in(sentence):
-    return re.findall(
-        r"not sped up|stops us|reaches next|in steps|one at a time|Overload", sentence
-    )
+    return re.findall(r"not sped up|stops us|reaches next|in steps|at a time|Overload", sentence)
 
 
 def test_the_lathe_reaches_its_target_in_seconds_and_stays_within_its_limits(demo):
@@ -298,5 +296,5 @@ def test_a_browser_shows_what_explain_says(
     ):
         for path in (f"machines/{message['machine']}", f"recommendations/{message['id']}"):
             page.goto(f"{address.rstrip('/')}/{path}")
-            expect(page.locator("#why")).to_contain_text(sentence)
+            expect(page.locator("#why, #reason")).to_contain_text(sentence)
             expect(page.locator("main")).not_to_contain_text("no process window")

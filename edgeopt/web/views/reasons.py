@@ -77,10 +77,7 @@ _CAUSES = {
 }
 _NEAR = 0.005  # of the target, which wear moves a little with each answer
 _ON_THE_WAY = "max_step_percent", "passage"
-_ONE_AT_A_TIME = (
-    "On the way there the overrides move one at a time, or in shorter steps, "
-    "so that every limit is kept if one of them lands late."
-)
+_ONE_AT_A_TIME = "We get there with one override at a time, as either may land late."
 
 
 def why(message: Message, problem: Problem | None = None, units: Units = METRIC) -> str:
@@ -198,7 +195,7 @@ def _overload(message: Message, units: Units) -> str:
     return (
         f"Overload: the {label_for(over['signal'], units)} reached {load}, over its threshold of "
         f"{threshold}. The feed {done} {message['feed_override_percent']:.0f} % until the load has "
-        f"stayed under that for {over['recover_s']:g} s, and then rises as far as the load allows."
+        f"been under that for {over['recover_s']:g} s."
     )
 
 

@@ -68,6 +68,8 @@ _QUANTITIES = {
     "power_kw": "power",
     "torque_nm": "torque",
     "tool_life_min": "tool life",
+    "load_percent": "load",
+    "spindle_load_percent": "spindle load",
     "spindle_override_percent": "spindle override",
     "feed_override_percent": "feed override",
 }
