@@ -12,7 +12,7 @@ from edgeopt.cutting.refusals import sentence
 from edgeopt.errors import InputError
 from edgeopt.history.telemetry import raised_alarms
 from edgeopt.web.access import needs, token_in
-from edgeopt.web.asking import SPANS_S, answer_of, asked_span, asked_time_s, present_of
+from edgeopt.web.asking import SPANS_S, answer_of, asked_page, asked_span, asked_time_s, present_of
 from edgeopt.web.documents import ahead, charts, machines, status
 from edgeopt.web.site import Site
 from edgeopt.web.views.labels import in_words
@@ -44,8 +44,7 @@ class Api:
         find, condition = asked.get("find", "").strip(), asked.get("condition", "")
         if condition and condition not in status.CONDITIONS:
             abort(400, f"condition is one of {', '.join(status.CONDITIONS)}.")
-        if not 1 <= (page := asked.get("page", 0 if "page" in asked else 1, int)) < 1e6:
-            abort(400, "page is a whole number, from 1.")
+        page = asked_page()
         roll = site.states.get("fleet", lambda: machines.read_roll(site), _FLEET_S)
         return site.states.get(
             ("fleet", roll.ts, find, condition, page),

@@ -18,6 +18,11 @@ def asked_span() -> str:
     return span if span in SPANS_S else abort(400, f"span is one of {', '.join(SPANS_S)}.")
 
 
+def asked_page() -> int:
+    page = request.args.get("page", 0 if "page" in request.args else 1, int)
+    return page if 1 <= page < 1e6 else abort(400, "page is a whole number, from 1.")
+
+
 def asked_time_s(shop: ShopTime, name: str) -> float:
     try:
         at_s = moment_of(request.args.get(name, ""), shop, what=name)

@@ -15,7 +15,7 @@ from edgeopt.history.odd_parts import read_comparison, read_run_counts
 from edgeopt.history.periods import Period, period_of
 from edgeopt.history.shop_time import ShopTime
 from edgeopt.history.time_use import ByShift, read_machines, read_time_use, total_of
-from edgeopt.web.asking import present_of
+from edgeopt.web.asking import asked_page, present_of
 from edgeopt.web.documents.machines import PER_PAGE
 from edgeopt.web.site import Site
 
@@ -106,8 +106,7 @@ def _given(*keys: str) -> dict[str, str]:
 
 def _shop(site: Site, asked: _Asked) -> Document:
     find = request.args.get("find", "").strip().casefold()
-    if not 1 <= (page := request.args.get("page", 0 if "page" in request.args else 1, int)) < 1e6:
-        abort(400, "page is a whole number, from 1.")
+    page = asked_page()
     with site.connect() as connection:
         known = read_machines(connection, *asked[:2], site.config.machines if site.config else ())
         found = sorted((each for each in known if find in each.casefold()), key=in_number_order)

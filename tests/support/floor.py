@@ -11,7 +11,6 @@ from support.slots import JOB, write_mill, write_part
 from support.web import StandIn
 
 from edgeopt.connect.commands import Command
-from edgeopt.connect.mqtt.connection import Delivery
 from edgeopt.history import answers
 from edgeopt.history.store import tables
 from edgeopt.history.store.rows import Row
@@ -69,15 +68,15 @@ class _Shop(Shop):
 class Floor(Cell):
     """`service` stands behind the page, which sees the simulated time, and `late_s` more."""
 
-    def __init__(self, config, planner):
+    def __init__(self, config, planner, job):
         super().__init__(_Mill())
-        self.track = read_track(config, "vmc", write_part(config.path.parent, PART, JOB))
+        self.track = read_track(config, "vmc", write_part(config.path.parent, PART, job))
         self.shop, self.at, self.shown = _Shop(config, {"vmc": self}, planner), None, {}
         setups, self.shop.changes = setups_of(config)
         self.shop.changes.append(Row(tables.machines, {"machine": "vmc", "box": None}))
         self.shop.gate.cycle = Cycle(self.shop.fleet, 1, True, setups)
         self.service, self.state = StandIn(config, self.shop.fleet), self.shop.fleet.states["vmc"]
-        self.late_s, self._moves = 0.0, self._parts()
+        self.late_s, self._moves, self._standing = 0.0, self._parts(), None
 
     def time(self):
         return self.shop.moment().epoch_s + self.late_s
@@ -95,13 +94,10 @@ class Floor(Cell):
 
     def say(self, seconds=0.5, **fields):
         """The machine stands, and reports this. With no fields it is silent."""
+        self._standing = fields
         for _ in range(round(seconds / TICK_S)):
-            self.shop.ticks += 1
-            if fields:
-                text = json.dumps(self.message(self.shop.now_s) | fields).encode()
-                delivery = Delivery("e/vmc/telemetry", text)
-                self.shop.record(self.shop._decoder.take(delivery, self.shop.moment()))
-            self.shop.decide(is_due=self.shop.ticks % 10 == 0)
+            self._tick()
+        self._standing = None
         self.publish()
 
     def command(self, **body):
@@ -113,11 +109,16 @@ class Floor(Cell):
         self.shop.changes = []
 
     def step(self, now_s):
-        next(self._moves)
+        if self._standing is None:
+            next(self._moves)
         self.follow(now_s)
 
     def message(self, now_s):
-        return super().message(now_s) | self.shown
+        return super().message(now_s) | self.shown | (self._standing or {})
+
+    def report(self, now_s):
+        if self._standing != {}:
+            super().report(now_s)
 
     def _tick(self):
         self.shop.tick()
@@ -148,7 +149,7 @@ class Floor(Cell):
 
 
 @contextmanager
-def floor_in(folder, pinned="", mode="advise", units="mm"):
+def floor_in(folder, pinned="", mode="advise", units="mm", job=JOB):
     path = write_mill(folder, pinned, extra=f'mode = "{mode}"\n')
     path.write_text(f'units = "{units}"\n{path.read_text()}')
     config = load_config(path)
@@ -156,5 +157,5 @@ def floor_in(folder, pinned="", mode="advise", units="mm"):
         Planner(config.machines.values(), config.models, config.device_choice) as planner,
         pytest.MonkeyPatch.context() as patch,
     ):
-        patch.setattr(answers, "time", floor := Floor(config, planner))
+        patch.setattr(answers, "time", floor := Floor(config, planner, job))
         yield floor

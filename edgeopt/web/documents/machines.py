@@ -14,6 +14,7 @@ from sqlalchemy import Connection, text
 from edgeopt.control.journal import MOST_ENTRIES
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history import answers
+from edgeopt.history.accounts import in_number_order
 from edgeopt.history.answers import Present, Stored
 from edgeopt.web.asking import present_of
 from edgeopt.web.documents import operation, status
@@ -28,6 +29,7 @@ from edgeopt.web.views.tool_life import lives_of, worn_edges
 PER_PAGE = 48
 
 _LISTED, _EVER = 6, "9999"
+_in_order = lru_cache(maxsize=4096)(in_number_order)
 
 
 class Roll(NamedTuple):
@@ -47,7 +49,7 @@ def read_roll(site: Site) -> Roll:
         ts, fleet = timestamp(time.time()), answers.read_fleet(connection, known=known)
     machines = [_judged(site, each) for each in fleet]
     # Only an alarm moves a card, since holds come and go under the finger.
-    machines.sort(key=lambda m: (m[1].condition != "alarm", _in_counting_order(m[0].machine)))
+    machines.sort(key=lambda m: (m[1].condition != "alarm", _in_order(m[0].machine)))
     return Roll(ts, machines)
 
 
@@ -123,12 +125,6 @@ def _judged(site: Site, present: Present) -> tuple[Present, Status]:
         present = present._replace(is_answered=False, is_live=False)
     answer = present.answer if present.is_answered else None
     return present, status.status_of(answer, is_live=present.is_live, is_removed=is_removed)
-
-
-@lru_cache(maxsize=4096)
-def _in_counting_order(name: str) -> str:
-    """mill2 comes before mill10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())
 
 
 def _summary(present: Present, its: Status) -> dict[str, Any]:

@@ -96,6 +96,9 @@ def life_in_words(life: ToolLife) -> dict[str, Any]:
         note = f"{_percent_left(life)} left. No part has been counted."
     else:
         left, note = f"{_percent_left(life)} left", "No part has been counted."
+    if life.is_upper_bound and life.left_percent:
+        left = left if life.parts_left == 0 else f"at most {left}"
+        note = "The depth of its cuts is not known, so it may last much less."
     facts = {"is_nearly_used_up": life.is_nearly_used_up, "words": {"left": left, "note": note}}
     return life._asdict() | facts
 
@@ -168,6 +171,9 @@ def _figures(setting: Message, source: str | None, units: Units) -> list[dict[st
         if percent:
             whole = round(percent) if name == "n_rpm" else math.floor(percent + 1e-6)
             means = f"{number(value)}\N{NO-BREAK SPACE}{unit}" if value else ""
+            means = means or "under G96" * bool(
+                name == "n_rpm" and source == "operation" and setting[feed]
+            )
             figure |= {"value": str(whole), "unit": "%", "means": means}
         elif value:
             figure |= {"value": number(value), "means": unit}

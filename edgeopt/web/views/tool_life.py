@@ -14,16 +14,27 @@ from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.predictions import MadeCut
 from edgeopt.cutting.problem import with_reported
 from edgeopt.cutting.quantities import MATERIAL
-from edgeopt.plan.track import Track
+from edgeopt.plan.track import Kind, Track
 from edgeopt.web.views.foreseen import foreseen_overrides, pace_of, sampled, tool_of
 
 _FEW_PARTS, _LITTLE_LEFT = 2, 0.1
 
-_planned: WeakKeyDictionary[Track, dict[Hashable, float | None]] = WeakKeyDictionary()
+
+class _Planned(NamedTuple):
+    """The share of an edge's life that one part takes."""
+
+    share: float | None = None
+    has_unknown_cuts: bool = False
+
+
+_planned: WeakKeyDictionary[Track, dict[Hashable, _Planned]] = WeakKeyDictionary()
 
 
 class ToolLife(NamedTuple):
-    """What is not known is None. With no `wear_mm`, that is the edge's age, and so all the rest."""
+    """What is not known is None. With no `wear_mm`, that is the edge's age, and so all the rest.
+
+    A cut of unknown size wears like the lightest, and then what is left `is_upper_bound`.
+    """
 
     tool: str
     name: str | None
@@ -33,6 +44,7 @@ class ToolLife(NamedTuple):
     parts_left: int | None = None
     parts_from: Literal["parts", "plan"] | None = None
     remaining_life_min: float | None = None
+    is_upper_bound: bool = False
 
     @property
     def is_nearly_used_up(self) -> bool:
@@ -75,35 +87,39 @@ def _life_of(learner: Learner, state: MachineState, tool: str, track: Track | No
         life = life._replace(
             remaining_life_min=memory.life_min and round(left * memory.life_min, 2)
         )
+    planned = _planned_wear(learner, state, tool, track) if track else _Planned()
+    life = life._replace(is_upper_bound=planned.has_unknown_cuts)
     if share := state.runs.life_by_part().get(tool):
         return life._replace(parts_left=math.floor(left / share), parts_from="parts")
-    if track and (share := _planned_share(learner, state, tool, track)):
-        return life._replace(parts_left=math.floor(left / share), parts_from="plan")
+    if planned.share:
+        return life._replace(parts_left=math.floor(left / planned.share), parts_from="plan")
     return life
 
 
-def _planned_share(learner: Learner, state: MachineState, tool: str, track: Track) -> float | None:
+def _planned_wear(learner: Learner, state: MachineState, tool: str, track: Track) -> _Planned:
     plan, _ = state.lookahead.plans.get(tool, (None, None))
     material = state.written_values(tool).get(MATERIAL)
     speeds = plan and tuple(plan.spindle_percents)
     key = state.machine.likeness, tool, state.machine.tools[tool], material, speeds
     if key not in (known := _planned.setdefault(track, {})):
-        known[key] = _share_along(learner, state, tool, track)
+        known[key] = _wear_along(learner, state, tool, track)
     return known[key]
 
 
-def _share_along(learner: Learner, state: MachineState, tool: str, track: Track) -> float | None:
-    """Of an edge's life, for one part. None if the model cannot judge most of the tool's cuts."""
+def _wear_along(learner: Learner, state: MachineState, tool: str, track: Track) -> _Planned:
+    """It has no share if the model cannot judge most of the tool's cuts."""
     own = [each.pieces for each in track.operations if tool_of(state, each.block) == tool]
     if not own:
-        return None
+        return _Planned()
     rows = np.r_[tuple(own)]
     took_s, recipe = track.until_s[rows] - track.from_s[rows], state.machine.tools[tool]
     pieces, cuts, paces = rows[sampled(took_s)], list[MadeCut](), list[float]()
     given = with_reported(recipe, dict(state.written_values(tool)))
+    unknown = 0
     for piece, overrides in zip(pieces, foreseen_overrides(state, track, pieces), strict=True):
         block = track.blocks[track.block[piece]]
         if block.n_rpm and block.f_mm_min and not block.load_kw:
+            unknown += not block.cut and block.kind != Kind.AIR and "ap_mm" in recipe.required
             met = {**given, "ap_mm": 0.0, "ae_mm": 0.0, **dict(block.cut)}
             cuts.append(MadeCut(recipe, met, *block.motion_at(*overrides)[:2]))
             paces.append(pace_of(block, overrides))
@@ -113,7 +129,8 @@ def _share_along(learner: Learner, state: MachineState, tool: str, track: Track)
         for each, pace in zip(forecasts, paces, strict=True)
         if each and each.now[column] > 0
     ]
-    return float(took_s.sum() * np.mean(rates)) if 2 * len(rates) > len(pieces) else None
+    share = float(took_s.sum() * np.mean(rates)) if 2 * len(rates) > len(pieces) else None
+    return _Planned(share, 2 * unknown > len(pieces))
 
 
 def _shortest_first(life: ToolLife) -> tuple[bool, float, float, bool]:
