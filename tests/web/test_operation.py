@@ -99,6 +99,15 @@ def test_with_no_stock_a_mills_life_is_only_an_upper_bound(tmp_path, pinned):
     assert drill["parts_left"] and not drill["is_upper_bound"]
 
 
+@pytest.mark.parametrize("floor", ["advise"], indirect=True)
+def test_a_person_is_told_which_knob_to_turn_first(floor):
+    floor.run_to(7, 1)
+    floor.say(4, program="other", line=None, ap_mm=2, ae_mm=6)
+    setting = asked(floor.service)["setting"]
+    assert setting["source"] == "answer" and setting["spindle_override_percent"] < 100
+    assert setting["words"]["note"] == "Set the feed override first."
+
+
 def test_a_part_that_a_restart_has_cut_in_two_is_not_counted():
     watch = RunWatch()
     watch.restore(run := Run("a", 0, 10, is_whole=True, life_used={"1": 0.01}), Stop(10))

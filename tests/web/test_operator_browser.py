@@ -78,7 +78,7 @@ def test_the_view_starts_with_the_operation(floor, opened):
     floor.command(command="measure", tool="2", wear_mm=0.28, confirmed=True)
     operation = floor.state.last_answer[0]["operation"]
     with opened("", NARROW) as page:
-        expect(page.locator("a.card")).to_contain_text("Edge of tool 2")
+        expect(page.locator("a.card")).to_contain_text(re.compile(r"Tool 2: \d"))
         page.locator("a.card").click()
         feed = page.locator("#setting .large").last
         expect(feed).to_have_text(f"{operation['feed_override_percent']:.0f}%")

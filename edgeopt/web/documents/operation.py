@@ -1,6 +1,7 @@
 """What an operator sees first: the setting, the next operation, and the life of each edge."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from edgeopt.web.views.units import Units
 
 _OVERRIDES = "spindle_override_percent", "feed_override_percent"
 _NO_SETTING = dict.fromkeys((*_OVERRIDES, "n_rpm", "f_mm_min", "f_mm_rev"))
+_ORDER = re.compile(r"Set the \w+ override first")  # it belongs beside the figures
 _PARTS_FROM = {"parts": "the last parts", "plan": "the plan"}
 
 
@@ -42,6 +44,8 @@ def setting_of(
         source, setting = "answer", {key: message.get(key) for key in _NO_SETTING}
         title = "Sent to the controller" if message["apply"] else "Set now"
         note = "In place of the operation's setting." if operation else ""
+    if order := _ORDER.search(message.get("detail") or ""):
+        note = f"{order[0]}."
     named = f"{title}, tool {tool}" if tool and source else title
     words = {"title": named, "note": note, "figures": _figures(setting, source, units)}
     return {"source": source, "tool": tool, "first_line": first_line, **setting, "words": words}

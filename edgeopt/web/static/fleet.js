@@ -21,7 +21,7 @@ function card({ machine, words, worn_edge: edge }) {
       "p",
       { class: "muted" },
       el("span", {}, words.activity),
-      edge && el("b", { class: "worn hold" }, `Edge of tool ${edge.tool}: ${edge.words.left}`),
+      edge && el("b", { class: "worn hold" }, `Tool ${edge.tool}: ${edge.words.left}`),
     ),
     el("dl", { class: "tiles" }, ...words.tiles.map(tile)),
     notice(words.reason),
