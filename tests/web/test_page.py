@@ -123,6 +123,7 @@ def test_each_page_and_picture_reads_an_index_or_a_roll_up(history):
     addresses = ["/", "/machines/silent", f"/machines/{quote(ODD_MACHINE)}", answer]
     addresses += [
         "/machines/mill1/at?time=2020-01-01",
+        "/api/machines/mill1/trends?since=2026-01-07T00:00Z&until=2026-01-07T00:01Z",
         f"/api{answer}/window",
         f"{answer}/window.svg",
     ]
