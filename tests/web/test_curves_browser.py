@@ -16,7 +16,9 @@ from edgeopt.history.answers import epoch_s
 pytest_plugins = ["support.history", "support.overloaded", "support.web"]
 
 SMALL_PHONE = {"width": 360, "height": 740}
-TRENDS, BLUE, RED, INK = "**/trends?*", [31, 102, 193], [185, 47, 23], [28, 37, 48]
+TRENDS = "**/trends?*"
+BLUE, RED, GREEN, INK = [31, 102, 193], [185, 47, 23], [15, 117, 83], [28, 37, 48]
+PALE_RED, PALE_GREEN = [242, 188, 176], [196, 233, 212]
 
 # Where a canvas has a colour, as shares of an element's width and height.
 _PAINTED = """(within, colour) => {
@@ -87,7 +89,8 @@ def moment_of(page):
 
 
 def test_curves_zoom_and_show_the_shops_time_in_any_browser(browser, shift, tmp_path):
-    service = stand_in(shift.config, tmp_path, time_zone="Asia/Kolkata")
+    shifts = {"early": {"start": "05:30", "end": "14:00"}}
+    service = stand_in(shift.config, tmp_path, time_zone="Asia/Kolkata", shifts=shifts)
     with served(service) as address, visiting(browser, address, timezone_id="America/Lima") as page:
         page.add_init_script("""window.written = new Set();
             const { fillText } = CanvasRenderingContext2D.prototype;
@@ -102,6 +105,8 @@ def test_curves_zoom_and_show_the_shops_time_in_any_browser(browser, shift, tmp_
         assert re.search("05:27:3. to 05:32:3", settled(page))
         page.get_by_role("button", name="1h").click()
         assert "to 05:45:00" in settled(page)
+        page.get_by_role("button", name="Shift").click()
+        assert re.search("05:30:0. to 05:35:00", settled(page))
 
 
 def test_a_drag_outlives_a_refresh_and_back_brings_its_zoom_back(browser, overloaded, tmp_path):
@@ -265,4 +270,31 @@ def test_the_zoomed_toolpath_follows_the_tool_until_it_is_moved_by_hand(browser,
         page.keyboard.press("ArrowLeft")
         expect(follow).to_be_visible()
         assert tool()[0] > 0.55
+        page.unroute_all(behavior="ignoreErrors")
+
+
+def test_lobes_and_the_feed_to_come_lie_where_their_figures_say_in_inches(browser, in_a_cut):
+    def flat(route):
+        lobes = {"n_rpm": [1000, 5000], "ap_mm": 2, "flute_length_mm": 30}
+        lobes |= {"chatter_ap_mm": [10, 10], "advised_ap_mm": [5, 5]}
+        route.fulfill(json=route.fetch().json() | {"lobes": lobes})
+
+    def heights(name, colour):
+        area = page.get_by_role("img", name=name).locator(".u-over")
+        expect(area).to_be_visible()
+        shares = [1 - y for _, y in area.evaluate(_PAINTED, colour)]
+        return [min(shares), max(shares)]
+
+    service = stand_in(in_a_cut.config, units="inch")
+    service.fleet = in_a_cut.fleet
+    with served(service) as address, visiting(browser, address, SMALL_PHONE) as page:
+        page.route("**/vmc/window", flat)
+        page.goto(f"{address}machines/vmc")
+        top_mm = 11.5
+        assert heights("lobes", PALE_RED) == pytest.approx([10 / top_mm, 1], abs=0.02)
+        assert heights("lobes", PALE_GREEN) == pytest.approx([0, 5 / top_mm], abs=0.02)
+        steps = page.request.get(f"{address}api/machines/vmc").json()["ahead"]["steps"]
+        feeds = [step["f_mm_min"] for step in steps if step["from_s"] < 10]
+        low, high = heights("feed, IPM, to come", GREEN)
+        assert low / high == pytest.approx(min(feeds) / max(feeds), abs=0.04)
         page.unroute_all(behavior="ignoreErrors")
