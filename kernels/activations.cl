@@ -1,5 +1,6 @@
 /* The functions that a lowered net applies between its layers, good to about 1e-6.
- * -D NATIVE_MATH uses a GPU's hardware exponential, logarithm and division.
+ * -D NATIVE_MATH uses a GPU's hardware exponential, logarithm and division, and -D NVIDIA_PTX
+ * reaches NVIDIA's directly.
  *
  * tanh(x) = TANH_OFFSET + TANH_GAIN * bare_tanh(TANH_RATE * x). A layer's weights can take in
  * the three constants, which leaves fewer instructions for each unit. */

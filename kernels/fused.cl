@@ -4,6 +4,12 @@
  *   group layout (GPU)      one work-group a job
  *   pipeline layout (FPGA)  -D SINGLE_TASK: one work-item loops over all jobs
  *
+ * -D WORKERS, WORKER: their number, and this one's place among them. -D EVOLVE: the kernel's name.
+ *
+ *   jobs         a Job (job.cl) for each job. Its first float says where its weights start
+ *   all_weights  WEIGHTS floats for each net (net.cl)
+ *   answers      an Answer for each job
+ *
  * With `tracing`, each job's first generation is written to `trace` as rows of
  * speed ticks, feed ticks and outputs, for the host to compare with onnxruntime. */
 

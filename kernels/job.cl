@@ -1,5 +1,5 @@
 /* One search problem: how genes become a setting, and how settings rank.
- * -D INPUTS, OUTPUTS: the model's columns. -D JOB_STRUCT.
+ * -D INPUTS, OUTPUTS: the model's columns. -D JOB_STRUCT. -D JOB_SPACE says where a job lives.
  *
  * A setting is a whole number of speed ticks and of feed ticks, so the search
  * scores only points that can be published exactly as they are. */

@@ -1,4 +1,5 @@
-/* Arithmetic on LANES individuals at once (1, 2, 4, 8 or 16).
+/* Arithmetic on -D LANES individuals at once (1, 2, 4, 8 or 16).
+ * -D CLANG_VECTORS: the compiler is clang, so its own built-ins can be used.
  *
  * Hot code uses operators, not OpenCL's built-in functions: pip's PoCL calls its
  * built-ins out of line, which makes fma() many times slower than a * b + c. With AVX-512,

@@ -1,5 +1,7 @@
 /* For the benchmark only: the method as it was published, with one kernel for each operator
- * and no limits or elitism. An individual is (speed gene, feed gene, fitness, unused). */
+ * and no limits or elitism. -D POPULATION.
+ *
+ * `from` and `to` hold each job's individuals, as (speed gene, feed gene, fitness, unused). */
 
 float uniform(uint seed, uint draw) {
     uint x = seed * 0x9e3779b9u + get_global_id(0) * 4u + draw;

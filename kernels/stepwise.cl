@@ -1,5 +1,11 @@
 /* The same GA for a model that the host scores: one launch a generation, one work-item
- * a chunk of a job. The host turns `ticks` into `outputs` between the two kernels. */
+ * a chunk of a job. The host turns `ticks` into `scores` between `offer` and `judge`.
+ * The -D names are those of job.cl and operators.cl, with LANES at 1.
+ *
+ *   jobs, answers, progress_at, running  one for each job
+ *   populations                          two for each job: the even and the odd generation's
+ *   children, ticks                      one for each individual of each job
+ *   scores                               OUTPUTS floats for each of those */
 
 #define POPULATION_OF(generation) (populations + 2 * index + ((generation) & 1))
 

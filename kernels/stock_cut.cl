@@ -4,7 +4,11 @@
  * below those, a patch is the same in all of them. It is then cut once, into a tally that they share.
  *
  * -D STRIPS: the tool's width is divided into so many, each with its own depth.
- * -D SKIM_MM: a wall thinner than this is the rounding of a path that was cut before. */
+ * -D SKIM_MM: a wall thinner than this is the rounding of a path that was cut before.
+ *
+ *   bottoms  one for each stock
+ *   tallies  one for each segment: first those that all stocks share, and then each stock's
+ *   flags    one for each segment, with a byte for each stock */
 
 #define THINNEST 0.002f /* a thinner layer stays, until a ramp has made it thicker */
 enum { IS_NEAR = 1, END_CUTS = 2, IN_STOCK = 4, TOO_DEEP = 8 };
@@ -277,7 +281,7 @@ INLINE uint segments_to_try(__global const Boxes *boxes, __global const uint *fl
 }
 
 /* Each stock has `own_tiles`, but for the `outer` one, which is the last and has all. In memory its
- * heights are from its own bottom. `tallies` has those that all share, and then each stock's. */
+ * heights are from its own bottom. */
 __kernel void cut_stock(MAP, int own_tiles, int outer, int stocks, __global const float *bottoms,
                         __global const Sweep *sweeps, __global const Boxes *boxes, int count,
                         __global const Cutter *cutters, float clearance, float reach, float alarm,

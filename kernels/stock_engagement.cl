@@ -1,7 +1,9 @@
 /* Turns tallies into each segment's engagement. -D ENGAGEMENT_STRUCT comes from NumPy.
  *
  * A short segment passes few points, or none. So it takes the heaviest of what was met along
- * WINDOW_CELLS of the path around it, and its band is widened by what may lie between points. */
+ * -D WINDOW_CELLS of the path around it, and its band is widened by what may lie between points.
+ *
+ * `engagements` has one for each segment, stock after stock. The rest is as in stock_cut.cl. */
 
 ENGAGEMENT_STRUCT
 

@@ -1,16 +1,22 @@
 /* The shape that a tool sweeps along one straight segment.
  *
  * -D CUTTER_STRUCT and SEGMENT_STRUCT come from NumPy. A point lies `along` a segment from its
- * start and `across` it, to the left. The tool's tip is at `travel` from the start. */
+ * start and `across` it, to the left. The tool's tip is at `travel` from the start.
+ * -D STOCKS: so many can be cut at once.
+ *
+ *   segments, sweeps, flags  one for each segment
+ *   cutters                  one for each tool
+ *   boxes                    each segment's, in the lowest level (stock_grid.cl) */
 
 CUTTER_STRUCT
 SEGMENT_STRUCT
 
-/* -D STOCKS: so many can be cut at once. A set of them has a byte for each, as their flags do. */
+/* A set of stocks has a byte for each, as their flags do. */
 #define ONLY(stock) (1u << 8 * (stock))
 #define EVERY_STOCK (0x01010101u >> 8 * (4 - STOCKS))
 
-/* A segment in its own frame. A plunge is a very short and very steep one. */
+/* A segment in its own frame. A plunge is a very short and very steep one.
+ * edgeopt/stock/worker.py has the size of this, and of a Tally. */
 typedef struct {
     float x, y, z, east, north, length, slope, cosine, lowest;
     float next_east, next_north; /* where the path goes on to, or 0 */
