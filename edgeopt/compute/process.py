@@ -1,4 +1,7 @@
-"""The parent's handle on a device's child process. A crash or a hang becomes a DeviceError."""
+"""The parent's handle on a device's child process, which also lists the devices.
+
+A crash or a hang becomes a DeviceError.
+"""
 
 import os
 import tempfile
@@ -45,11 +48,11 @@ class DeviceProcess(Generic[W]):
         self.close()
 
     def begin(
-        self, task: Callable[Concatenate[W, P], T], *arguments: P.args, **_: P.kwargs
+        self, task: Callable[Concatenate[W, P], T], *arguments: P.args, **keywords: P.kwargs
     ) -> Callable[[float], T]:
         """Starts a task. Call the result, with a timeout in seconds, to wait for its value."""
         try:
-            send(self._process.connection, (task, arguments))
+            send(self._process.connection, (task, arguments, keywords))
         except OSError:
             raise self._death() from None
         return self._receive

@@ -39,9 +39,9 @@ def serve(connection: Connection, worker_class: str) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     worker = pkgutil.resolve_name(worker_class)()
     while True:
-        task, arguments = receive(connection)
+        task, arguments, keywords = receive(connection)
         try:
-            reply = True, task(worker, *arguments)
+            reply = True, task(worker, *arguments, **keywords)
         except Exception as error:  # whatever a driver raises is the parent's to report
             reply = False, f"{type(error).__name__}: {error}"
         send(connection, reply)

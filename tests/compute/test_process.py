@@ -50,6 +50,10 @@ def test_a_kernel_runs_and_a_failed_build_leaves_the_child_at_work(calculator):
     assert (calculator.call(Calculator.run, "square", numbers) == numbers**2).all()
 
 
+def test_a_task_gets_its_keywords(calculator):
+    assert calculator.call(Calculator.run, "square", numbers=np.int32([3])).tolist() == [9]
+
+
 def test_a_kernel_that_crashes_is_an_error_that_names_the_signal(on_cpu, calculator):
     with pytest.raises(DeviceError, match="Segmentation fault"):
         calculator.call(Calculator.run, "stray", np.int32([8]))
