@@ -154,7 +154,7 @@ def _agree(
     for name, (low, high) in metadata.ranges.items():
         said_low, said_high = description.ranges.get(name, (low, high))
         ranges[name] = max(low, said_low), min(high, said_high)
-        if ranges[name][0] > ranges[name][1]:
+        if not ranges[name][0] <= ranges[name][1]:
             raise InputError(f"it covers {name} from {low:g} to {high:g}, outside ranges.{name}")
     return metadata.inputs, metadata.outputs, ranges
 

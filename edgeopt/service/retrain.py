@@ -19,7 +19,7 @@ from edgeopt.models.training.table import Table
 from edgeopt.models.training.train import Trained, train
 from edgeopt.service.config.loader import Config
 
-_BETTER, _NO_WORSE = 0.95, 1.1
+_BETTER, _NO_WORSE = 0.95, 1.1  # the new error over the old: on average, and for every output
 
 
 class Validation(NamedTuple):
@@ -98,9 +98,9 @@ def _reach(first: Table, old: Model) -> Table:
 
 def _errors(model: Model, table: Table) -> dict[str, float]:
     means = model.predict(table.inputs)[:, : len(table.output_names)]
-    misses = np.abs(means / table.outputs - 1).T
+    misses, is_measured = np.abs(means / table.outputs - 1).T, ~np.isnan(table.outputs).T
     return {
-        name: round(100 * float(np.nanmean(column)), 3)
-        for name, column in zip(table.output_names, misses, strict=True)
-        if not np.isnan(column).all()
+        name: round(100 * float(column[rows].mean()), 3)  # a NaN from the model must stay in
+        for name, column, rows in zip(table.output_names, misses, is_measured, strict=True)
+        if rows.any()
     }

@@ -7,7 +7,9 @@ import pytest
 from support.shop import edgeopt, edgeopt_json
 
 from edgeopt.cutting.problem import pose
+from edgeopt.errors import InputError
 from edgeopt.models.loading import Description, describe_model
+from edgeopt.models.metadata import parse_metadata, write_metadata
 from edgeopt.models.saving import save_model
 from edgeopt.models.starter.configuration import starter_configuration
 from edgeopt.models.starter.design import plan_runs
@@ -45,6 +47,14 @@ def test_the_starter_model_is_kienzle_and_taylor_with_wide_bounds():
     assert at_the_catalogues_feed.outputs["tool_life_min"].mean == pytest.approx(15, rel=0.1)
     assert predicted["ra_um"].mean == pytest.approx(1.86, rel=0.05)
     assert all(result.upper >= 1.5 * result.mean for result in predicted.values())
+
+
+def test_a_model_whose_range_is_no_number_is_refused():
+    proto = starter_model(Setup("turning", "steel", 50, 1, 0.8))
+    stored = parse_metadata(proto.metadata_props[0].value)
+    write_metadata(proto, stored._replace(ranges={**stored.ranges, "ap_mm": (0.2, np.nan)}))
+    with pytest.raises(InputError, match=r"covers ap_mm from 0\.2 to nan"):
+        describe_model(proto, Description())
 
 
 @pytest.mark.parametrize("count", range(1, 7))
