@@ -8,7 +8,7 @@ import typer
 from edgeopt.cli.common import ConfigOption, JsonOption, print_json, print_table, say
 from edgeopt.errors import InputError, suggest
 from edgeopt.resources import DEFAULT_CONFIG
-from edgeopt.service.config.outputs import check_output
+from edgeopt.service.config.outputs import check_output, check_picture_ending
 
 
 def devices(as_json: JsonOption = False) -> None:
@@ -59,6 +59,8 @@ def bench(
     from edgeopt.cli.bench.run import run_bench
 
     check_output(plot)
+    if plot:
+        check_picture_ending(plot)
     report = run_bench(jobs or [1, 64], device, say)
     if machines:
         from edgeopt.cli.bench.cycle import time_cycles

@@ -21,7 +21,7 @@ from edgeopt.cli.common import (
 )
 from edgeopt.errors import InputError, suggest
 from edgeopt.resources import DEFAULT_CONFIG
-from edgeopt.service.config.outputs import check_output, is_same_file
+from edgeopt.service.config.outputs import check_output, check_picture_ending, is_same_file
 
 if TYPE_CHECKING:
     from edgeopt.cli.tool_training import ToolTraining
@@ -121,11 +121,8 @@ def train(
         if from_history:
             prior = mechanics.prior if mechanics else None
             validation = retrain(load_config(config), model, table, progress, prior)
-            table, trained, outcome["written"] = (
-                validation.table,
-                validation.trained,
-                validation.is_better,
-            )
+            table, trained = validation.table, validation.trained
+            outcome["written"] = validation.is_better
             outcome["newest_history_mape_percent"] = {
                 name: {"old": old, "new": validation.new_errors[name]}
                 for name, old in validation.old_errors.items()
@@ -143,8 +140,6 @@ def train(
 
 
 def _check_outputs(model: Path, plot: Path, config: Path, tables: list[Path]) -> None:
-    from matplotlib.backend_bases import FigureCanvasBase
-
     from edgeopt.models.saving import previous_of
 
     check_output(model, config, tables, is_model=True)
@@ -156,8 +151,7 @@ def _check_outputs(model: Path, plot: Path, config: Path, tables: list[Path]) ->
         for other in (plot, *tables):
             if is_same_file(path, other):
                 raise InputError(f"{path} would overwrite {other}. Choose another file.")
-    if plot.suffix.lower()[1:] not in FigureCanvasBase.get_supported_filetypes():
-        raise InputError(f"--plot {plot} should end as a picture does, in .png, .svg or .pdf.")
+    check_picture_ending(plot)
 
 
 @contextmanager

@@ -121,6 +121,11 @@ def test_the_plot_does_not_replace_the_new_model(folder):
         run(f"{TRAIN} -o same.png --plot same.png")
 
 
+def test_a_plot_that_cannot_be_drawn_is_refused_before_the_benchmark_runs(folder):
+    with pytest.raises(InputError, match="should end as a picture does"):
+        run("bench --device none --plot times.txt")
+
+
 def test_the_demo_keeps_a_configuration_that_is_not_its_own(folder):
     Path("edgeopt.toml").rename("demo.toml")
     with pytest.raises(InputError, match="would overwrite a configuration"):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from edgeopt.errors import InputError
+from edgeopt.models.saving import previous_of
 from edgeopt.resources import DEFAULT_CONFIG
 
 _PLOT_ENDINGS = (".png", ".svg", ".pdf")
@@ -70,7 +71,7 @@ def _files_of(config: Path) -> Iterator[tuple[Path, str]]:
     for recipe in recipes.values() if isinstance(recipes, dict) else ():
         for model in named(recipe, "model"):
             yield model, _MODEL
-            yield Path(f"{model}.previous"), "the model that `rollback` puts back"
+            yield previous_of(model), "the model that `rollback` puts back"
     tools = document.get("tools")
     for tool in tools.values() if isinstance(tools, dict) else ():
         tests = tool.get("tap_test") if isinstance(tool, dict) else None
@@ -83,6 +84,14 @@ def check_plot(plot: Path | None, config: Path) -> None:
     if plot and plot.suffix.lower() not in _PLOT_ENDINGS:
         raise InputError(f"--plot {plot} should end in one of {', '.join(_PLOT_ENDINGS)}.")
     check_output(plot, config)
+
+
+def check_picture_ending(plot: Path) -> None:
+    """For a plot that matplotlib draws. One with no ending is a PNG."""
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    if (plot.suffix.lower()[1:] or "png") not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(f"--plot {plot} should end as a picture does, in .png, .svg or .pdf.")
 
 
 def _kind_of(path: Path, is_model: bool) -> str | None:
