@@ -9,7 +9,7 @@ from edgeopt.models.runtime import Model
 
 
 def lowered(model: Model) -> PackedNet | str:
-    """The net, or why the model is none. Check a net against onnxruntime before you trust it."""
+    """The net, or why there is none. Check a net against onnxruntime before you trust it."""
     entry = Entry(
         "nets",
         hashlib.sha256(model.graph).hexdigest(),

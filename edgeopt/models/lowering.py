@@ -61,7 +61,8 @@ class Tensor:
 
 
 def lower(model: Model) -> PackedNet:
-    # A tool's net is mostly zeros, which no training moves. Another's zeros must not set its shape.
+    # A tool's net is mostly zeros, which no training moves, so its kernel skips them. Any other
+    # net keeps its zeros as data, so that a retrained one needs no new kernel.
     bases, skips_zeros = [basis_of(name) for name in model.facts.inputs], bool(model.facts.usual)
     return pack(layers_of(model), bases, skips_zeros)
 

@@ -165,5 +165,6 @@ def _exponents(inputs: tuple[str, ...], outputs: tuple[str, ...]) -> tuple[Float
         "tool_life_min": -unit["log_life"],
     }
     columns = [special[n] if n in special else unit[f"unit_{n}"] + kienzle for n in outputs]
+    # kW = Nm * rpm * 2 pi / 60,000
     offsets = [np.log(np.pi / 30_000) * (name == "power_kw") for name in outputs]
     return np.column_stack(columns), np.array(offsets)

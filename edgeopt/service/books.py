@@ -16,14 +16,18 @@ from edgeopt.service.isolation import contained, isolated
 from edgeopt.service.profiles import profile_rows
 from edgeopt.service.run_rows import rows_of_runs
 
-_EVERY, _AT_A_TIME = 5, 8  # intervals and machines, for those that follow a plan
+_WAIT_INTERVALS, _MACHINES_AT_A_TIME = 5, 8  # for machines that follow a plan
 
 
 class Books:
     """`failures` has what went wrong for a machine, until its next answer takes it."""
 
     def __init__(self, fleet: Fleet, interval_s: float, *, has_history: bool) -> None:
-        self._fleet, self._wait_s, self._has_history = fleet, _EVERY * interval_s, has_history
+        self._fleet, self._wait_s, self._has_history = (
+            fleet,
+            _WAIT_INTERVALS * interval_s,
+            has_history,
+        )
         self._due_at_s: dict[str, float] = {}
         self.failures: dict[str, Exception] = {}
 
@@ -61,7 +65,7 @@ class Books:
     def _whose_turn(
         self, states: Iterable[MachineState], due: Container[str], now_s: float
     ) -> list[MachineState]:
-        """A plan needs no fresh books, so its machine's wait until several can be kept at once."""
+        """A machine that follows a plan needs no fresh books, so it waits for a batch."""
         waiting, names = self._due_at_s, []
         for state in states:
             name, is_planned = state.machine.name, state.lookahead.source == "program"
@@ -71,7 +75,7 @@ class Books:
             else:
                 waiting.setdefault(name, now_s + self._wait_s)
         if overdue := sum(1 for _ in takewhile(lambda at_s: at_s <= now_s, waiting.values())):
-            names += islice(waiting, max(overdue, _AT_A_TIME))
+            names += islice(waiting, max(overdue, _MACHINES_AT_A_TIME))
         for name in names:
             waiting.pop(name, None)
         known = self._fleet.states

@@ -20,7 +20,7 @@ STORED_TABLES = *tables.REMEMBERED, tables.machines, tables.program_runs  # of `
 
 
 class Stored(NamedTuple):
-    """What the history knows of each tool."""
+    """What the history knows of each machine. `memories` are its tools', and `orders` its own."""
 
     given: list[tuple[str, GivenValue]]
     memories: list[tuple[str, str, str]]

@@ -24,7 +24,7 @@ _BEAT_S = 1.0
 _WAITING = "Waiting for the watchdog of the last link, which is still returning the overrides."
 
 
-class Job(NamedTuple):
+class LinkJob(NamedTuple):
     """A link goes on through a reload that leaves this as it is."""
 
     section: LinkSection
@@ -56,7 +56,7 @@ def serve(service: Connection) -> None:
     stops = count_stops()
     for number in (signal.SIGINT, signal.SIGHUP):  # a terminal sends them to the whole group
         signal.signal(number, signal.SIG_IGN)
-    job: Job = service.recv()
+    job: LinkJob = service.recv()
     section, site, mqtt = job
     _log_as(job.name)
     beat, ledger_file, watchdog = _Beats(service), None, None

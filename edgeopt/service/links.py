@@ -21,7 +21,7 @@ from edgeopt.connect.mqtt.connection import Outbound
 from edgeopt.connect.mqtt.embedded import EmbeddedBroker
 from edgeopt.connect.mqtt.topics import Topics
 from edgeopt.service.config.schema import ConfigFile
-from edgeopt.service.link_process import Job, serve
+from edgeopt.service.link_process import LinkJob, serve
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +49,10 @@ def site_of(path: Path, file: ConfigFile, name: str, key: str = "connect") -> Si
     )
 
 
-class _Kept:
+class _LinkProcess:
     """`fault` is what we know of the process, and `told` is what it says of its controller."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: LinkJob) -> None:
         self.job = job
         self.process: Supervised | None = None
         self.fault: str | None = None
@@ -114,8 +114,8 @@ class Links:
 
     def __init__(self, topics: Topics, publish: Callable[[list[Outbound]], None]) -> None:
         self._topics, self._publish = topics, publish
-        self._kept: dict[tuple[str, str], _Kept] = {}
-        self._leaving: list[_Kept] = []
+        self._kept: dict[tuple[str, str], _LinkProcess] = {}
+        self._leaving: list[_LinkProcess] = []
         self._broker: EmbeddedBroker | None = None
         self._has_sought_broker = False
         self.trouble: str | None = None
@@ -124,9 +124,10 @@ class Links:
         old, self._kept = self._kept, {}
         for name, machine in file.machines.items():
             for key, section in machine.links.items():
-                job, place = Job(section, site_of(path, file, name, key), file.mqtt), (name, key)
+                place = name, key
+                job = LinkJob(section, site_of(path, file, name, key), file.mqtt)
                 is_same = place in old and old[place].job == job
-                self._kept[place] = old.pop(place) if is_same else _Kept(job)
+                self._kept[place] = old.pop(place) if is_same else _LinkProcess(job)
         self._send_away(old.values())
         is_wanted = any(machine.connect for machine in file.machines.values())
         if is_wanted and not (self._has_sought_broker or file.mqtt.names_a_broker):
@@ -166,7 +167,7 @@ class Links:
             self._broker.close()
         self._leaving, self._broker = [], None
 
-    def _send_away(self, links: Iterable[_Kept]) -> None:
+    def _send_away(self, links: Iterable[_LinkProcess]) -> None:
         for each in links:
             each.ask_to_stop()
             self._leaving.append(each)

@@ -20,7 +20,7 @@ _SOFTEST_N_MM2 = 300.0  # the softest material needs every table that a harder o
 
 
 class Diagrams:
-    """Stands for one tool's lobes in one material, which `safe_lobes` has in its cache."""
+    """Only a token: it says that `safe_lobes` has cached one tool's lobes in one material."""
 
 
 def awaiting_lobes(

@@ -26,7 +26,7 @@ from edgeopt.service.config.tools import load_tool, tool_recipe
 from edgeopt.service.lathe_tools import type_by_use
 from edgeopt.service.stated_tools import EXAMPLE, Stated
 
-_SAME_SIZE = 0.03
+_SAME_SIZE = 0.03  # the share by which two diameters of one tool may differ
 _WORK_DIAMETER_MM = 50.0  # of a lathe's tool. Each cut has its own
 
 Named = TypeVar("Named")

@@ -11,7 +11,7 @@ from edgeopt.cutting.cutter import Cutter
 from edgeopt.cutting.load_fit import LoadFit, axes_of, mechanics_mark
 from edgeopt.cutting.materials import Material
 from edgeopt.cutting.quantities import MATERIAL
-from edgeopt.errors import InputError, suggest
+from edgeopt.errors import InputError
 from edgeopt.history.part_loads import MeasuredCut, read_part_loads
 from edgeopt.models.learned_nets import net_path, save_net
 from edgeopt.models.tool_nets import INPUTS, tool_model
@@ -26,6 +26,8 @@ from edgeopt.models.training.part_fit import (
 from edgeopt.service.config.loader import Config
 
 _MOST_PARTS = 40
+# A net's error must be under this share of the mechanics', and so many points under it. It may be
+# at most so many times that of the net in use.
 _BETTER, _LEAST_GAIN_PERCENT, _NO_WORSE = 0.9, 0.2, 1.1
 # A meter is stuck if it moves by less than this share of what the cuts should move it by.
 _STUCK_SHARE, _UNEVEN = 0.2, 0.1
@@ -52,8 +54,8 @@ class Lesson(NamedTuple):
 
 def learn_from_parts(config: Config, tool: str | None, material: str | None) -> list[Lesson]:
     """For all tools and materials, unless one is named. Writes each net that has changed."""
-    if tool and tool not in config.tools:
-        raise InputError(f"{config.path} has no [tools.{tool}]. {suggest(tool, config.tools)}")
+    if tool:
+        config.require_tool(tool)
     if not config.tools:
         raise InputError(f"{config.path} has no [tools]. A recipe's model needs its first table.")
     only, lessons = config.materials.find(material) if material else None, []

@@ -132,7 +132,10 @@ def _refined(preset: dict[str, Any], job: MachineKeys) -> tuple[MachineSection, 
 
 
 def sure_top_rpm(shop: Shop, proven: Machine) -> float:
-    """A post may write any S and leave it to the control's clamp, so no other is raised to that."""
+    """The speed that the machine surely reaches, or 0 if nothing tells.
+
+    A post may write any S and leave it to the control's clamp, so only a usual one is believed.
+    """
     if not shop.is_unnamed or "n_rpm" not in shop.guessed:
         return shop.machine.n_rpm[1]
     top_rpm = proven.n_rpm[1]

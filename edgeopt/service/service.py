@@ -92,7 +92,7 @@ class Service:
         self._receiver = Receiver(self._decoder, seen, self._link, self._writer)
         node = node_of(config.file)
         self._node = EdgeNode(broker, client_id, *node) if node else None
-        self._gate = Gate(Cycle(self._fleet, 1, False))
+        self._gate = Gate(Cycle(self._fleet, 1, False))  # `_configure` brings the real cycle
         self._outlet = Outlet(
             self._topics, self._link, self._receiver, self._node, self._writer, self._gate
         )

@@ -15,7 +15,7 @@ from edgeopt.cutting.quantities import CUT_VALUES, DERIVED, MATERIAL
 from edgeopt.cutting.rules import rules_of
 from edgeopt.cutting.section import AimSection
 from edgeopt.cutting.shop import Machine
-from edgeopt.errors import InputError, suggest
+from edgeopt.errors import InputError
 from edgeopt.importers.libraries.drafts import plain
 from edgeopt.models.loading import Description, describe_model
 from edgeopt.models.metadata import Metadata
@@ -35,8 +35,7 @@ def load_tools(path: Path) -> Config:
 
 
 def prior_of(config: Config, tool: str, material: str | None, ties: Mapping[str, str]) -> Prior:
-    if tool not in config.tools:
-        raise InputError(f"{config.path} has no [tools.{tool}]. {suggest(tool, config.tools)}")
+    config.require_tool(tool)
     material = material or _usual_material(config, tool)
     name = config.materials.find(material).name
     return Prior(Cutter(config.tools[tool], config.materials), name, ties)

@@ -28,7 +28,7 @@ class PocketMill(Mill):
         self._skipped = range(0)
 
     def skip(self, lines: range) -> None:
-        """Once, when the tool comes to the first of them."""
+        """The tool jumps over these lines once, when it comes to the first of them."""
         self._skipped = lines
 
     @property

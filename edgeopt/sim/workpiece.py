@@ -17,7 +17,7 @@ Array = NDArray[Any]
 
 
 class Metal(NamedTuple):
-    """Force = (cutting * chip + edge) * width, in N and mm."""
+    """Force = (pressure * chip + edge) * width. Pressures are in N/mm², and edges in N/mm."""
 
     tangential: float
     radial: float

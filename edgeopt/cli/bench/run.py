@@ -32,9 +32,8 @@ _MAX_ROUND_TRIP_JOBS = 64
 def run_bench(
     job_counts: Sequence[int], selector: str, say: Callable[[str], None]
 ) -> dict[str, Any]:
-    os.environ.setdefault(
-        "XLA_PYTHON_CLIENT_PREALLOCATE", "false"
-    )  # leave the GPU's memory to share
+    # Else JAX takes most of the GPU's memory for itself.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     tune_process()
     rows: list[Row] = []
     for device in find_devices():

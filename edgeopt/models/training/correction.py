@@ -72,19 +72,19 @@ def fit_correction(
     design, size = basis.terms(points) @ from_unit, from_unit.shape[1]
 
     freedoms, noises = (grid.ravel() for grid in np.meshgrid(_FREEDOMS, _NOISES))
-    surprise = 0.5 * (np.log(freedoms) / 0.7) ** 2 + 0.5 * (np.log(noises) / 0.8) ** 2
+    neg_log_evidence = 0.5 * (np.log(freedoms) / 0.7) ** 2 + 0.5 * (np.log(noises) / 0.8) ** 2
     variances = (noises * _NOISE_WIDTH * looseness) ** 2
     stiffness = np.c_[np.ones(len(freedoms)), np.tile(freedoms[:, None] ** -2, size - 1)]
     precisions = design.T @ design / variances[:, None, None] + stiffness[..., None] * np.eye(size)
     covariances = np.linalg.inv(precisions)
     means = covariances @ (design.T @ ratios) / variances[:, None]
-    surprise += 0.5 * (
+    neg_log_evidence += 0.5 * (
         ((means @ design.T - ratios) ** 2).sum(axis=1) / variances
         + (stiffness * means**2 - np.log(stiffness)).sum(axis=1)
         + np.linalg.slogdet(precisions)[1]
         + len(ratios) * np.log(variances)
     )
-    shares = np.exp(surprise.min() - surprise)
+    shares = np.exp(neg_log_evidence.min() - neg_log_evidence)
     shares /= shares.sum()
     mean = shares @ means
     covariance = np.tensordot(shares, covariances, 1) + (means - mean).T * shares @ (means - mean)

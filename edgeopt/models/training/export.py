@@ -94,12 +94,12 @@ def polynomials(graph: GraphBuilder, features: Features) -> Callable[[Floats], s
     count, points = len(features.centre), features.export(graph)
     terms = export_second_order(graph, points, count)
 
-    def weigh(coefficients: Floats) -> str:
+    def from_terms(coefficients: Floats) -> str:
         if coefficients[count + 1 :].any():
             return graph.apply("Gemm", terms, coefficients[1:], coefficients[0])
         return graph.apply("Gemm", points, coefficients[1 : count + 1], coefficients[0])
 
-    return weigh
+    return from_terms
 
 
 def _unlog(graph: GraphBuilder, results: str, is_logged: Floats) -> str:

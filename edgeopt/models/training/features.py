@@ -29,9 +29,7 @@ class Features:
             if name in table.categories:
                 codes = np.unique(values).astype(int)
                 flags += [(i, code) for code in codes[int(len(codes) == 2) :]]
-            elif (
-                take_logs and values.min() > 0 and name != "wear_mm"
-            ):  # a new edge has no wear to take the log of
+            elif take_logs and values.min() > 0 and name != "wear_mm":  # a new edge has none
                 logged.append(i)
             else:
                 plain.append(i)

@@ -21,7 +21,9 @@ _EXPONENT_WIDTHS, _BEND_WIDTHS = (0.2, 0.1, 0.03, 0.05), (0.1, 0.03, 0.01, 0.04)
 _BATCH_WIDTH, _CUT_NOISE, _METER_NOISE = 0.15, 0.02, 0.02
 # Missing stock and a stepped cut only ever make a load lighter, so a light one is doubted sooner.
 _HEAVY_SPREADS, _LIGHT_SPREADS, _ROUNDS = 6.0, 3.0, 8
-_OTHER_CUT, _MOST_TESTS, _HOLDS = 0.15, 5, 0.95
+_OTHER_CUT = 0.15  # in logarithms: two cuts that lie so far apart on an axis are different ones
+_MOST_TESTED_PARTS = 5
+_COVERED_SHARE = 0.95  # of the held-out loads, which must lie within the margin
 _DOUBT_OF_ONE = 0.1  # a margin that rests on a few cuts is wider, by this over their number
 _LEAST_RISE = 0.1  # of the force's exponent in the chip
 # A meter shows no peak. Where the force's exponent in the chip is not the mechanics', a mill's peak
@@ -45,7 +47,7 @@ class Part(NamedTuple):
 
 
 class Errors(NamedTuple):
-    """Mean ones, in percent. All but the `handbook` are told each part's hardness."""
+    """Mean errors, in percent. All but the `handbook` are told each part's hardness."""
 
     handbook: float
     mechanics: float
@@ -54,7 +56,7 @@ class Errors(NamedTuple):
 
 
 def fit_loads(parts: Sequence[Part], mc: float) -> LoadFit:
-    """It is for no material yet."""
+    """The caller fills in the material, the mark of the mechanics and the margin."""
     axes, misses, counts = (np.concatenate(each) for each in list(zip(*parts, strict=True))[2:])
     of_part = np.repeat(np.eye(len(parts)), [len(part.misses) for part in parts], axis=0)
     widths = np.zeros((_KNOTS - 1, _KNOTS, axes.shape[1]))
@@ -90,9 +92,8 @@ def fit_loads(parts: Sequence[Part], mc: float) -> LoadFit:
 def testable(parts: Sequence[Part], after: str = "") -> list[int]:
     """The places of the last few parts that can tell one law from another."""
     later = range(LEAST_PARTS - 1, len(parts))
-    return [at for at in later if parts[at].has_two_cuts and parts[at].started > after][
-        -_MOST_TESTS:
-    ]
+    places = [at for at in later if parts[at].has_two_cuts and parts[at].started > after]
+    return places[-_MOST_TESTED_PARTS:]
 
 
 def held_out(
@@ -115,7 +116,7 @@ def held_out(
         percent(misses([in_use] * len(tested))) if in_use else None,
     )
     covered = np.concatenate([_doubt(f, part.axes) for f, part in zip(fits, tested, strict=True)])
-    margin = _quantile(off - covered, counts, _HOLDS) + _DOUBT_OF_ONE / len(counts)
+    margin = _quantile(off - covered, counts, _COVERED_SHARE) + _DOUBT_OF_ONE / len(counts)
     return errors, max(margin, LEAST_MARGIN)
 
 

@@ -65,7 +65,7 @@ def _tune(points: Floats, targets: Floats) -> tuple[Floats, float, float]:
     apart = (points[:, None] - points) ** 2
     planar = 1 + points @ points.T
 
-    def surprise(logs: Floats) -> tuple[float, Floats]:
+    def neg_log_likelihood(logs: Floats) -> tuple[float, Floats]:
         sharpness, (signal, noise) = np.exp(-2 * logs[:count]), np.exp(logs[count:])
         local = signal * np.exp(-0.5 * apart @ sharpness)
         factor = cho_factor(planar + local + noise * identity, check_finite=False)
@@ -78,5 +78,5 @@ def _tune(points: Floats, targets: Floats) -> tuple[Floats, float, float]:
 
     start, bounds = np.log([2.0] * count + [0.3, 0.1]), np.log([_WIDTH] * count + [_SIGNAL, _NOISE])
     options = {"maxiter": 30, "ftol": 1e-5}
-    best = np.exp(minimize(surprise, start, jac=True, bounds=bounds, options=options).x)
+    best = np.exp(minimize(neg_log_likelihood, start, jac=True, bounds=bounds, options=options).x)
     return best[:count], best[-2], best[-1]

@@ -60,6 +60,10 @@ class Config:
     def resolve(self, path: Path) -> Path:
         return (self.path.parent / path).absolute()
 
+    def require_tool(self, name: str) -> None:
+        if name not in self.tools:
+            raise InputError(f"{self.path} has no [tools.{name}]. {suggest(name, self.tools)}")
+
     @property
     def store(self) -> Path | str:
         return store_of(self.path, self.file)
