@@ -1,5 +1,6 @@
 """A shop with an engineer, behind the pages for programs and tools. PYTEST_DONT_REWRITE"""
 
+import struct
 import tempfile
 import time
 import tomllib
@@ -39,6 +40,13 @@ tools = { "1" = "em10" }  # as loaded
 n_rpm = [100, 6000]
 f_mm_min = [10, 3000]
 """
+
+
+def block_as_stl():
+    """Its top and its bottom, from (0, 0, -30) to (100, 60, 0)."""
+    halves = [(0, 0), (100, 0), (100, 60)], [(0, 0), (100, 60), (0, 60)]
+    faces = [[n for x, y in half for n in (x, y, z)] for z in (0, -30) for half in halves]
+    return struct.pack("<80xI", 4) + b"".join(struct.pack("<12x9f2x", *face) for face in faces)
 
 
 class Reloading(StandIn):

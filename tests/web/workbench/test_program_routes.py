@@ -4,7 +4,6 @@ import errno
 import logging
 import os
 import re
-import struct
 import time
 import tomllib
 from pathlib import Path
@@ -13,7 +12,7 @@ import pytest
 from support.optimising import END, EXACT, SLOT_AND_SIDES
 from support.shop import edgeopt
 from support.web import add_user
-from support.workbench import bench_in
+from support.workbench import bench_in, block_as_stl
 from werkzeug.exceptions import Conflict
 
 from edgeopt.errors import InputError
@@ -25,13 +24,6 @@ from edgeopt.web.workbench.prefill import ProgramOnMachine, prefill
 pytest_plugins = ["support.workbench"]
 
 PROGRAM = SLOT_AND_SIDES + END
-
-
-def block_as_stl():
-    """Its top and its bottom, from (0, 0, -30) to (100, 60, 0)."""
-    halves = [(0, 0), (100, 0), (100, 60)], [(0, 0), (100, 60), (0, 60)]
-    faces = [[n for x, y in half for n in (x, y, z)] for z in (0, -30) for half in halves]
-    return struct.pack("<80xI", 4) + b"".join(struct.pack("<12x9f2x", *face) for face in faces)
 
 
 def test_what_is_handed_over_is_what_the_command_makes_of_the_same_job(bench, caplog):
@@ -188,6 +180,19 @@ def test_uploads_are_limited_in_size_number_and_age(tmp_path, pinned, monkeypatc
         monkeypatch.setattr(uploads, "KEPT_FOR_S", 100)
         bench.upload(PROGRAM)
     assert not os.listdir(tmp_path / "tmp")
+
+
+def test_an_upload_whose_page_was_left_gives_way_to_anyone(bench, monkeypatch):
+    monkeypatch.setattr(uploads, "MOST_UPLOADS", 1)
+    id, other = bench.upload(PROGRAM), add_user(bench.service.config, "bo", "engineer")
+    bench.ask("POST", f"uploads/{id}/leave?run=7")  # from before the page's latest task
+    bench.ask("POST", "programs", 429, token=other)
+    bench.ask("POST", f"uploads/{id}/leave?run=0")
+    bench.ask("GET", f"uploads/{id}")  # the page is back
+    bench.ask("POST", "programs", 429, token=other)
+    bench.ask("POST", f"uploads/{id}/leave?run=0")
+    bench.ask("POST", "programs", token=other)
+    bench.ask("GET", f"uploads/{id}", 404)
 
 
 def test_an_upload_to_a_full_disk_says_so(bench, monkeypatch):

@@ -36,10 +36,10 @@ export class Setup {
   setUps = [];
 
   constructor() {
-    this.form.addEventListener("input", ({ target }) => {
+    this.form.addEventListener("input", ({ target, isTrusted }) => {
       if (!(target instanceof HTMLInputElement)) return;
-      if (/^(box|bar)\d/.test(target.name)) this.choose(target.name.slice(0, 3));
-      else if (target.name === "shape") this.choose(target.value);
+      const shape = target.name === "shape" ? target.value : /^(box|bar)\d/.exec(target.name)?.[1];
+      if (shape) this.state(shape, isTrusted && (target.name === "shape" || shape !== this.shape));
       else if (target.name === "same_part") this.sketch();
       else if (target.name === "material") this.takeMaterial(target.value, "");
     });
@@ -117,6 +117,16 @@ export class Setup {
   takeMaterial(name, source) {
     [field(this.form, "material").value, this.isMaterialOwn] = [name, true];
     find("#material-source").textContent = source;
+  }
+
+  /**
+   * Sizes that a person takes over count as typed, so that another proposal leaves them.
+   * @type {(shape: string, isTakenOver: boolean) => void}
+   */
+  state(shape, isTakenOver) {
+    this.choose(shape);
+    if (!isTakenOver || (shape !== "box" && shape !== "bar")) return;
+    for (const size of this.sizes(shape)) size.dispatchEvent(new Event("input", { bubbles: true }));
   }
 
   /** @param {string} shape */
