@@ -15,6 +15,7 @@ from edgeopt.cutting.speeds import hss_m_min
 from edgeopt.plan.engagements import Kind
 from edgeopt.plan.optimise import Outcome
 from edgeopt.plan.setup import Setup
+from edgeopt.plan.top_speed import hss_doubt
 from edgeopt.service.missing import Gain, Missing
 
 # Of the time of any cut, of a plain roughing cut, and of a move that may be one. These
@@ -24,7 +25,6 @@ _SPEED_SHARE, _ROUGHING_SHARE, _FEED_SHARE = 0.2, 0.15, 0.03
 _FEEDS_OF_STOCK = dict.fromkeys(("original_force", "outside", "unknown_material"), _ROUGHING_SHARE)
 _FEEDS_OF_STOCK["fragile"] = _FEED_SHARE  # most tools do go through the part
 _SPEEDS_OF_STOCK, _STOCK_SHARE = ("long_tool", "spindle_curve", "empty_pass"), 0.005
-_SURELY_CARBIDE = 2.0  # times the speed for HSS
 _SPEED_WAITS_FOR = {"tool", "machine", "units", "material"}
 _WORTH_SHOWING, _WORTH_ASKING = 0.003, 0.01  # of the cycle
 _KEEP_THEIR_CHIP = (Kind.PLUNGE, Kind.RAMP, Kind.FINISH)
@@ -120,8 +120,9 @@ def _hss_rpm(outcome: Outcome, setup: Setup) -> Numbers:
         1000 * hss_m_min(each.material) / (math.pi * each.tool.diameter_mm) if each else np.inf
         for each in (*setup.tools, None)
     ]
-    its = np.array(rpm)[outcome.found.column("tool")]
-    return np.where(outcome.before.n_rpm < _SURELY_CARBIDE * its, its, np.inf)
+    sure = [hss_doubt(each.material)[1] if each else 1.0 for each in (*setup.tools, None)]
+    its, times = np.array([rpm, sure])[:, outcome.found.column("tool")]
+    return np.where(outcome.before.n_rpm < times * its, its, np.inf)
 
 
 def _usual_s(plan: Planned, gain: Gain, facts: Collection[str]) -> Numbers:

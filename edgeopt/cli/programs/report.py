@@ -60,7 +60,7 @@ def toolpath(outcome: Outcome, place: int, units: Units) -> Toolpath | None:
     every = np.concatenate([state.f_mm_min[rows] for state in states])
     return Toolpath(
         units.value("x_mm", np.stack(ends, axis=1)[..., plane]),
-        units.value("f_mm_min", (float(np.nanmin(every)), float(np.nanmax(every)))),
+        units.value("f_mm_min", (float(every[every > 0].min()), float(np.nanmax(every)))),
         (feeds[0], feeds[1]),
         (drawn[0], drawn[1]),
         [(s.time_s[is_its].cumsum() / 60, f[is_its]) for s, f in zip(states, forces, strict=True)],

@@ -16,6 +16,7 @@ const SOURCES = {
   proposal:
     "No stock can be read from the program, so this is a cautious proposal: material wherever " +
     "a tool feeds. Enter the true stock to gain more.",
+  none: "The program states no stock, and no tool is known by which to propose one. Enter it.",
   own:
     "Give the blank in the program's work coordinates. Moves beside it keep their feed, as a " +
     "clamp or another part may stand there.",
@@ -145,7 +146,8 @@ export class Setup {
       });
     }
     find("#stl").hidden = shape !== "stl";
-    const source = isGiven ? stock.source : "own";
+    const given = stock.box || stock.bar ? stock.source : "none";
+    const source = isGiven ? given : "own";
     const keys = this.setUps.map(([key]) => key).join(" and ");
     find("#stock-source").textContent = [
       SOURCES[source],
@@ -155,7 +157,7 @@ export class Setup {
     ]
       .filter(Boolean)
       .join("\n");
-    find("#stock-source").className = `notice ${source === "proposal" ? "hold" : "plain"}`;
+    find("#stock-source").className = `notice ${isGiven && source !== "file" ? "hold" : "plain"}`;
     this.sketch();
   }
 
