@@ -48,7 +48,7 @@ def optimize(
     """Give one recommendation, with no broker. --set takes any telemetry field."""
     start_device_early(context)
 
-    from edgeopt.control.loads import weigh
+    from edgeopt.control.loads import correct_by_loads
     from edgeopt.cutting.hold import Hold
     from edgeopt.cutting.problem import Problem, ProtectiveOverride
     from edgeopt.cutting.recommendation import Answer, recommendation, timestamp
@@ -64,7 +64,7 @@ def optimize(
     state = _state_of(chosen, tool, values)
     problem = state.problem(0)
     if isinstance(problem, Problem):
-        [problem] = weigh([problem], loaded.models)
+        [problem] = correct_by_loads([problem], loaded.models)
     answer: Answer | ProtectiveOverride
     swept = []
     if not isinstance(problem, Problem):

@@ -105,17 +105,17 @@ class CutLog:
         segments, self._segments, self._open = self._segments, [], None
         return [segment for segment in segments if segment.tool in tools]
 
-    def can_wait(self, *, loads_are_weighed: bool) -> bool:
+    def can_wait(self, *, loads_are_observed: bool) -> bool:
         """Whether an answer can do without these segments, as they only add a little wear.
 
-        `loads_are_weighed` says that measured loads reach the answer by another way.
+        `loads_are_observed` says that measured loads reach the answer by another way.
         """
         if self.inspections or self.withdrawals:
             return False
         segments = self._segments
         if any(segment.wear_mm is not None or segment.new_edge for segment in segments):
             return False
-        return loads_are_weighed or (
+        return loads_are_observed or (
             sum(each.minutes for each in segments) < _BRIEF_MIN
             and not any(each.measured for each in segments)
         )

@@ -42,7 +42,7 @@ class Estimate:
     comparisons: int = 0
     variance: float = _UNMEASURED
     is_known: bool = False
-    weighed_by: str = ""  # the tool, and the digest of its net, that it was last known from
+    weighed_by: str = ""  # the `law_key` that it was last known from. Stored under this name
 
     @property
     def margin(self) -> float:
@@ -62,14 +62,14 @@ class Estimate:
         """Something has changed that may have moved the load by as much."""
         self.variance = max(self.variance, (margin / SIGMAS) ** 2)
 
-    def weigh(self, miss: float, variance: float, lasted_s: float) -> float:
+    def observe(self, miss: float, variance: float, lasted_s: float) -> float:
         """A load in a known cut. Returns the share of the miss that the mean has taken up."""
         if not self.is_known:
             self.is_known, self.mean, self.variance = True, max(self.mean, 0.0), _UNMEASURED
         return self._update(max(miss, SOFTEST), variance, _CREEP_PER_S * lasted_s)
 
     def compare(self, measured: float, predicted: Prediction, *, is_stated: bool = True) -> None:
-        """`predicted` is the model's own. Both must be above 0. A known cut is weighed already."""
+        """`predicted` is the model's own. Both must be above 0. A known cut is observed already."""
         miss = math.log(measured / predicted.mean)
         margin = max(math.log(predicted.upper / predicted.mean), NOISE)
         self.upper = _follow(self.upper, miss, margin)
@@ -82,12 +82,12 @@ class Estimate:
 
     def _update(self, miss: float, variance: float, creep: float) -> float:
         """A jump up is a harder batch. One down may be missing stock, and is believed slowly."""
-        surprise, own = miss - self.mean, self.variance + creep
+        residual, own = miss - self.mean, self.variance + creep
         usual = _JUMP_SIGMAS * math.sqrt(own + variance)
-        if surprise > usual:
-            own += (surprise - usual) ** 2
+        if residual > usual:
+            own += (residual - usual) ** 2
         gain = own / (own + variance)
-        self.mean += gain * max(surprise, -usual)
+        self.mean += gain * max(residual, -usual)
         self.variance = gain * variance
         self.comparisons += 1
         return gain

@@ -36,7 +36,7 @@ class GivenPlans:
 
 def _is_planned(problem: Problem) -> bool:
     """Advice from a program, a taught part or a load has a plan of its own."""
-    return problem.recipe.is_tool and (not problem.outlook or problem.outlook.source == "given")
+    return problem.recipe.is_tool and (not problem.basis or problem.basis.source == "given")
 
 
 def _terms(problem: Problem) -> Hashable:

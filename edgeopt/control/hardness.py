@@ -61,14 +61,15 @@ def softer_by(hardness: float | None, factors: Prediction) -> Prediction:
     return Prediction(factors.mean * share, factors.lower * share, factors.upper * share)
 
 
-def weigher(recipe: Recipe) -> str:
+def law_key(recipe: Recipe) -> str:
+    """Names the tool and the net that an estimate was measured against."""
     return f"{recipe.name} {recipe.model.digest}"
 
 
 def take_up_net(estimate: Estimate, machine: str, recipe: Recipe, given: Mapping[str, Any]) -> None:
-    """What this tool weighed with its old law holds that law's error, which the net has mended."""
+    """What this tool measured with its old law holds that law's error, which the net has mended."""
     fit = recipe.fit_for(given)
-    if fit and estimate.is_known and estimate.weighed_by != weigher(recipe):
+    if fit and estimate.is_known and estimate.weighed_by != law_key(recipe):
         is_own = estimate.weighed_by.rpartition(" ")[0] == recipe.name
         if is_own and machine in fit.last_hardness:
             estimate.mean = max(fit.last_hardness[machine], SOFTEST)

@@ -31,10 +31,10 @@ class Hindcast(NamedTuple):
     is_covered: bool
 
 
-def forecasts_of(
+def hindcasts_of(
     models: Mapping[ModelFacts, Model], cuts: Sequence[MadeCut]
 ) -> list[Hindcast | None]:
-    forecasts: list[Hindcast | None] = [None] * len(cuts)
+    hindcasts: list[Hindcast | None] = [None] * len(cuts)
     for model, places, rows, is_known, is_covered in inputs_of(cuts):
         is_known &= [not math.isnan(cuts[place].n_rpm) for place in places]
         if not len(rows := rows[is_known]):
@@ -46,20 +46,20 @@ def forecasts_of(
             complain_of(model, "Wear and bias are not updated", error)
             continue
         columns = rows.tolist(), results, results[len(rows) :], is_covered[is_known].tolist()
-        for place, forecast in zip(
+        for place, hindcast in zip(
             compress(places, is_known), map(Hindcast, *columns), strict=True
         ):
-            forecasts[place] = forecast
-    return forecasts
+            hindcasts[place] = hindcast
+    return hindcasts
 
 
 def comparable(
-    machine: Machine, segment: Segment, forecast: Hindcast
+    machine: Machine, segment: Segment, hindcast: Hindcast
 ) -> dict[str, tuple[float, Prediction]]:
     """The measured values that the model can fairly be held to, each with its prediction."""
-    found, row, recipe = {}, forecast.now, machine.tools[segment.tool]
+    found, row, recipe = {}, hindcast.now, machine.tools[segment.tool]
     model = recipe.model
-    for name, readings in segment.measured.items() if forecast.is_covered else ():
+    for name, readings in segment.measured.items() if hindcast.is_covered else ():
         if name in model.columns:
             mean, lower, upper = model.columns[name]
             value, least = (

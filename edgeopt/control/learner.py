@@ -14,18 +14,18 @@ from edgeopt.control.cut_log import LastCut, Segment
 from edgeopt.control.estimate import Estimate
 from edgeopt.control.hardness import (
     corrections_of,
+    law_key,
     material_key,
     net_hardness,
     softer_by,
     take_up_net,
-    weigher,
 )
 from edgeopt.control.hindcasts import (
     WEAR_STEP_MM,
     WEARING_LOADS,
     Hindcast,
     comparable,
-    forecasts_of,
+    hindcasts_of,
 )
 from edgeopt.control.journal import Comparison, Journal, WearReport
 from edgeopt.control.machine_state import MachineState
@@ -99,14 +99,14 @@ class Learner:
         """The results that a measurement of the tool's last cut can be compared with."""
         if not (cut := state.cut_log.last_cuts.get(tool)):
             return {}
-        [forecast] = forecasts_of(self.models, [_as_made(state, tool, cut)])
-        if not (forecast and forecast.is_covered):
+        [hindcast] = hindcasts_of(self.models, [_as_made(state, tool, cut)])
+        if not (hindcast and hindcast.is_covered):
             return {}
         biases = self.memory(state, tool).biases
         return {
-            name: forecast.now[mean] * biases.get(name, Estimate()).factors.mean
+            name: hindcast.now[mean] * biases.get(name, Estimate()).factors.mean
             for name, (mean, _, _) in state.machine.tools[tool].model.columns.items()
-            if 0 < forecast.now[mean] < math.inf
+            if 0 < hindcast.now[mean] < math.inf
         }
 
     def learn(
@@ -126,17 +126,17 @@ class Learner:
                 except Exception as error:
                     learned.failures[state.machine.name] = error
             try:
-                forecasts = forecasts_of(self.models, cuts)
+                hindcasts = hindcasts_of(self.models, cuts)
             except Exception:  # each is then tried alone, to find whose fault it is
-                forecasts = []
+                hindcasts = []
             for place, (state, segment) in enumerate(turns):
                 try:
-                    forecast = (
-                        forecasts[place]
-                        if forecasts
-                        else forecasts_of(self.models, [cuts[place]])[0]
+                    hindcast = (
+                        hindcasts[place]
+                        if hindcasts
+                        else hindcasts_of(self.models, [cuts[place]])[0]
                     )
-                    self._take(state, segment, forecast, learned.observations, epoch_s)
+                    self._take(state, segment, hindcast, learned.observations, epoch_s)
                     learned.changed.add((state.machine.name, segment.tool))
                 except Exception as error:
                     learned.failures[state.machine.name] = error
@@ -170,14 +170,14 @@ class Learner:
             problem.given = {**problem.given, "wear_mm": min(memory.wear.upper_mm, covered_mm)}
 
     def material(self, problem: Problem, tool: str) -> tuple[Estimate, float | None]:
-        """The estimate that this tool is to weigh its loads into, and the hardness of its net."""
+        """The estimate that this tool is to update with its loads, and the hardness of its net."""
         recipe, machine, given = problem.recipe, problem.machine.name, problem.given
         if not recipe.mechanics:  # another model's errors are its own
-            return self._materials.setdefault((machine, weigher(recipe)), Estimate()), None
+            return self._materials.setdefault((machine, law_key(recipe)), Estimate()), None
         memory = self._memory(machine, tool, recipe)
         estimate = self._material(machine, memory, material_key(recipe.mechanics, given))
         take_up_net(estimate, machine, recipe, given)
-        estimate.weighed_by = weigher(recipe)
+        estimate.weighed_by = law_key(recipe)
         return estimate, net_hardness(recipe.mechanics, given)
 
     def report(self, state: MachineState, tool: str | None, epoch_s: float) -> dict[str, Any]:
@@ -233,35 +233,35 @@ class Learner:
         self,
         state: MachineState,
         segment: Segment,
-        forecast: Hindcast | None,
+        hindcast: Hindcast | None,
         observations: list[Observation],
         epoch_s: float,
     ) -> None:
         recipe = state.machine.tools[segment.tool]
         memory = self.memories[state.machine.name, segment.tool]
-        measured = comparable(state.machine, segment, forecast) if forecast else {}
-        if memory.wear and forecast:
-            _wear_on(memory, memory.wear, recipe, segment, measured, forecast)
+        measured = comparable(state.machine, segment, hindcast) if hindcast else {}
+        if memory.wear and hindcast:
+            _wear_on(memory, memory.wear, recipe, segment, measured, hindcast)
         if segment.wear_mm is not None and (segment.entry or memory.journal.reports):
             memory.journal.report(_report_of(segment, memory.wear))
         if memory.wear:
             if segment.wear_mm is not None:
                 memory.wear.see_wear(segment.wear_mm, new_edge=segment.new_edge)
             state.given.estimate_wear(segment.tool, memory.wear.wear_mm, epoch_s)
-        if measured and forecast:
-            observations += self._compare(state, segment, measured, forecast, epoch_s)
+        if measured and hindcast:
+            observations += self._compare(state, segment, measured, hindcast, epoch_s)
 
     def _compare(
         self,
         state: MachineState,
         segment: Segment,
         measured: Mapping[str, tuple[float, Prediction]],
-        forecast: Hindcast,
+        hindcast: Hindcast,
         epoch_s: float,
     ) -> Iterator[Observation]:
         machine, recipe = state.machine.name, state.machine.tools[segment.tool]
         memory, model = self.memories[machine, segment.tool], recipe.model
-        inputs: dict[str, Any] = dict(zip(model.inputs, forecast.inputs, strict=True))
+        inputs: dict[str, Any] = dict(zip(model.inputs, hindcast.inputs, strict=True))
         for name, labels in model.categories.items():
             inputs[name] = labels[int(inputs[name])]
         given = with_reported(recipe, segment.given)
@@ -305,17 +305,17 @@ class Learner:
         waiting = [each for each in waiting if each.tool in state.machine.tools]
         distinct = {id(each.cut): each for each in waiting}
         cuts = [_as_made(state, each.tool, each.cut) for each in distinct.values()]
-        forecasts = dict(zip(distinct, forecasts_of(self.models, cuts), strict=True))
+        hindcasts = dict(zip(distinct, hindcasts_of(self.models, cuts), strict=True))
         for tool in {each.tool for each in waiting}:
             self.memory(state, tool)
             learned.changed.add((state.machine.name, tool))
         for tool, entry, cut, results in waiting:
-            if forecast := forecasts[id(cut)]:
+            if hindcast := hindcasts[id(cut)]:
                 readings = {name: [value] for name, value in results.items()}
                 segment = Segment(tool, *cut, measured=readings, entry=entry)
-                measured = comparable(state.machine, segment, forecast)
+                measured = comparable(state.machine, segment, hindcast)
                 learned.observations.extend(
-                    self._compare(state, segment, measured, forecast, epoch_s)
+                    self._compare(state, segment, measured, hindcast, epoch_s)
                 )
 
     def _withdraw(
@@ -377,10 +377,10 @@ def _wear_on(
     recipe: Recipe,
     segment: Segment,
     measured: Mapping[str, tuple[float, Prediction]],
-    forecast: Hindcast,
+    hindcast: Hindcast,
 ) -> None:
     columns = recipe.model.columns
-    life_min = forecast.now[columns[TOOL_LIFE][0]] if TOOL_LIFE in columns else math.nan
+    life_min = hindcast.now[columns[TOOL_LIFE][0]] if TOOL_LIFE in columns else math.nan
     if not 1e-3 < life_min < math.inf:
         return
     memory.life_min = life_min
@@ -389,7 +389,7 @@ def _wear_on(
     if (
         load
         and segment.wear_mm is None
-        and 0 < (worn := forecast.worn[columns[load][0]]) < math.inf
+        and 0 < (worn := hindcast.worn[columns[load][0]]) < math.inf
     ):
         value, predicted = measured[load]
         per_mm = math.log(worn / predicted.mean) / WEAR_STEP_MM

@@ -46,9 +46,11 @@ class PeakLoad:
         return [measured for _, measured in peaks]
 
 
-def weigh(problems: Sequence[Problem], models: Mapping[ModelFacts, Model]) -> list[Problem | Hold]:
+def correct_by_loads(
+    problems: Sequence[Problem], models: Mapping[ModelFacts, Model]
+) -> list[Problem | Hold]:
     """A heavy reading of one load raises the bounds of all, as they share one cutting force."""
-    weighed: list[Problem | Hold] = list(problems)
+    corrected: list[Problem | Hold] = list(problems)
     readings = [(place, load) for place, each in enumerate(problems) for load in each.measured]
     cuts = [MadeCut(problems[i].recipe, problems[i].given, *load[2:]) for i, load in readings]
     for model, places, rows, *_ in inputs_of(cuts):
@@ -57,14 +59,14 @@ def weigh(problems: Sequence[Problem], models: Mapping[ModelFacts, Model]) -> li
         except ModelError as error:
             complain_of(model, "Its machines hold", error)
             for place in places:
-                weighed[readings[place][0]] = Hold("model_error", str(error))
+                corrected[readings[place][0]] = Hold("model_error", str(error))
             continue
         loads = [(name, *model.columns[name][::2]) for name in FORCE_BOUND if name in model.columns]
         for place, result in zip(places, results, strict=True):
             index, reading = readings[place]
             if hold := _correct(problems[index], reading, result, loads):
-                weighed[index] = hold
-    return weighed
+                corrected[index] = hold
+    return corrected
 
 
 def _correct(

@@ -20,7 +20,14 @@ from edgeopt.control.route import Visit
 from edgeopt.control.settling import Settler
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.motion import Motion, Setting
-from edgeopt.cutting.problem import Ahead, Outlook, Problem, ProtectiveOverride, State, pose
+from edgeopt.cutting.problem import (
+    AdviceBasis,
+    OverrideBounds,
+    Problem,
+    ProtectiveOverride,
+    State,
+    pose,
+)
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError
@@ -29,8 +36,8 @@ from edgeopt.plan.inference import Cut
 _SIZES, _LOADED = ("ap_mm", "ae_mm"), "loaded"
 _OVERTAKEN_S = 0.05
 _TRIAL = (
-    Ahead(0.0, 1000.0, 97.0),
-    Outlook(
+    OverrideBounds(0.0, 1000.0, 97.0),
+    AdviceBasis(
         "given",
         detail="A slower spindle needs a feed override that works, so that is tried.",
         binding=("feed_trial",),
@@ -146,8 +153,8 @@ class MachineState:
         urgent = urgent or is_reprogrammed(before, steady)
         sent_s = now_s if sent_s is None else sent_s
         taken_s = epoch_s - max(age_s, 0) if age_s < math.inf else sent_s
-        met, is_in_view = None, self._note_run(reading, tool, taken_s)
-        if is_in_view:
+        met, may_follow = None, self._note_run(reading, tool, taken_s)
+        if may_follow:
             told, times_s = self.given.by_tool.get(tool or "", {}), (sent_s, measured_at, now_s)
             ahead, log = self.lookahead, self.advice_log
             has_news, is_due = follow(ahead, machine, tool, reading, told, log, times_s)
@@ -174,7 +181,7 @@ class MachineState:
             limit = f"stale_after_s = {self.machine.stale_after_s:g}"
             self._why_stale = f"The last message was older than {limit} on arrival. Check clocks."
         self.revision += urgent or has_changed or not is_same_cut or not is_fresh
-        if is_in_view and (urgent := urgent or is_due):
+        if may_follow and (urgent := urgent or is_due):
             self.lookahead.delay.ask()
         return Update(tool, urgent and is_fresh, protective)
 
@@ -288,7 +295,7 @@ class MachineState:
             problem.heard = self.orders.heard.get(self.chatter_key(self.tool or ""), ())
         problem.clamp_rpm, problem.is_half_way = reading.clamp_rpm, reactions.pair.is_half_way
         if reactions.pair.is_feed_in_doubt:
-            problem.ahead, problem.outlook = _TRIAL
+            problem.ahead, problem.basis = _TRIAL
         return problem if self.lookahead.source else in_phase(problem, reactions.load.phase)
 
     def written_values(self, tool: str | None = None) -> Mapping[str, float | str]:

@@ -55,15 +55,15 @@ class WearFilter:
 
     def see_load(self, miss: float, per_mm: float, nominal_mm: float, readings: int) -> None:
         """`miss` is log(measured / predicted), which wear raises by `per_mm`."""
-        surprise, scatter = miss - self._offset, _LOAD_NOISE**2 / readings
+        residual, scatter = miss - self._offset, _LOAD_NOISE**2 / readings
         spread = per_mm * (per_mm * self._ww + 2 * self._wo) + self._oo
-        if surprise**2 > _JUMP_SIGMAS**2 * (spread + scatter + _MODEL_ERROR**2):
+        if residual**2 > _JUMP_SIGMAS**2 * (spread + scatter + _MODEL_ERROR**2):
             self._offset = miss
             self._oo += _OFFSET_SPREAD**2
             return
         # The model's error is the same from one second to the next: more readings do not remove it.
         repeats = max(1.0, _ERROR_LASTS_MM / max(nominal_mm, 1e-9))
-        self._update(per_mm, 1.0, surprise, scatter + repeats * _MODEL_ERROR**2)
+        self._update(per_mm, 1.0, residual, scatter + repeats * _MODEL_ERROR**2)
 
     def see_wear(self, wear_mm: float, *, new_edge: bool) -> None:
         if new_edge or wear_mm < self.wear_mm / 2:  # a fall like that says nothing of the pace
@@ -73,14 +73,14 @@ class WearFilter:
         self.wear_mm = wear_mm
         self._ww = self._wp = self._wo = 0.0
 
-    def _update(self, per_mm: float, per_offset: float, surprise: float, noise: float) -> None:
+    def _update(self, per_mm: float, per_offset: float, residual: float, noise: float) -> None:
         w = self._ww * per_mm + self._wo * per_offset
         p = self._wp * per_mm + self._po * per_offset
         o = self._wo * per_mm + self._oo * per_offset
         share = 1 / (w * per_mm + o * per_offset + noise)
-        self.wear_mm = max(self.wear_mm + w * share * surprise, 0.0)
-        self.pace = min(max(self.pace + p * share * surprise, _PACE_RANGE[0]), _PACE_RANGE[1])
-        self._offset += o * share * surprise
+        self.wear_mm = max(self.wear_mm + w * share * residual, 0.0)
+        self.pace = min(max(self.pace + p * share * residual, _PACE_RANGE[0]), _PACE_RANGE[1])
+        self._offset += o * share * residual
         self._ww -= w * w * share
         self._wp -= w * p * share
         self._wo -= w * o * share

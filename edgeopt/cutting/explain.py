@@ -69,10 +69,10 @@ def binding(
 
 def _with_cause_ahead(keys: list[str], problem: Problem) -> list[str]:
     """A batch has the most feed that a plan allows, and only its problem has the cause."""
-    if not (problem.outlook and problem.outlook.binding and "look_ahead" in keys):
+    if not (problem.basis and problem.basis.binding and "look_ahead" in keys):
         return keys
     others = (key for key in keys if key != "look_ahead")
-    return list(dict.fromkeys([*problem.outlook.binding, *others]))
+    return list(dict.fromkeys([*problem.basis.binding, *others]))
 
 
 def gains_percent(before: Numbers, costs: Numbers) -> list[float | None]:

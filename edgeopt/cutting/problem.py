@@ -38,16 +38,16 @@ class ProtectiveOverride(NamedTuple):
     overload: Overloaded | None = None
 
 
-class Ahead(NamedTuple):
-    """The overrides that suit every block in view."""
+class OverrideBounds(NamedTuple):
+    """The overrides that suit every block in the look-ahead window."""
 
     least_spindle_percent: float
     most_spindle_percent: float
     most_feed_percent: float
 
 
-class Outlook(NamedTuple):
-    """Where the engagement comes from, and the cut in view that allows the least feed."""
+class AdviceBasis(NamedTuple):
+    """Where the engagement comes from, and the cut in the window that allows the least feed."""
 
     source: EngagementSource
     ap_mm: float | None = None
@@ -74,8 +74,8 @@ class Problem:
     clamp_rpm: float | None = None
     is_half_way: bool = False  # one override of the last advice has yet to land
     is_unchanged: bool = False  # since a recent search, whose points need only be judged again
-    ahead: Ahead | None = None
-    outlook: Outlook | None = None
+    ahead: OverrideBounds | None = None
+    basis: AdviceBasis | None = None
     heard: Sequence[Heard] = ()
 
     def quantities(self, n_rpm: float, f_mm_min: float) -> dict[str, float]:

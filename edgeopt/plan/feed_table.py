@@ -16,7 +16,7 @@ from edgeopt.cutting.flutes import Engagement
 from edgeopt.cutting.measured import FORCE_BOUND, LOADS
 from edgeopt.cutting.mechanics import milling_loads
 from edgeopt.cutting.objective import POWER, TOOL_LIFE
-from edgeopt.cutting.problem import Ahead, Problem
+from edgeopt.cutting.problem import OverrideBounds, Problem
 from edgeopt.cutting.quantities import MATERIAL
 from edgeopt.cutting.transition import excess, excess_keys
 from edgeopt.plan.inference import Corrections, Cut, Inference, heavier_by, is_judged, within_ranges
@@ -267,5 +267,5 @@ def _problem(
         return None
     problem = Problem(base.machine, base.recipe, given, block.motion_at(spindle_percent, 100))
     problem.corrections = heavier_by(base.corrections, dict.fromkeys(FORCE_BOUND, factor))
-    problem.ahead = Ahead(spindle_percent, spindle_percent, math.inf)
+    problem.ahead = OverrideBounds(spindle_percent, spindle_percent, math.inf)
     return problem

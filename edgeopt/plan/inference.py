@@ -75,10 +75,10 @@ class Inference:
         self._is_depth_known = "ap_mm" in written
         self._is_heaviest_known = all(name in written for name, _ in self.heaviest)
         self.hardness = 1.0  # of the material against the model's, where a taught part shows it
-        self.is_weighed = False
+        self.is_hardness_known = False
         self._ladders: dict[tuple[str, float, float], Numbers] = {}
 
-    def weigh_by(self, track: Track, tool: str) -> None:
+    def estimate_hardness(self, track: Track, tool: str) -> None:
         """Where the heaviest cut is written down, a taught part's heaviest load is taken for it.
 
         Elsewhere, a load above that of any cut that the tool can make still shows a hard material.
@@ -92,7 +92,7 @@ class Inference:
             # The lighter the load, the likelier that the cut was overstated.
             if share > (low**2 if self._is_heaviest_known else 1):
                 self.hardness = min(max(share, low**2 / share), high)
-                self.is_weighed = self._is_heaviest_known
+                self.is_hardness_known = self._is_heaviest_known
 
     def powers_kw(self, cuts: Sequence[Cut], blocks: Sequence[Block]) -> Numbers:
         """The model's own means, as programmed. NaN where it cannot tell."""

@@ -90,7 +90,7 @@ def make_plan(
     inference, tool = Inference(base, predict, dict(conditions.written)), conditions.tool
     if track is None:
         return Plan(None, conditions, inference, (), {})
-    inference.weigh_by(track, tool)
+    inference.estimate_hardness(track, tool)
 
     @cache
     def table(percent: float) -> FeedTable:

@@ -1,6 +1,6 @@
 """How far the program's own evidence lets each segment's chip grow.
 
-    the smallest stock ─ the force that each operation has borne ─┐
+    the smallest stock ─ the load that each operation has proved ─┐
     the largest stock ── the force that a cut may have ───────────┼─ the lowest ─ ceiling
     a finish, a weak part, a lower F, doubt, the machine's cap ───┘
 
@@ -166,20 +166,20 @@ def _proven_chips(
     f_mm_min = found.column("f_mm_min")
     reached_mm_rev = np.minimum(reached_mm_min, f_mm_min)[sure] / n_rpm[sure]
 
-    def borne_n(tool: Tool, cuts: SizedCuts, some: Rows) -> tuple[Numbers, Numbers]:
+    def proven_forces_n(tool: Tool, cuts: SizedCuts, some: Rows) -> tuple[Numbers, Numbers]:
         """By each of `some` of the sure segments, and by operation."""
         forces_n = cuts.forces(tool, material).peak_n(reached_mm_rev[some]) * fullness[some]
         length_mm = found.segments.length_mm[sure[some]]
         return forces_n, proven_load(forces_n, operation[sure[some]], length_mm, tool, least_mm)
 
     # Leaving the lighter cuts out can only prove less.
-    forces_n, proven_n = borne_n(mounted.tool, light, np.arange(len(sure)))
+    forces_n, proven_n = proven_forces_n(mounted.tool, light, np.arange(len(sure)))
     may_prove = forces_n >= _MAY_PROVE * proven_n[operation[sure]]
     if not len(some := np.flatnonzero(may_prove & np.isin(operation[sure], operation[raised]))):
         return np.ones(len(raised))
     light, feeds = light.take(some), []
     for tool in _tools_that_fit(mounted):
-        proven_n = borne_n(tool, light, some)[1][operation[raised]]
+        proven_n = proven_forces_n(tool, light, some)[1][operation[raised]]
         feeds.append(heavy.forces(tool, material).f_mm_rev_at(FORCE_SHARE * proven_n))
     return np.asarray(np.min(feeds, axis=0) * n_rpm[raised] / f_mm_min[raised])
 

@@ -11,7 +11,7 @@ from edgeopt.plan.setup import Mounted, Setup
 from edgeopt.plan.tool_cuts import sized_cuts
 from edgeopt.plan.track import Room
 
-_WEIGHED_OVER_S = 20.0  # about as long as a weighing of the material counts
+_ESTIMATED_OVER_S = 20.0  # about as long as a measurement of the material counts
 _SURE_SHARE = 0.9  # of what is removed in that time, in the smallest stock
 
 
@@ -47,7 +47,7 @@ def _may_seem_soft(found: Engagements, time_s: Numbers) -> Mask:
     """Stock that is smaller than it is stated passes for a soft material."""
     is_cut = found.kind >= Kind.FINISH
     until_s = np.cumsum(time_s * is_cut)
-    since = until_s.searchsorted(until_s - _WEIGHED_OVER_S)
+    since = until_s.searchsorted(until_s - _ESTIMATED_OVER_S)
 
     def lately_mm3(met: Any) -> Numbers:
         removed_mm3 = np.append(0, np.cumsum(met["volume_mm3"] * is_cut, dtype=float))

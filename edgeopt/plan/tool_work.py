@@ -225,8 +225,8 @@ class ToolWork:
         least_mm = np.zeros(operation.max() + 1)
         is_told = self._found.is_stated[self._rows] & (MATERIAL not in self._setup.guessed)
         for name, own in ratios[0].items():
-            borne = own[sets[0].cut] * ~self._is_slot[self._rows]
-            proven = proven_load(borne, operation, length_mm, tool, least_mm)[operation]
+            programmed = own[sets[0].cut] * ~self._is_slot[self._rows]
+            proven = proven_load(programmed, operation, length_mm, tool, least_mm)[operation]
             if name != TOOL_LIFE and (most := (proven * is_told).max()) > _FAR_PAST_HANDBOOK:
                 detail = (
                     f"the program runs {recipe.place} at up to {most:.1f} times the handbook's "

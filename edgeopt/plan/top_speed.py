@@ -72,9 +72,9 @@ def top_speed(
     """The highest number for the S word that drives these feed segments, and what holds it."""
     ratios = dict.fromkeys(_reasons_to_stay(every, rows, mounted, setup), 1.0)
     ratios = ratios or {
-        **_borne_by_machine(every, rows, work, setup),
+        **_allowed_by_machine(every, rows, work, setup),
         "spin_up": _while_starting(every, rows, mounted.tool),
-        **_borne_by_edge(every, rows, work, mounted),
+        **_allowed_by_edge(every, rows, work, mounted),
         "doubled": _MOST_SPEED_UP,
     }
     reason = min(ratios, key=ratios.__getitem__)
@@ -105,7 +105,7 @@ def _reasons_to_stay(
             yield "empty_pass"
 
 
-def _borne_by_machine(
+def _allowed_by_machine(
     every: FeedLimits, rows: Rows, work: Workload, setup: Setup
 ) -> dict[str, float]:
     """Times the programmed speed."""
@@ -160,7 +160,7 @@ def _proven_rpm(every: FeedLimits, rows: Rows) -> float:
     return float(min(each.max(initial=0) for each in own))
 
 
-def _borne_by_edge(
+def _allowed_by_edge(
     every: FeedLimits, rows: Rows, work: Workload, mounted: Mounted
 ) -> dict[str, float]:
     """Times the programmed speed, for what the guard does not know of the tool or its hole."""

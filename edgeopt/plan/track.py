@@ -60,7 +60,7 @@ class Room(NamedTuple):
     chip: NDArray[np.float32]  # the most, over the programmed one
     reason: NDArray[np.object_]  # the key of what sets that
     shares: NDArray[np.float32]  # as those of the track, in the largest stock that fits
-    # The material was lately weighed in cuts that may be lighter than they seem.
+    # The material was lately measured in cuts that may be lighter than they seem.
     may_seem_soft: NDArray[np.bool_]
 
 

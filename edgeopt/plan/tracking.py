@@ -43,7 +43,7 @@ _PROGRAM_END = re.compile(rb"M *0*(?:2|17|30|99)(?![\d.])")
 def track_of(
     found: Engagements, setup: Setup, *, by_n_words: bool = False, material: str | None = None
 ) -> Track:
-    # A load is weighed against the simulated cut, so a stock from the path is no use here.
+    # A load is compared with the simulated cut, so a stock from the path is no use here.
     found = replace(found, trust=np.where(found.is_stated, found.trust, Trust.WRONG))
     segments, moves = found.segments, found.program.moves
     tool, kind = found.column("tool"), _kinds(found)

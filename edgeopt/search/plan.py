@@ -216,7 +216,7 @@ def _stay(way: Transition, new: Points, targets: Points, rows: Rows) -> None:
 
 def _fall_backs(way: Transition, now: Points) -> list[Overrides]:
     """A look-ahead's own suits every block in view, and so stands."""
-    told = [problem.outlook and problem.outlook.fall_back for problem in way.cuts.problems]
+    told = [problem.basis and problem.basis.fall_back for problem in way.cuts.problems]
     if all(told):
         return list(filter(None, told))
     ours = map(Overrides._make, way.fall_back(now.settings[:, 2:]).tolist())

@@ -11,7 +11,7 @@ from edgeopt.control.clocks import Moment
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.overrides import overrides_of
-from edgeopt.cutting.problem import Outlook, ProtectiveOverride
+from edgeopt.cutting.problem import AdviceBasis, ProtectiveOverride
 from edgeopt.cutting.recommendation import (
     Advice,
     Answer,
@@ -42,7 +42,7 @@ class Case(NamedTuple):
     given: dict[str, Any]
     alarm: str | None
     was_heard: bool
-    outlook: Outlook | None = None
+    basis: AdviceBasis | None = None
     operation: OperationSetting | None = None
     judged_revision: int | None = None  # a later one, by which the answer is safe too
     fault: Hold | None = None  # stands in for any answer
@@ -94,15 +94,15 @@ class Announcer:
         if (before.hold and before.hold.reason) != (hold and hold.reason):
             log.info("%s: %s", machine.name, f"hold, {hold.reason}" if hold else "recommending")
         valid_s = max(machine.stale_after_s, 2 * self._interval_s)
-        if case.outlook and not hold:
-            valid_s = min(valid_s, case.outlook.lasts_s)
+        if case.basis and not hold:
+            valid_s = min(valid_s, case.basis.lasts_s)
         times = timestamp(now.epoch_s), timestamp(now.epoch_s + valid_s)
         given = case.inputs.get("given") or {n: each["value"] for n, each in case.given.items()}
         message = recommendation(machine, case.tool_as_sent, answer, *times, given)
         if not (hold and hold.reason == "internal_error"):
             message |= self._fleet.learner.report(state, tool, now.epoch_s)
-        if case.outlook:
-            _add_outlook(message, case.outlook, state.lookahead.check.drift)
+        if case.basis:
+            _add_basis(message, case.basis, state.lookahead.check.drift)
         if operation := case.operation:
             pair = dict(zip(FallBack.__annotations__, operation.overrides, strict=True))
             message["operation"] = {"first_line": operation.first_line, **pair}
@@ -142,17 +142,17 @@ class Announcer:
             state.advice_log.advise(case.tool, answer.setting, answer.setting)
 
 
-def _add_outlook(message: dict[str, Any], outlook: Outlook, drift: float) -> None:
-    if outlook.source != "given":
-        sizes = (size and round(size, 4) for size in outlook[1:3])
+def _add_basis(message: dict[str, Any], basis: AdviceBasis, drift: float) -> None:
+    if basis.source != "given":
+        sizes = (size and round(size, 4) for size in basis[1:3])
         message["engagement"] = dict(
-            zip(Engagement.__annotations__, (outlook.source, *sizes), strict=True)
+            zip(Engagement.__annotations__, (basis.source, *sizes), strict=True)
         )
-    if outlook.fall_back:
-        message["fall_back"] = dict(zip(FallBack.__annotations__, outlook.fall_back, strict=True))
-    if outlook.source == "taught" and drift > _WORN:
+    if basis.fall_back:
+        message["fall_back"] = dict(zip(FallBack.__annotations__, basis.fall_back, strict=True))
+    if basis.source == "taught" and drift > _WORN:
         message["drift_percent"] = {**message["drift_percent"], "load": round(100 * drift - 100, 1)}
-    message["detail"] = " ".join(filter(None, (message["detail"], outlook.detail))) or None
+    message["detail"] = " ".join(filter(None, (message["detail"], basis.detail))) or None
 
 
 def drain_alarms(state: MachineState, ts: str) -> list[dict[str, Any]]:

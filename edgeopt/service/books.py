@@ -70,7 +70,7 @@ class Books:
         for state in states:
             name, is_planned = state.machine.name, state.lookahead.source == "program"
             is_needed = name in due and not is_planned
-            if is_needed or not state.cut_log.can_wait(loads_are_weighed=is_planned):
+            if is_needed or not state.cut_log.can_wait(loads_are_observed=is_planned):
                 names.append(name)
             else:
                 waiting.setdefault(name, now_s + self._wait_s)

@@ -15,7 +15,7 @@ from edgeopt.control.orders import reports_of
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Ahead, Problem, ProtectiveOverride
+from edgeopt.cutting.problem import OverrideBounds, Problem, ProtectiveOverride
 from edgeopt.cutting.shop import Prediction
 from edgeopt.cutting.tool_section import ModeSection, ToolSection
 from edgeopt.cutting.tools import Tool
@@ -39,7 +39,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "is_half_way": bool,
     "is_unchanged": bool,
     "heard": reports_of,
-    "ahead": Ahead._make,
+    "ahead": OverrideBounds._make,
     "aim": tuple,
 }
 

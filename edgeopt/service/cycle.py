@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain, compress, takewhile
 from typing import Any, NamedTuple
 
@@ -11,11 +12,11 @@ from edgeopt.control.ahead.adviser import Posed, look_ahead
 from edgeopt.control.ahead.plans import Planning
 from edgeopt.control.clocks import Moment
 from edgeopt.control.given_plans import GivenPlans
-from edgeopt.control.loads import weigh
+from edgeopt.control.loads import correct_by_loads
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.batch import Cuts, grouped
 from edgeopt.cutting.hold import Hold
-from edgeopt.cutting.problem import Outlook, Problem, ProtectiveOverride
+from edgeopt.cutting.problem import AdviceBasis, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import Advice, Answer, Planned, timestamp
 from edgeopt.cutting.shop import Machine
 from edgeopt.history.store.rows import Change
@@ -154,10 +155,10 @@ class Cycle:
             inputs = inputs_of(state, posed)
         except Exception as error:
             fault = failed(name, error)
-        outlook = posed.outlook if isinstance(posed, Problem) else None
+        basis = posed.basis if isinstance(posed, Problem) else None
         if isinstance(posed, ProtectiveOverride) and state.lookahead.source:
-            outlook = Outlook(state.lookahead.source)
-        facts = inputs, given, alarm, was_heard, outlook, operation
+            basis = AdviceBasis(state.lookahead.source)
+        facts = inputs, given, alarm, was_heard, basis, operation
         return Case(state, state.revision, tool, state.tool_as_sent, *facts, fault=fault)
 
     def announce(
@@ -256,8 +257,9 @@ class Cycle:
                 problem = failed(name, error)
             posed.append(problem)
         problems = [problem for problem in posed if isinstance(problem, Problem)]
-        weighed = iter(isolated(lambda part: weigh(part, learner.models), problems, _machine_of))
-        return [next(weighed) if isinstance(each, Problem) else each for each in posed]
+        correct = partial(correct_by_loads, models=learner.models)
+        corrected = iter(isolated(correct, problems, _machine_of))
+        return [next(corrected) if isinstance(each, Problem) else each for each in posed]
 
     def _awaits_lobes(self, state: MachineState, posed: Posed) -> Hold | None:
         recipe = state.machine.tools.get(state.tool or "")

@@ -72,13 +72,13 @@ def ran(tmp_path_factory, choice):
     }
 
 
-def test_a_material_weighs_alike_in_a_slot_a_side_cut_and_loops_that_are_never_even(ran):
+def test_a_material_measures_alike_in_a_slot_a_side_cut_and_loops_that_are_never_even(ran):
     _, weights = ran
     assert weights["side"] == pytest.approx(weights["slot"], rel=0.07)
     assert 0.97 < weights["loops"] / weights["slot"] < 1.2
 
 
-def test_readings_at_uneven_gaps_weigh_the_same_and_keep_the_limit(ran):
+def test_readings_at_uneven_gaps_measure_the_same_and_keep_the_limit(ran):
     cells, weights = ran
     assert weights["uneven"] == pytest.approx(weights["steps"], rel=0.03)
     assert 0.9 * 900 < cells["uneven"].results[0][1].max() < 900

@@ -49,7 +49,7 @@ def scheduled(length_mm, allowed, groups=(), acceleration=500):
 @given(
     st.lists(st.tuples(st.floats(0.01, 20), st.floats(100, 9000), st.integers(-1, 3)), min_size=1)
 )
-def test_no_feed_passes_its_allowance_and_there_is_room_to_brake(rows):
+def test_no_feed_passes_its_limit_and_there_is_room_to_brake(rows):
     length_mm, allowed, group = map(np.array, zip(*rows, strict=True))
     feeds = scheduled(length_mm, allowed, (group,))
     assert (feeds <= allowed * 1.00001).all() and feeds.min() > min(allowed.min() / 1.041, 999)

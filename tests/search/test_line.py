@@ -11,7 +11,7 @@ from test_batch import random_problem
 from edgeopt.cutting.batch import Cuts
 from edgeopt.cutting.guard import judge
 from edgeopt.cutting.hold import Hold
-from edgeopt.cutting.problem import Ahead
+from edgeopt.cutting.problem import OverrideBounds
 from edgeopt.cutting.recommendation import HOST
 
 
@@ -20,7 +20,7 @@ def on_a_line(problem, dice):
     spindle = round(problem.motion.override_percents()[0] / tick) * tick
     feed = dice.uniform(55, 160)
     aim = problem.aim and problem.motion.overridden(spindle, feed * dice.uniform(0.8, 1.1))
-    return replace(problem, ahead=Ahead(spindle, spindle, feed), aim=aim)
+    return replace(problem, ahead=OverrideBounds(spindle, spindle, feed), aim=aim)
 
 
 def lines():
@@ -62,5 +62,7 @@ def test_the_hosts_point_is_the_best_of_every_feed(planner):
 
 def test_a_line_whose_cap_is_allowed_takes_no_launch(planner, monkeypatch):
     monkeypatch.delattr(type(planner.pool), "solve")
-    [answer] = planner.answer([replace(shop.problem(shop.motion()), ahead=Ahead(100, 100, 125))])
+    [answer] = planner.answer(
+        [replace(shop.problem(shop.motion()), ahead=OverrideBounds(100, 100, 125))]
+    )
     assert (answer.now.setting[2:], answer.target.setting[2:]) == ((100, 110), (100, 125))

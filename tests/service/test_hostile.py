@@ -30,6 +30,6 @@ def test_no_run_is_harmed(planner, first):
 
 def test_the_judge_sees_a_service_that_ignores_measured_loads(planner, monkeypatch):
     monkeypatch.setattr(Overload, "see", lambda *_: False)
-    monkeypatch.setattr("edgeopt.service.cycle.weigh", lambda problems, _: problems)
+    monkeypatch.setattr("edgeopt.service.cycle.correct_by_loads", lambda problems, **_: problems)
     harmed, _ = hostile.score(planner, range(50))
     assert len(harmed) >= 3

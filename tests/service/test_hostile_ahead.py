@@ -4,7 +4,7 @@ import hostile_ahead
 import pytest
 
 from edgeopt.control.ahead import locator
-from edgeopt.control.ahead.window import View, Window
+from edgeopt.control.ahead.window import Window, WindowFeed
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def test_no_run_that_is_followed_by_position_is_harmed(bench):
 
 @pytest.mark.parametrize("seed", [203727, 204582, 205481, 208529])
 def test_runs_by_position_that_each_had_a_fault_of_their_own(bench, seed):
-    """A hold slowed the spindle over a locked feed. A load was weighed where the path turns back.
+    """A hold slowed the spindle over a locked feed. A load was measured where the path turns back.
     A second pass was taken for the first. One slow round trip was taken for the quickest."""
     fleet = range(first := seed // hostile_ahead.FLEET * hostile_ahead.FLEET, first + 50)
     assert hostile_ahead.score(bench, fleet, kind=hostile_ahead.PositionCell)[0] == {}
@@ -44,9 +44,9 @@ def test_a_hard_narrow_cut_is_not_taught_as_a_soft_wide_one(bench, seed):
 def test_the_judge_sees_a_service_that_does_not_look_ahead(bench, monkeypatch):
     def here(window, place, *_):
         percent = window.lowest_percent(place.track, pieces := place.reach(0, 0))
-        return View(percent, pieces) if percent else None
+        return WindowFeed(percent, pieces) if percent else None
 
-    monkeypatch.setattr(Window, "view", here)
+    monkeypatch.setattr(Window, "feed_in_reach", here)
     harmed, _ = hostile_ahead.score(bench, range(20))
     assert any("unforeseen" in kind for harms in harmed.values() for kind in harms)
 

@@ -184,21 +184,21 @@ def test_a_measured_hardness_is_not_counted_twice_and_is_still_shared(shop):
         fleet.learner.adjust(problem, key, is_cut_known=True)
         return problem
 
-    def weigh(config, true_kw):
+    def observe(config, true_kw):
         miss = math.log(true_kw / predicted(config, *cut)["power_kw"].mean)
         estimate, hardness = fleet.learner.material(posed(config), "1")
         for _ in range(600):
-            estimate.weigh(miss + (hardness or 0), 0.03**2, 0.1)
+            estimate.observe(miss + (hardness or 0), 0.03**2, 0.1)
 
     def foreseen_kw(config):
         return predicted(config, *cut)["power_kw"].mean * posed(config).corrections["power_kw"].mean
 
     true_kw = edge_law_kw(*cut)
-    weigh(shop.plain, true_kw)
+    observe(shop.plain, true_kw)
     assert foreseen_kw(shop.plain) == pytest.approx(true_kw)
     assert foreseen_kw(config) == pytest.approx(true_kw, rel=0.11)  # the last part's batch
     before = posed(config, "2").corrections["power_kw"].mean
-    weigh(config, 1.4 * true_kw)
+    observe(config, 1.4 * true_kw)
     assert foreseen_kw(config) == pytest.approx(1.4 * true_kw)
     assert posed(config, "2").corrections["power_kw"].mean > 1.25 * before
 

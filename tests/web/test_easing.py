@@ -8,7 +8,7 @@ from support import shop
 
 from edgeopt.cutting.batch import Cuts
 from edgeopt.cutting.heard_chatter import Heard
-from edgeopt.cutting.problem import Ahead
+from edgeopt.cutting.problem import OverrideBounds
 from edgeopt.cutting.recommendation import recommendation
 from edgeopt.web.views.easing import Easing, _in_words, easings, easings_in_words
 from edgeopt.web.views.units import METRIC
@@ -56,7 +56,7 @@ def eased(problem, binding):
 
 @pytest.mark.parametrize("binding", [["limits.ra_um.max", "look_ahead"], ["finish"]])
 def test_another_cuts_limit_and_a_kind_of_work_promise_nothing(binding):
-    problem = replace(shop.problem(shop.motion()), ahead=Ahead(100, 100, 60))
+    problem = replace(shop.problem(shop.motion()), ahead=OverrideBounds(100, 100, 60))
     assert eased(problem, binding) == []
 
 

@@ -28,7 +28,7 @@ from edgeopt.control.reading import Readback
 from edgeopt.cutting.batch import Cuts
 from edgeopt.cutting.hold import Hold, HoldReason
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Ahead, Outlook, ProtectiveOverride
+from edgeopt.cutting.problem import AdviceBasis, OverrideBounds, ProtectiveOverride
 from edgeopt.cutting.recommendation import recommendation
 from edgeopt.cutting.space import ONE_SPEED, bounds_of
 from edgeopt.history import answers
@@ -204,7 +204,7 @@ def names_given_by(*modules):
 
 @pytest.mark.parametrize("units", [METRIC, INCH])
 def test_each_name_and_each_hold_has_its_own_sentence(units):
-    problem = replace(advice([])[1], ahead=Ahead(100, 100, 100))
+    problem = replace(advice([])[1], ahead=OverrideBounds(100, 100, 100))
     bounds = bounds_of(Cuts.of([problem], shop.MODEL.predict)).keys
     names = {key.replace("{}", side) for key in bounds for side in ("min", "max")}
     names = {key for key in names if not key.startswith("limits.")} - {ONE_SPEED}
@@ -255,8 +255,8 @@ def test_each_protective_override_has_its_own_sentence(units, load, depth):
 
 
 def test_a_search_under_a_plans_feed_names_the_plans_reason(planner):
-    outlook = Outlook("program", binding=["finish"])
-    problem = replace(shop.problem(shop.motion()), ahead=Ahead(100, 100, 100), outlook=outlook)
+    basis = AdviceBasis("program", binding=["finish"])
+    problem = replace(shop.problem(shop.motion()), ahead=OverrideBounds(100, 100, 100), basis=basis)
     [answer] = planner.answer([problem])
     assert answer.binding == answer.target_binding == ["finish"]
 

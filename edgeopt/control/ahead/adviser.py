@@ -15,13 +15,13 @@ from edgeopt.control.ahead.planned import planned_problem, problem_for
 from edgeopt.control.ahead.plans import Held, Planning, plan_for
 from edgeopt.control.ahead.speed import speed_for
 from edgeopt.control.ahead.spindle import is_feed_locked, on_the_way
-from edgeopt.control.ahead.window import FeedLimit, View
+from edgeopt.control.ahead.window import FeedLimit, WindowFeed
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.heard_chatter import heard_bands
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import SAME_PERCENT, Overrides
-from edgeopt.cutting.problem import Ahead, Outlook, Problem, ProtectiveOverride
+from edgeopt.cutting.problem import AdviceBasis, OverrideBounds, Problem, ProtectiveOverride
 from edgeopt.cutting.recommendation import Planned
 from edgeopt.cutting.shop import Machine
 from edgeopt.plan.feed_table import AS_PROGRAMMED
@@ -139,9 +139,9 @@ def _by_load(state: MachineState, held: Held, motion: Motion | None) -> Reach:
     ahead, spindle = state.lookahead, _clear_of_chatter(held, motion)
     block, window = ahead.held.block, ahead.window
     limits = [window.show_load(held.plan, held.hardness, spindle, block)] if block else []
-    window.answered = view = View(limits[0].percent if limits else 100.0)
+    window.answered = allowed = WindowFeed(limits[0].percent if limits else 100.0)
     binding = [limits[0].reason if limits else AS_PROGRAMMED]
-    return Reach(Overrides(spindle, view.feed_percent), limits, view.lasts_s, binding)
+    return Reach(Overrides(spindle, allowed.feed_percent), limits, allowed.lasts_s, binding)
 
 
 def _for_operation(state: MachineState, held: Held, place: Place, now_s: float) -> Reach:
@@ -151,13 +151,13 @@ def _for_operation(state: MachineState, held: Held, place: Place, now_s: float) 
         setting = None
     spindle = setting.overrides.spindle_percent if setting else 100.0
     ahead.window.show(held.plan, held.hardness, spindle, place, ahead.delay.reach_s)
-    view = ahead.window.view(place, ahead.delay, now_s - ahead.measured_at_s) or View(100)
-    ahead.window.answered = view
-    limits = sorted(ahead.window.limits_in(track, view.pieces), key=_heaviest_first)
+    allowed = ahead.window.feed_in_reach(place, ahead.delay, now_s - ahead.measured_at_s)
+    ahead.window.answered = allowed = allowed or WindowFeed(100)
+    limits = sorted(ahead.window.limits_in(track, allowed.pieces), key=_heaviest_first)
     if setting is None or len(place.operations) > 1:
         slow = min(spindle, 100.0)
-        binding = ahead.window.binding(place, view, limits)
-        reach = Reach(Overrides(slow, view.feed_percent), limits, math.inf, binding)
+        binding = ahead.window.binding(place, allowed, limits)
+        reach = Reach(Overrides(slow, allowed.feed_percent), limits, math.inf, binding)
         return reach.held_to(slow, "between_operations")
     return Reach(setting.overrides, limits, math.inf, [setting.reason, "operation"])
 
@@ -176,8 +176,9 @@ def _in_window(
     at_speed = spindle if spindle <= 100 or ahead.spindle.is_up else 100.0
     reach_s = delay.reach_s if delay.is_timed else LONGEST_TRIP_S
     window.show(held.plan, held.hardness, at_speed, place, reach_s)
-    window.answered = view = window.view(place, delay, age_s, machine.stale_after_s) or View(100)
-    most = feed = view.feed_percent
+    allowed = window.feed_in_reach(place, delay, age_s, machine.stale_after_s) or WindowFeed(100)
+    window.answered = allowed
+    most = feed = allowed.feed_percent
     if not delay.is_timed and (feed > 100 or (feed == 100 and motion and window.has_a_raise)):
         far = max(window.lowest_percent(track, place.reach(0.0, LONGEST_TRIP_S * feed / 100)), 100)
         if abs(far - here.feed_percent) < _PROBE_PERCENT:  # a move must time the link
@@ -186,11 +187,11 @@ def _in_window(
             move = _PROBE_PERCENT if is_up else -tick * math.ceil(_PROBE_PERCENT / tick)
             far = here.feed_percent + move
         most = far
-    limits = sorted(window.limits_in(track, view.pieces), key=_heaviest_first)
-    binding = window.binding(place, view, limits) if at_speed == spindle else ["spindle_run_up"]
+    limits = sorted(window.limits_in(track, allowed.pieces), key=_heaviest_first)
+    binding = window.binding(place, allowed, limits) if at_speed == spindle else ["spindle_run_up"]
     if any(block.is_surface_speed for block in place.here):
         spindle = _clear_of_chatter(held, motion)
-    window.answered = view._replace(lasts_s=min(view.lasts_s, lasts_s))
+    window.answered = allowed._replace(lasts_s=min(allowed.lasts_s, lasts_s))
     reach = Reach(Overrides(spindle, feed), limits, window.answered.lasts_s, binding)
     return reach.held_to(most, "link_delay")
 
@@ -229,7 +230,7 @@ def _advice(
 ) -> Posed:
     ahead, machine, (spindle, feed) = state.lookahead, state.machine, reach.target
     here = _knobs(state, motion)
-    # The overrides are for all blocks in view. The predictions are for one at today's feed.
+    # The overrides are for all blocks in reach. The predictions are for one at today's feed.
     f_mm_min = motion.overridden(100, 100)[1]
     alike = [e for e in reach.limits if math.isclose(e.block.f_mm_min, f_mm_min, rel_tol=0.03)]
     shown = next((each for each in alike if each.cut[0]), alike[0] if alike else None)
@@ -246,13 +247,11 @@ def _advice(
     sizes = dict(next((each.cut[0] for each in reach.limits if each.cut[0]), ()))
     sized = sizes.get("ap_mm"), sizes.get("ae_mm")
     source = ahead.source or "given"
-    outlook = Outlook(source, *sized, rest, reach.lasts_s, ahead.remark, reach.binding)
-    problem = problem_for(
-        held, posed if isinstance(posed, Problem) else None, motion, shown, outlook
-    )
+    basis = AdviceBasis(source, *sized, rest, reach.lasts_s, ahead.remark, reach.binding)
+    problem = problem_for(held, posed if isinstance(posed, Problem) else None, motion, shown, basis)
     if isinstance(problem, Hold):
         return problem._replace(fall_back=rest)
-    problem.ahead = Ahead(min(now[0], spindle), max(now[0], spindle), target.feed_percent)
+    problem.ahead = OverrideBounds(min(now[0], spindle), max(now[0], spindle), target.feed_percent)
     step = machine.max_step_percent if ahead.source == "load" else machine.planned_step_percent
     is_stepping = (machine.applies or ahead.source == "load") and now == target
     if is_stepping := is_stepping and now.feed_percent > here.feed_percent * (1 + step / 100):
@@ -310,10 +309,10 @@ def _with_remark(state: MachineState, posed: Posed, planning: Planning) -> Posed
     ahead = state.lookahead
     if isinstance(posed, Problem):
         planning.learner.adjust(posed, state.tool or "")
-        binding = posed.outlook.binding if posed.outlook else ()
+        binding = posed.basis.binding if posed.basis else ()
         if ahead.is_teaching:
-            posed.ahead, binding = Ahead(0.0, 100.0, 100.0), ["teaching"]
-        posed.outlook = Outlook("given", detail=ahead.remark, binding=binding)
+            posed.ahead, binding = OverrideBounds(0.0, 100.0, 100.0), ["teaching"]
+        posed.basis = AdviceBasis("given", detail=ahead.remark, binding=binding)
     elif isinstance(posed, Hold) and posed.reason == "missing_input":
         if not ahead.remark or ahead.remark in posed.detail:
             return posed

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
+from edgeopt.control.ahead.estimator import Estimator
 from edgeopt.control.ahead.mismatch import Mismatch, MismatchWatch, mismatch_of
 from edgeopt.control.ahead.place import Place
-from edgeopt.control.ahead.weighing import Weighing
 from edgeopt.control.ahead.window import Window
 from edgeopt.control.estimate import NOISE, SIGMAS, Estimate, Peak
 from edgeopt.control.hardness import CHANGE_MARGIN, SPEED_EXPONENT, faint_kw
@@ -39,7 +39,7 @@ class Cutting(NamedTuple):
 class Level(NamedTuple):
     """The estimate as the plan reads it. `load` is the mean, or the peak where that is higher.
 
-    It and `margin` are logarithms. The margin is infinite until a known cut has been weighed.
+    It and `margin` are logarithms. The margin is infinite until a known cut has been measured.
     """
 
     load: float = 0.0
@@ -56,7 +56,7 @@ class Check:
 
     def __init__(self, window: Window, pace: Pace) -> None:
         self.estimate, self.level, self.is_even = Estimate(), Level(), False
-        self.weighing, self._window, self._pace = Weighing(window), window, pace
+        self.estimator, self._window, self._pace = Estimator(window), window, pace
         self._hardness: float | None = None  # that the tool's net has in it, if it has one
         self.is_blind, self._no_load_since_s = False, math.inf
         self.start_anew()
@@ -67,28 +67,28 @@ class Check:
 
     @property
     def is_overloaded(self) -> bool:
-        """By a cut that the track does not have, so a lighter one in view proves nothing."""
+        """By a cut that the track does not have, so a lighter one in reach proves nothing."""
         suspected = self.mismatches.suspected
-        return self._surprise.highest > _LARGE or bool(suspected and suspected.kind == "heavy")
+        return self._excess.highest > _LARGE or bool(suspected and suspected.kind == "heavy")
 
     @property
     def is_settled(self) -> bool:
         """The meter shows one cut, or there is no load to compare. Nothing is in doubt."""
         is_plain = self.is_even or self._foreseen_kw in (None, 0.0, math.inf)
-        return is_plain and not self.mismatches.suspected and self._surprise.highest <= 0
+        return is_plain and not self.mismatches.suspected and self._excess.highest <= 0
 
     def confirms(self, machine: Machine, load_kw: float | None, at_s: float, gap_s: float) -> bool:
-        """Weighs one more load of a settled cut. If it is not as foreseen, it needs `see`."""
+        """Takes in one more load of a settled cut. If it is not as foreseen, it needs `see`."""
         if load_kw is None or (foreseen_kw := self._foreseen_kw) is None:
             return load_kw is None and self.is_blind
         if not (unseen_kw := faint_kw(machine)) <= foreseen_kw < math.inf:
             return load_kw < foreseen_kw + unseen_kw
         estimate, hardness = self.estimate, self._hardness or 0.0
-        miss = math.log(load_kw / self.weighing.shown_kw or math.inf) + hardness
+        miss = math.log(load_kw / self.estimator.shown_kw or math.inf) + hardness
         if not (estimate.is_known and abs(miss - estimate.mean) < SIGMAS * NOISE):
             return False
         self._see_peak(miss - hardness, at_s)
-        self.weighing.weigh_again(estimate, miss, gap_s)
+        self.estimator.update_again(estimate, miss, gap_s)
         self._step()
         return True
 
@@ -97,11 +97,11 @@ class Check:
         self.mismatches = MismatchWatch()
         self._fitted: object = None  # the last facts that were found to fit
         self._operation: Block | None = None
-        self._peak, self._surprise = Peak(-math.inf), Peak(-math.inf)
+        self._peak, self._excess = Peak(-math.inf), Peak(-math.inf)
         self._last = self._before = -math.inf  # misses
-        self.weighing.interrupt()
+        self.estimator.interrupt()
 
-    def weigh_into(self, estimate: Estimate, hardness: float | None = None) -> None:
+    def use_estimate(self, estimate: Estimate, hardness: float | None = None) -> None:
         """It may be shared with other tools, and have lasted from an earlier day."""
         if estimate is not self.estimate or hardness != self._hardness:
             self.estimate, self._hardness = estimate, hardness
@@ -131,7 +131,7 @@ class Check:
             blocks = [place.track.blocks[number] for number in facts[0]]
             mismatch = mismatch_of(blocks, now.tool, now.motion, now.readback)
             self._fitted = None if mismatch else facts
-        miss, weighing, load_kw, is_ready = -math.inf, self.weighing, now.load_kw, False
+        miss, estimator, load_kw, is_ready = -math.inf, self.estimator, now.load_kw, False
         self._foreseen_kw = None
         self._no_load_since_s = (
             min(self._no_load_since_s, now.at_s) if load_kw is None else math.inf
@@ -139,15 +139,15 @@ class Check:
         self.is_blind = now.at_s - self._no_load_since_s >= _BLIND_AFTER_S
         if load_kw is not None and recent and not mismatch:
             unseen_kw = faint_kw(machine)
-            is_ready = place.is_exact and weighing.see(
+            is_ready = place.is_exact and estimator.see(
                 place, self._pace.now, load_kw, now.at_s, unseen_kw
             )
             miss, mismatch = self._compare(place, recent, load_kw, unseen_kw)
         self._see_peak(miss, now.at_s)
         if mismatch or load_kw is None:
-            weighing.interrupt()
+            estimator.interrupt()
         elif is_ready:
-            weighing.weigh(self.estimate, self._hardness or 0.0)
+            estimator.update(self.estimate, self._hardness or 0.0)
         self._step()
         return self.mismatches.see(mismatch, now.at_s)
 
@@ -159,7 +159,7 @@ class Check:
         self._foreseen_kw = most_kw and most_kw * self._pace.highest
         if most_kw == math.inf:
             return -math.inf, None
-        pace, shown_kw, miss = self._pace, self.weighing.shown_kw, -math.inf
+        pace, shown_kw, miss = self._pace, self.estimator.shown_kw, -math.inf
         is_one_cut = least_kw > _EVEN * most_kw
         self.is_even = pace.is_steady and is_one_cut
         least_kw, most_kw = least_kw * pace.lowest, most_kw * pace.highest
@@ -172,7 +172,7 @@ class Check:
             if load_kw < _VANISHED * least_kw:
                 return miss, _off("light", load_kw, most_kw)
             if self.is_even and not place.is_exact:
-                self.estimate.weigh(miss, NOISE**2, USUAL_LAG_S)
+                self.estimate.observe(miss, NOISE**2, USUAL_LAG_S)
         return miss, None
 
     def _see_peak(self, miss: float, now_s: float) -> None:
@@ -180,11 +180,11 @@ class Check:
         miss += self._hardness or 0.0
         three = (miss + self._last + self._before) / 3
         peak = max(miss - SIGMAS * NOISE, three - SIGMAS * NOISE / math.sqrt(3))
-        surprise = peak - self._mean() - self.estimate.margin
-        self._surprise.see(surprise, now_s)
-        if surprise > 0:  # it is no noise, then, and a meter that climbs has not shown it all
-            climb = miss - self._last if surprise > _LARGE / 3 else 0.0
-            peak += min(surprise, SIGMAS * NOISE) + min(max(climb, 0.0), _LARGE / 2)
+        excess = peak - self._mean() - self.estimate.margin
+        self._excess.see(excess, now_s)
+        if excess > 0:  # it is no noise, then, and a meter that climbs has not shown it all
+            climb = miss - self._last if excess > _LARGE / 3 else 0.0
+            peak += min(excess, SIGMAS * NOISE) + min(max(climb, 0.0), _LARGE / 2)
         self._peak.see(peak, now_s)
         self._before, self._last = self._last, miss
 
@@ -192,16 +192,16 @@ class Check:
         return self.estimate.mean if self.estimate.is_known else self._hardness or 0.0
 
     def _step(self) -> None:
-        estimate, weighing, old = self.estimate, self.weighing, self.level
+        estimate, estimator, old = self.estimate, self.estimator, self.level
         is_watched = estimate.is_known and not self.is_blind  # or a harder part would pass unseen
         mean, margin = self._mean(), estimate.margin if is_watched else math.inf
         load = max(mean, self._peak.highest) - (self._hardness or 0.0)
-        only_kw = weighing.only_kw if weighing.only_kw > 0 else 0.0
+        only_kw = estimator.only_kw if estimator.only_kw > 0 else 0.0
         rise = load - old.load + (0.0 if margin == old.margin else margin - old.margin)
         is_same = abs(rise) < _STEP and abs(load - old.load) < 3 * _STEP
-        is_same &= abs(weighing.chip_mm / old.chip_mm - 1) < _CHIP_STEP
+        is_same &= abs(estimator.chip_mm / old.chip_mm - 1) < _CHIP_STEP
         if not (is_same and only_kw == old.only_kw):
-            self.level = Level(load, margin, weighing.chip_mm, only_kw)
+            self.level = Level(load, margin, estimator.chip_mm, only_kw)
 
 
 def _off(kind: str, load_kw: float, most_kw: float) -> Mismatch:

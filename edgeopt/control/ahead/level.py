@@ -16,7 +16,7 @@ from edgeopt.plan.load_limits import UNWARNED_MARGIN
 _STEP, _WORTH_JUDGING, _WEAR_STEP_MM = 1.012, 1.025, 0.02
 _SPARE = 1.08  # a load that leaves this much of a model's own margin changes nothing
 # The margins where a taught load stands for its cut, whose shape is then a guess.
-_TAUGHT, _TAUGHT_AND_WEIGHED = 1.11, 1.07
+_TAUGHT, _TAUGHT_KNOWN_HARDNESS = 1.11, 1.07
 
 
 def at_its_level(base: Problem, loads: Corrections, last: Corrections) -> Problem:
@@ -38,11 +38,11 @@ def worn(problem: Problem) -> dict[str, Any]:
 
 
 def load_corrections(
-    base: Problem, source: EngagementSource | None, level: Level, *, is_weighed: bool
+    base: Problem, source: EngagementSource | None, level: Level, *, is_hardness_known: bool
 ) -> Corrections:
     recipe, share = base.recipe, math.exp(level.load)
     if source != "program":  # the load itself shows the material and the wear
-        taught = _TAUGHT_AND_WEIGHED if is_weighed else _TAUGHT
+        taught = _TAUGHT_KNOWN_HARDNESS if is_hardness_known else _TAUGHT
         margin = UNWARNED_MARGIN if source == "load" else taught
         factors = Prediction(1.0, 1.0, margin / FORCE_DOUBT)
         own = {name: factors for name in FORCE_BOUND if recipe.is_tool and name != STRESS}

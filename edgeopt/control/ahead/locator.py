@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from edgeopt.control.ahead.path import Hit, Point, hits_on, passes, point_of
 from edgeopt.control.ahead.place import MOST_SPANS, Span
-from edgeopt.control.ahead.trail import LEAP_S, NAMED, UNNAMED, Sighting, Trail
+from edgeopt.control.ahead.trail import LEAP_S, NAMED, UNNAMED, PositionReading, Trail
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.shop import Machine
 from edgeopt.plan.track import Kind, Track
@@ -111,7 +111,7 @@ class Locator:
             self._take_tracks(tracks, at_s + _MID_JOB_S * is_moving, was_blind)
         self._at_s, self._is_moving, was_moving = at_s, is_moving, self._is_moving
         if is_moving:
-            seen = self._sighting(machine, values, point, 0.0 if was_blind else gap_s)
+            seen = self._position_reading(machine, values, point, 0.0 if was_blind else gap_s)
             self._follow(seen)
             self._judge(machine, values)
         elif was_moving or was_blind or not self._last:
@@ -129,9 +129,9 @@ class Locator:
         if self._last not in self._trails:
             self._last = None
 
-    def _sighting(
+    def _position_reading(
         self, machine: Machine, values: Mapping[str, Any], point: Point, gap_s: float
-    ) -> Sighting:
+    ) -> PositionReading:
         percent, f_mm_min = values["feed_override_percent"], values["f_mm_min"] or 0.0
         share, shares = (percent or machine.feed_override_percent[1]) / 100, self._shares
         while shares and shares[-1][1] <= share:
@@ -146,9 +146,9 @@ class Locator:
         is_rapid, steady = values["state"] == "rapid", programmed or steady or values["f_mm_rev"]
         slack = UNNAMED if self.names_program else NAMED
         facts = self._named_tool, self._f_mm_min, least, steady, is_rapid, slack
-        return Sighting(point, self._at_s, self._way_s, *facts)
+        return PositionReading(point, self._at_s, self._way_s, *facts)
 
-    def _follow(self, seen: Sighting) -> None:
+    def _follow(self, seen: PositionReading) -> None:
         last, trails = self._last, self._trails
         for trail in trails:
             trail.go_on(seen)
@@ -166,7 +166,7 @@ class Locator:
             if trail is last or not (is_out or any(kept.join(trail) for kept in self._trails)):
                 self._trails.append(trail)
 
-    def _found(self, seen: Sighting) -> Iterator[Trail]:
+    def _found(self, seen: PositionReading) -> Iterator[Trail]:
         last = self._last
         for name, track in self._tracks.items():
             stop = opening = int(track.shown_from_s.searchsorted(seen.way_s + LEAP_S, "right"))
@@ -250,7 +250,7 @@ class Locator:
         self.told = self.told if told == self.told else told
 
 
-def _fitting(track: Track, stop: int, seen: Sighting) -> Iterator[list[Hit]]:
+def _fitting(track: Track, stop: int, seen: PositionReading) -> Iterator[list[Hit]]:
     """Each time that a feed move before this piece comes by."""
     for hits in passes(hits_on(track, 0, stop, seen.point)):
         blocks = [track.blocks[track.block[hit.piece]] for hit in hits]

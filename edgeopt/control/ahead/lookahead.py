@@ -216,7 +216,7 @@ class Lookahead:
             track = None
         self.present_cut, self.check.is_even = (), False
         if not motion:
-            self.check.weighing.interrupt()
+            self.check.estimator.interrupt()
         if track and line and recipe and not self.distrust and (fix or not self.locator.told):
             self.source = "program" if track is self._file else "taught"
             if not ((place := self.place) and place.track is track):
@@ -309,7 +309,7 @@ class Lookahead:
     def _taught_track(self, machine: Machine) -> Track | None:
         if self._taught is None and (readings := self.profiles.get(self.wanted or "")):
             self._taught = teaching.taught_track(readings, machine.tools)
-            self.check.weigh_into(Estimate(is_known=True))
+            self.check.use_estimate(Estimate(is_known=True))
         return self._taught
 
     def _lose_place(self) -> None:

@@ -8,7 +8,7 @@ from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.motion import Motion, Setting
 from edgeopt.cutting.overrides import Overrides
-from edgeopt.cutting.problem import Outlook, Problem
+from edgeopt.cutting.problem import AdviceBasis, Problem
 from edgeopt.cutting.recommendation import Advice, Approved, Planned
 from edgeopt.cutting.space import tidy
 from edgeopt.plan.feed_table import share_of
@@ -24,7 +24,7 @@ def problem_for(
     posed: Problem | None,
     motion: Motion,
     shown: FeedLimit | None,
-    outlook: Outlook,
+    basis: AdviceBasis,
 ) -> Problem | Hold:
     """As it is stored with the answer, so that `explain` and the page can pose it again."""
     base, (cut, factor) = held.base, shown.cut if shown else ((), 1.0)
@@ -35,9 +35,9 @@ def problem_for(
     shares = shown.shares if shown and cut else (1.0, 1.0)
     factors = {name: factor * float(share_of(name, *shares)) for name in FORCE_BOUND}
     problem.corrections = heavier_by(base.corrections, factors)
-    if outlook.source != "program":  # a load tells no depth, so every report counts
+    if basis.source != "program":  # a load tells no depth, so every report counts
         problem.heard = [report._replace(ap_mm=None) for report in problem.heard]
-    problem.outlook, problem.measured = outlook, ()
+    problem.basis, problem.measured = basis, ()
     return problem
 
 
@@ -51,7 +51,7 @@ def planned_problem(
 ) -> Planned:
     """`on_the_way` names what keeps `now` short of the target."""
     motion, model, plan = problem.motion, problem.recipe.model, held.plan
-    assert motion and problem.outlook
+    assert motion and problem.basis
     predicted, gain_percent = list[float](), None
     if shown and (predicted := shown.table.forecast(shown.number, shown.side, now.feed_percent)):
         cost, factor = predicted.pop(), shown.cut[1]
@@ -70,6 +70,6 @@ def planned_problem(
     detail = None
     if not (problem.machine.applies or motion.per_rev) and 100 not in now:
         detail = _SPINDLE_FIRST if now.spindle_percent > 100 else _FEED_FIRST
-    binding = on_the_way or problem.outlook.binding, problem.outlook.binding
+    binding = on_the_way or problem.basis.binding, problem.basis.binding
     about = approved(now), approved(target), *binding, gain_percent, plan.device, plan.engine
-    return Planned(problem, Advice(*about, "cut", problem.outlook.fall_back, detail))
+    return Planned(problem, Advice(*about, "cut", problem.basis.fall_back, detail))

@@ -45,16 +45,16 @@ def plan_for(state: MachineState, tool: str, planning: Planning) -> Held | Hold:
         return base
     is_in_file, is_in_spindle = ahead.source == "program", tool == state.tool
     if is_in_file and is_in_spindle:
-        ahead.check.weigh_into(*learner.material(base, tool))
+        ahead.check.use_estimate(*learner.material(base, tool))
     learner.adjust(base, tool, is_cut_known=is_in_file and not is_in_spindle)
     level = ahead.answered_level = ahead.check.level
     track = ahead.place.track if ahead.place and ahead.source != "load" else None
     plan, last = ahead.plans.get(tool, (None, {}))
     if plan and (plan.track is not track or plan.inference.base.recipe is not base.recipe):
         plan = None
-    is_weighed = bool(plan and plan.inference.is_weighed)
+    is_hardness_known = bool(plan and plan.inference.is_hardness_known)
     own = level if is_in_spindle else Level()
-    loads = load_corrections(base, ahead.source, own, is_weighed=is_weighed)
+    loads = load_corrections(base, ahead.source, own, is_hardness_known=is_hardness_known)
     base = at_its_level(base, loads, last)
     base.heard = state.orders.heard.get(state.chatter_key(tool), ()) if state.orders.heard else ()
     written = with_reported(base.recipe, state.written_values(tool))
@@ -80,7 +80,7 @@ def plan_for(state: MachineState, tool: str, planning: Planning) -> Held | Hold:
     if plan is None:
         return Hold("missing_input", f'The plan for "{ahead.wanted}" is being made.')
     ahead.plans[tool] = plan, base.corrections
-    if plan.inference.is_weighed != is_weighed:
+    if plan.inference.is_hardness_known != is_hardness_known:
         return plan_for(state, tool, planning)
     if not is_in_file:
         return Held(plan, base, Hardness(base.corrections, None))

@@ -32,7 +32,7 @@ UNNAMED = Slack(0.1, 1.03)
 NAMED = Slack(NEAR_MM, 1.25)
 
 
-class Sighting(NamedTuple):
+class PositionReading(NamedTuple):
     """A reading of a machine that moves. Its feeds have the override taken out.
 
     `least_f_mm_min` allows for any override of the last second. `steady_f_mm_min` is None while
@@ -75,7 +75,7 @@ class Trail:
     """
 
     def __init__(
-        self, name: str, track: Track, hits: list[Hit], seen: Sighting, *, is_whole: bool
+        self, name: str, track: Track, hits: list[Hit], seen: PositionReading, *, is_whole: bool
     ) -> None:
         self.name, self.track, self.is_whole, self.since_s = name, track, is_whole, seen.at_s
         self.miss_mm = min(hits).miss_mm  # of late
@@ -128,7 +128,7 @@ class Trail:
         shown_s = self._shown_s[last.piece] + last.at_s - self.track.from_s.item(last.piece)
         return bisect_right(self._shown_s, shown_s + way_s, last.piece + 1)
 
-    def go_on(self, seen: Sighting) -> None:
+    def go_on(self, seen: PositionReading) -> None:
         self._way_s = min(self._way_s, LEAP_S) + seen.way_s
         hits = self._onward(seen.point, self._way_s + _JITTER_S)
         allowed = nearest([hit for hit in hits if seen.allows(self._block_of(hit))])
@@ -175,7 +175,7 @@ class Trail:
         block: Block = self.track.blocks[self._numbers[hit.piece]]
         return block
 
-    def _comes_soon(self, hit: Hit, seen: Sighting) -> bool:
+    def _comes_soon(self, hit: Hit, seen: PositionReading) -> bool:
         """Whether a move that allows this feed does."""
         stop = int(self.track.from_s.searchsorted(hit.at_s + _LEAD_S, "right"))
         blocks = (self.track.blocks[number] for number in self._numbers[hit.piece : stop])
@@ -186,7 +186,7 @@ class Trail:
         hits = hits_on(self.track, first.piece, self.stop(way_s), point)
         return [hit for hit in hits if hit.at_s >= first.at_s - _JITTER_S]
 
-    def _further(self, seen: Sighting) -> list[Hit]:
+    def _further(self, seen: PositionReading) -> list[Hit]:
         """Readings may come in a burst, and a rapid need not keep to a straight line."""
         hits = self._onward(seen.point, self._way_s + LEAP_S)
         if hits := [
@@ -199,7 +199,7 @@ class Trail:
         )
         return [hit for hit in boxed if self._block_of(hit).kind == Kind.RAPID]
 
-    def _take(self, hits: list[Hit], seen: Sighting) -> None:
+    def _take(self, hits: list[Hit], seen: PositionReading) -> None:
         self.hits, self._way_s, self.fits = hits, 0.0, True
         self.hit = hits[0] if len(hits) == 1 else min(hits, key=lambda h: self._rank(h, seen))
         self.block = block = self._block_of(self.hit)
@@ -212,6 +212,6 @@ class Trail:
             self._readings, self._has_fed = self._readings + 1, self._has_fed or self.has_its_feed
         self._point = seen.point
 
-    def _rank(self, hit: Hit, seen: Sighting) -> tuple[bool, bool, float]:
+    def _rank(self, hit: Hit, seen: PositionReading) -> tuple[bool, bool, float]:
         block = self._block_of(hit)
         return not seen.matches(block), block.kind == Kind.RAPID, hit.miss_mm

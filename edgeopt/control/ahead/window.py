@@ -20,10 +20,11 @@ _EVEN = 0.02  # of a load
 _FILLED_S = 1.5  # as far as the next answer; when more is needed, three times that is filled
 
 
-class View(NamedTuple):
-    """`lasts_s` is how long this feed is safe if no more advice comes.
+class WindowFeed(NamedTuple):
+    """The lowest feed limit of the `pieces` in reach.
 
-    Between the two places of `even_s`, every piece allows just this feed.
+    `lasts_s` is how long it is safe if no more advice comes. Between the two places of `even_s`,
+    every piece allows just this feed.
     """
 
     feed_percent: float
@@ -57,14 +58,14 @@ def limit_at(feeds: TopFeeds, at: int) -> tuple[float, int, bool, str]:
 
 
 class Window:
-    """It reads the plan as pieces come into view.
+    """It reads the plan as pieces come into reach.
 
     Each piece has its feed override, which is 0 until then, and the loads that `FeedTable` names.
     """
 
     def __init__(self) -> None:
         self.by_load: dict[Block | None, FeedLimit] = {}  # where there is no track
-        self.answered: View | None = None
+        self.answered: WindowFeed | None = None
         self.answered_at_s = -math.inf
         self.feed_share = 0.0  # the actual feed of the last two readings, over the programmed one
         self._plan: Plan | None = None
@@ -111,14 +112,14 @@ class Window:
         self.percents[-1] = min(self.percents[-1], 100.0)  # the next part may follow at once
 
     def lowest_percent(self, track: Track, pieces: Sequence[slice]) -> float:
-        """0 if one of them is not in view."""
+        """0 if one of them has not been read yet."""
         if track is not self._track:
             return 0.0
         return min([min(self._each_percent[part]) for part in pieces], default=100.0)
 
     @property
     def has_a_raise(self) -> bool:
-        """Anywhere in view."""
+        """In any piece that has been read."""
         return any(feeds.percent.max() > 100 + SAME_PERCENT for *_, feeds in self._filled)
 
     def foreseen_kw(self, track: Track, pieces: Sequence[slice]) -> tuple[float, float]:
@@ -157,19 +158,19 @@ class Window:
             found.append(FeedLimit(*limit, track.blocks[number], table, number, shares))
         return found
 
-    def binding(self, place: Place, view: View, limits: Sequence[FeedLimit]) -> list[str]:
-        """What sets a view's feed. Its `limits` begin with the lowest.
+    def binding(self, place: Place, allowed: WindowFeed, limits: Sequence[FeedLimit]) -> list[str]:
+        """What sets the window's feed. Its `limits` begin with the lowest.
 
         A piece further on is named only if the one that the tool is in would allow more.
         """
         if not limits:
             return [AS_PROGRAMMED]
-        limit, here, most = limits[0], place.reach(0.0, 0.0), view.feed_percent + SAME_PERCENT
+        limit, here, most = limits[0], place.reach(0.0, 0.0), allowed.feed_percent + SAME_PERCENT
         is_here = 0 < self.lowest_percent(place.track, here) <= most
         if is_here and any(each.reason != limit.reason for each in limits):
             limit = min(self.limits_in(place.track, here), key=lambda each: each.percent)
-        if limit.percent > most:  # it lies just out of view, or else the track ends
-            is_last = any(part.stop >= len(self.percents) for part in view.pieces)
+        if limit.percent > most:  # it lies just out of reach, or else the track ends
+            is_last = any(part.stop >= len(self.percents) for part in allowed.pieces)
             return ["program_end" if is_last else "look_ahead"]
         if not is_here:
             return [limit.reason, "look_ahead"]
@@ -183,13 +184,13 @@ class Window:
         return cuts[-1][0] if cuts else ()
 
     def feed_percent(self, place: Place, delay: Delay, age_s: float) -> float:
-        """That of a view, or 0. Mostly the last answer's view tells it."""
+        """That of `feed_in_reach`, or 0. Mostly the last answer tells it."""
         if (answered := self.answered) and len(place.spans) == 1:
             [span], (from_s, until_s) = place.spans, answered.even_s
             if from_s < span.low_s and span.high_s + self.reach_s(delay, age_s) < until_s:
                 return answered.feed_percent
-        view = self.view(place, delay, age_s)
-        return view.feed_percent if view else 0.0
+        allowed = self.feed_in_reach(place, delay, age_s)
+        return allowed.feed_percent if allowed else 0.0
 
     def reach_s(self, delay: Delay, age_s: float) -> float:
         """The way that the last answer's feed goes on for, from a reading of this age."""
@@ -205,8 +206,10 @@ class Window:
                 return piece
         return stop
 
-    def view(self, place: Place, delay: Delay, age_s: float, longest_s: float = 0.0) -> View | None:
-        """None if a piece in it has not been read yet. It looks `longest_s` on for `lasts_s`."""
+    def feed_in_reach(
+        self, place: Place, delay: Delay, age_s: float, longest_s: float = 0.0
+    ) -> WindowFeed | None:
+        """None if a piece in reach has not been read yet. It looks `longest_s` on for `lasts_s`."""
         # The standing feed runs until this advice lands, and this one until the next does.
         track, period_s, landing_s = place.track, delay.period_s, _landing_s(delay, age_s)
         slowest = min(delay.lowest_percent / 100, self.feed_share)
@@ -218,7 +221,7 @@ class Window:
         if delay.is_timed and percent > delay.highest_percent:  # the next must not take it back
             further = place.reach(-past_s, (delay.landing_s(age_s) + 2 * period_s) * percent / 100)
             percent = max(self.lowest_percent(track, further), delay.highest_percent)
-        clear_s, even_s = math.inf, View(0).even_s
+        clear_s, even_s = math.inf, WindowFeed(0).even_s
         for span in place.spans if longest_s else ():
             part = place.pieces(span, -past_s, landing_s + longest_s * percent / 100)
             percents, from_s = self.percents[part], track.from_s[part]
@@ -228,7 +231,7 @@ class Window:
             until_s = from_s[is_other.argmax()] if is_other.any() else track.until_s[part.stop - 1]
             even_s = float(from_s[0]), float(until_s)
         lasts_s = (clear_s - landing_s) * 100 / percent
-        return View(percent, pieces, max(lasts_s, period_s) + _BRAKING_S, even_s)
+        return WindowFeed(percent, pieces, max(lasts_s, period_s) + _BRAKING_S, even_s)
 
     def _take(self, track: Track | None) -> None:
         count = len(track.line) if track else 0

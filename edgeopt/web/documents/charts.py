@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeopt.cutting.problem import Ahead
+from edgeopt.cutting.problem import OverrideBounds
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.cutting.rules import limits_of
 from edgeopt.errors import InputError
@@ -38,7 +38,7 @@ def window_of(posed: Posed, answer: Stored, units: Units) -> dict[str, Any]:
     # Looking ahead pins the speed, and would leave only a sliver of the plane to see.
     problem = posed.problem
     speeds = problem.machine.spindle_override_percent
-    unpinned = problem.ahead and Ahead(*speeds, problem.ahead.most_feed_percent)
+    unpinned = problem.ahead and OverrideBounds(*speeds, problem.ahead.most_feed_percent)
     window = map_window(replace(problem, ahead=unpinned), posed.model, answer.message, units)
     factor = units.value("f_mm_min", 1.0)
     window = window._replace(f_mm_min=window.f_mm_min / factor)

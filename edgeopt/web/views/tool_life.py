@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from edgeopt.control.hindcasts import forecasts_of
+from edgeopt.control.hindcasts import hindcasts_of
 from edgeopt.control.learner import Learner
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.objective import TOOL_LIFE
@@ -123,7 +123,7 @@ def _wear_along(learner: Learner, state: MachineState, tool: str, track: Track) 
             met = {**given, "ap_mm": 0.0, "ae_mm": 0.0, **dict(block.cut)}
             cuts.append(MadeCut(recipe, met, *block.motion_at(*overrides)[:2]))
             paces.append(pace_of(block, overrides))
-    column, forecasts = recipe.model.columns[TOOL_LIFE][0], forecasts_of(learner.models, cuts)
+    column, forecasts = recipe.model.columns[TOOL_LIFE][0], hindcasts_of(learner.models, cuts)
     rates = [
         1 / (60 * each.now[column] * pace)
         for each, pace in zip(forecasts, paces, strict=True)

@@ -1,4 +1,4 @@
-"""Weighs a material by the work that a stretch of the program takes, however uneven its cut.
+"""Estimates hardness from the work that a stretch of the program takes, however uneven its cut.
 
 A meter lags by a time that we do not know. So the model's load is put through a quick meter and a
 slow one, and a stretch ends once the two agree on its work. In an even cut, that is each reading.
@@ -15,13 +15,13 @@ from edgeopt.plan.feed_table import MEAN_CHIP, OTHER_CUT, THICK_MM
 
 _MISSING = 0.4  # so light a load is air or a dead sensor, and no soft batch
 _LONGEST_GAP_S = 1.5
-_SURE = 0.07  # the error at which a stretch is weighed, until the estimate is better than that
+_SURE = 0.07  # the error at which a stretch counts, until the estimate is better than that
 _EVEN_LASTS_S = 3.0  # an uneven cut is modelled less well, so it counts only where none is even
 _DIP = 0.4  # of the reported feed: a way that is further off than this is a wrong place
 _LEAST_BLUR = 0.07  # of the range of the loads between two readings
 
 
-class Weighing:
+class Estimator:
     """`chip_mm` is the chip that the estimate was found in.
 
     In one cut, stock that is smaller than its job file says passes for a soft material. So
@@ -42,7 +42,7 @@ class Weighing:
         self._begin()
 
     def see(self, place: Place, pace: float, load_kw: float, at_s: float, faint_kw: float) -> bool:
-        """Whether a stretch is ready to `weigh`. `pace` is the share of the programmed load."""
+        """Whether a stretch is ready for `update`. `pace` is the share of the programmed load."""
         last, window = self._last, self._window
         if len(place.spans) != 1 or (last and not 0 < at_s - last[1] < _LONGEST_GAP_S):
             self.interrupt()
@@ -91,7 +91,7 @@ class Weighing:
             self._begin()
         return False
 
-    def weigh(self, estimate: Estimate, hardness: float) -> None:
+    def update(self, estimate: Estimate, hardness: float) -> None:
         """`hardness` is what the model has in it already."""
         if math.isnan(self.only_kw):
             self.only_kw = self._most_kw
@@ -103,19 +103,19 @@ class Weighing:
         miss = math.log(self._measured_kj / self._foreseen_kj) + hardness
         variance = (self._noise + self._scatter + self._lag_kj**2) / self._foreseen_kj**2
         self._last_chip_mm = max(self._chip_mm, THICK_MM)
-        self._update(estimate, miss, variance, max(self._lasted_s - self._repeated_s, 0.0))
+        self._observe(estimate, miss, variance, max(self._lasted_s - self._repeated_s, 0.0))
         self._repeated_s = 0.0
         self._sure = min(max(estimate.margin / 2, NOISE), _SURE)
         self._begin()
 
-    def weigh_again(self, estimate: Estimate, miss: float, gap_s: float) -> None:
-        """One more reading of the even cut that was last weighed."""
-        self._update(estimate, miss, NOISE**2, gap_s)
+    def update_again(self, estimate: Estimate, miss: float, gap_s: float) -> None:
+        """One more reading of the even cut of the last `update`."""
+        self._observe(estimate, miss, NOISE**2, gap_s)
         self._repeated_s += gap_s
         self._even_at_s += gap_s
 
-    def _update(self, estimate: Estimate, miss: float, variance: float, lasted_s: float) -> None:
-        gain = estimate.weigh(miss, variance, lasted_s)
+    def _observe(self, estimate: Estimate, miss: float, variance: float, lasted_s: float) -> None:
+        gain = estimate.observe(miss, variance, lasted_s)
         self.chip_mm *= (self._last_chip_mm / self.chip_mm) ** gain
 
     def _begin(self) -> None:
