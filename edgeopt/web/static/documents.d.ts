@@ -32,6 +32,9 @@ export interface Fleet {
 
 export type Happening = {
   id?: string;
+  name?: string;
+  alarm?: string;
+  active?: boolean;
   ts: string;
   time: string;
   tool: string | null;

@@ -69,12 +69,8 @@ function list(selector, happenings, heading) {
   const items = happenings.map((each) => {
     const namesTool = !each.tool || each.words.startsWith(`Tool ${each.tool} `);
     const words = namesTool ? each.words : `Tool ${each.tool}: ${each.words}`;
-    return el(
-      "li",
-      { "data-id": `${each.id ?? each.ts} ${words}` },
-      heading(each),
-      el("span", {}, words),
-    );
+    const id = [each.id ?? each.ts, each.name, each.alarm, each.active].join();
+    return el("li", { "data-id": id }, heading(each), el("span", {}, words));
   });
   update(
     find(selector),
