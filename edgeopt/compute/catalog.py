@@ -31,6 +31,10 @@ class DeviceInfo:
     def label(self) -> str:
         return f"{self.name} ({self.platform} {self.driver_version})"
 
+    @property
+    def is_pocl(self) -> bool:
+        return "Portable Computing" in self.platform
+
     def matches(self, selector: str) -> bool:
         """`auto` leaves out FPGAs and simulators, which are slow to build for."""
         selector = selector.casefold()

@@ -15,7 +15,16 @@ from numpy.typing import NDArray
 
 from edgeopt.cutting.objective import NO_COLUMN, POWER, CostKind
 from edgeopt.cutting.problem import Problem
-from edgeopt.cutting.quantities import CHIP, Basis, Process, Range, basis_of, needed_for, quantities
+from edgeopt.cutting.quantities import (
+    CHIP,
+    OPEN,
+    Basis,
+    Process,
+    Range,
+    basis_of,
+    needed_for,
+    quantities,
+)
 from edgeopt.cutting.rules import rules_of
 from edgeopt.cutting.shop import MAX_BANDS, MAX_CURVE_POINTS, Machine, ModelFacts, Recipe
 
@@ -25,7 +34,6 @@ Rows = NDArray[np.intp]
 Predictor = Callable[[Any], Any]
 
 BASES = list(Basis)
-OPEN = -math.inf, math.inf
 
 _NAN, _NAN_PAIR, _NO_MOTION = math.nan, (math.nan,) * 2, (math.nan,) * 4 + (0.0,)
 _NOTHING_AHEAD = (math.nan,) * 3

@@ -9,11 +9,10 @@ import numpy as np
 from edgeopt.cutting.laws import ToolCut
 from edgeopt.cutting.lobes import Lobes, safe_lobes, unstable_bands
 from edgeopt.cutting.mechanics import cutting_stiffness_n_mm2
-from edgeopt.cutting.quantities import Range
+from edgeopt.cutting.quantities import BEYOND_RPM, Range
 from edgeopt.cutting.tools import Tool
 
 _MEAN_CHIP = 0.4  # of a mill's largest: the slope there is its mean over the arc
-_BEYOND_RPM = 1e8
 # To leave a band upwards, the speed may rise this far above the catalogue's.
 _FASTEST, _WORTH_IT = 1.25, 0.9
 # With nothing stable above half that speed, it may rise until an edge lasts only this long.
@@ -68,5 +67,5 @@ def within_reach(
         bands = unstable
     below = max((high for _, high in bands if high < n_rpm), default=0.0)
     above = min((low for low, _ in bands if low > n_rpm), default=math.inf)
-    ends = [(0.0, below)] * (below > 0) + [(above, _BEYOND_RPM)] * (above < math.inf)
+    ends = [(0.0, below)] * (below > 0) + [(above, BEYOND_RPM)] * (above < math.inf)
     return [*ends, *(band for band in unstable if band[1] > below and band[0] < above)]

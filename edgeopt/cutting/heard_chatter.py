@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edgeopt.cutting.quantities import Range
+from edgeopt.cutting.quantities import BEYOND_RPM, Range
 
 # How far each report moves the speed. They differ, so as not to land on the same side of each lobe.
 _STEPS = (0.05, 0.04, 0.06, 0.1)
 _SHALLOWEST = 0.7  # of the depth at which it was heard
 # Chatter sounds a little above the mode, so its pockets lie at and just under these speeds.
 _POCKET, _DENSEST_LOBE = (0.96, 0.995), 16
-_BEYOND_RPM = 1e8
 
 
 class Heard(NamedTuple):
@@ -37,10 +36,10 @@ def heard_bands(reports: Sequence[Heard], ap_mm: float | None) -> list[Range]:
     untried = [p for p in _pockets(last) if not any(a <= p[1] and p[0] <= b for a, b in bands)]
     if untried:
         low, high = min(untried, key=lambda pocket: abs(math.log(pocket[1] / last.n_rpm)))
-        return [*bands, (0.0, low), (high, _BEYOND_RPM)]
+        return [*bands, (0.0, low), (high, BEYOND_RPM)]
     # One side only, or the advice would wander across the band to speeds that nobody has tried.
     has_room = min(band[0] for band in bands) > last.reach_rpm[0] * 1.005
-    return [*bands, (low, _BEYOND_RPM) if has_room else (0.0, max(band[1] for band in bands))]
+    return [*bands, (low, BEYOND_RPM) if has_room else (0.0, max(band[1] for band in bands))]
 
 
 def stable_percent(reports: Sequence[Heard], programmed_rpm: float, percent: float) -> float:

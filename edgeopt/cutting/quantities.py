@@ -8,6 +8,9 @@ from typing import Any, Literal
 Range = tuple[float, float]
 Process = Literal["turning", "milling"]
 
+OPEN: Range = -math.inf, math.inf
+BEYOND_RPM = 1e8  # ends a band that takes in every higher speed
+
 
 class Basis(Enum):
     """What a quantity is proportional to, within one cut. Values are the kernel's names."""

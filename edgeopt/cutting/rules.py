@@ -11,10 +11,9 @@ from edgeopt.cutting.laws import ToolCut
 from edgeopt.cutting.mechanics import peak_share, strength_mpa
 from edgeopt.cutting.objective import TOOL_LIFE
 from edgeopt.cutting.problem import Problem
-from edgeopt.cutting.quantities import CHIP, Range
+from edgeopt.cutting.quantities import CHIP, OPEN, Range
 
 THINNEST_SHARE = 0.5  # of the usual feed, for a tool with modes
-_OPEN = -math.inf, math.inf
 _FEEDS = ("chip_mm", "fz_mm", "f_mm_rev")
 _FORCES = ("force_n", "torque_nm", "peak_force_n", "deflection_mm", STRESS)
 _LONG_TOOL_DEFLECTION = 0.02, 0.05  # of the diameter: the second only where less would rub
@@ -48,7 +47,7 @@ def limits_of(problem: Problem) -> Mapping[str, Range]:
 def _of_tool(cutter: Cutter, problem: Problem) -> Rules:
     """What the user wrote stands in place of ours, but the strength can only be lowered."""
     tool, cut, written = cutter.tool, cutter.cut(problem.given), problem.recipe.limits
-    most = {name: written.get(name, _OPEN)[1] for name in _FORCES}
+    most = {name: written.get(name, OPEN)[1] for name in _FORCES}
     most[STRESS] = min(most[STRESS], strength_mpa(tool))
     wear_mm = problem.given.get("wear_mm", 0.0)
     least, highest = _feeds(cutter, problem, cut)
@@ -71,7 +70,7 @@ def _of_tool(cutter: Cutter, problem: Problem) -> Rules:
     if cutter.is_model:
         limits = _limits(cutter, problem, cut, (least, highest), unstable, most)
     else:
-        low, high = written.get("f_mm_rev", _OPEN)
+        low, high = written.get("f_mm_rev", OPEN)
         low = max(low, least) if tool.modes else low
         limits = {**written, "f_mm_rev": (low, min(high, bearable[STRESS]))}
     if tool.modes and problem.motion:
@@ -94,7 +93,7 @@ def _feeds(cutter: Cutter, problem: Problem, cut: ToolCut) -> Range:
     """Per revolution. Rubbing never refuses a cut that is light, slow or programmed so."""
     machine, motion, written = problem.machine, problem.motion, problem.recipe.limits
     per_unit = dict(zip(_FEEDS, (1 / cut.loads.chip_mm, cutter.tool.teeth, 1), strict=True))
-    highest = min(written.get(name, _OPEN)[1] * per_unit[name] for name in _FEEDS)
+    highest = min(written.get(name, OPEN)[1] * per_unit[name] for name in _FEEDS)
     if highest == math.inf:
         highest = cut.f_mm_rev * (1.0 if motion else _taper(cutter, cut))
         if motion and _is_proven(cutter, problem):
@@ -166,7 +165,7 @@ def _limits(
         ours[CHIP] = -math.inf, min(max(100 * _taper(cutter, cut), lowest), 100)
     limits = dict(written)
     for name, (low, high) in ours.items():
-        said_low, said_high = written.get(name, _OPEN)
+        said_low, said_high = written.get(name, OPEN)
         low = low if said_low == -math.inf else said_low
         limits[name] = low, high if said_high == math.inf or name in most else said_high
     return limits

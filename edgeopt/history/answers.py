@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select, text
 from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.store import tables
-from edgeopt.history.store.rows import minute_of
+from edgeopt.history.store.rows import minute_at, minute_of
 
 COLUMNS = "payload, inputs, setup, applied"
 
@@ -169,9 +169,7 @@ def last_advice(connection: Connection, machine: str, ts: str) -> Stored | None:
     counts = tables.answer_minutes.c
     minute = connection.scalar(
         select(counts.minute)
-        .where(
-            counts.minute.between(minute_of(timestamp(epoch_s(ts) - _LOOK_BACK_S)), minute_of(ts))
-        )
+        .where(counts.minute.between(minute_at(epoch_s(ts) - _LOOK_BACK_S), minute_of(ts)))
         .where(counts.machine == machine, counts.reason == "recommend")
         .order_by(counts.minute.desc())
         .limit(1)

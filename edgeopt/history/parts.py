@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Table, case, func, select
 
 from edgeopt.history.accounts import Account, in_number_order, listed
-from edgeopt.history.periods import Period
+from edgeopt.history.periods import END_OF_TIME, Period
 from edgeopt.history.store import tables
 
 _RUNS, _TOOLS = tables.program_runs, tables.run_tools
@@ -82,4 +82,7 @@ def _sums(table: Table) -> list[ColumnElement[float]]:
 
 
 def started_in(period: Period) -> list[ColumnElement[bool]]:
-    return [_RUNS.c.started >= (period.since or ""), _RUNS.c.started < (period.until or "9999")]
+    return [
+        _RUNS.c.started >= (period.since or ""),
+        _RUNS.c.started < (period.until or END_OF_TIME),
+    ]

@@ -9,9 +9,11 @@ from edgeopt.cutting.recommendation import timestamp
 from edgeopt.errors import InputError
 from edgeopt.history.section import DAY_MIN, minute_of_day
 from edgeopt.history.shop_time import ShopTime
-from edgeopt.history.store.rows import minute_of
+from edgeopt.history.store.rows import minute_at
 
 _WEEK = 8  # days in which each shift has come round
+
+END_OF_TIME = "9999"  # sorts after every stored time
 
 Span = tuple[float, float]
 
@@ -33,12 +35,12 @@ def period_of(
     """A day or a shift that is given as `until` is part of the period."""
     shop, now_s = shop or ShopTime(), time.time() if now_s is None else now_s
     start_s = moment_of(since, shop, now_s, labels[0]) if since else None
-    period = Period(None if start_s is None else minute_of(timestamp(start_s)))
+    period = Period(None if start_s is None else minute_at(start_s))
     if until:
         spans = _spans(labels[1], until, shop, now_s if start_s is None else start_s, now_s)
         later = [end_s for _, end_s in spans if start_s is not None and end_s > start_s]
         end_s = later[0] if later else _last_begun(spans, now_s)[1]
-        period = period._replace(until=minute_of(timestamp(end_s)))
+        period = period._replace(until=minute_at(end_s))
     if period.since and period.until and period.since >= period.until:
         raise InputError(f"{labels[0]} {since} is not before {labels[1]} {until}.")
     return period

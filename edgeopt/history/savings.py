@@ -10,17 +10,16 @@ from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.accounts import Account, in_number_order, listed, total_of
 from edgeopt.history.answers import epoch_s
 from edgeopt.history.parts import Part, Program, read_parts, read_programs
-from edgeopt.history.periods import Period
+from edgeopt.history.periods import END_OF_TIME, Period
 from edgeopt.history.shop_time import Shift, ShopTime
 from edgeopt.history.store import tables
-from edgeopt.history.store.rows import minute_of
+from edgeopt.history.store.rows import minute_at
 
 MOST_PARTS = 1000
 SAVINGS_TABLES = tables.cut_minutes, tables.program_runs, tables.run_tools
 
 _CUTS = tables.cut_minutes.c
 _IS_WITHIN = _CUTS.minute >= bindparam("start"), _CUTS.minute < bindparam("end")
-_END_OF_TIME = "9999"
 
 
 class Savings(NamedTuple):
@@ -100,8 +99,8 @@ def _pieces(
 ) -> Iterator[tuple[str, Shift | None, dict[str, str]]]:
     """Spans of minutes that lie in one day and one shift. Time with no cutting is leapt over."""
     first = select(func.min(_CUTS.minute)).where(*_IS_WITHIN)
-    end, until = max(period.since or "", "0002"), min(period.until or _END_OF_TIME, _END_OF_TIME)
+    end, until = max(period.since or "", "0002"), min(period.until or END_OF_TIME, END_OF_TIME)
     while start := connection.scalar(first, {"start": end, "end": until}):
         shift, end_s = shop.stretch_from(start_s := epoch_s(f"{start}Z"))
-        end = min(minute_of(timestamp(end_s)), until)
+        end = min(minute_at(end_s), until)
         yield str(shop.local(start_s).date()), shift, {"start": start, "end": end}

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, text
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.answers import COLUMNS, Stored, epoch_s, seek, stored_of
 from edgeopt.history.store import tables
-from edgeopt.history.store.rows import minute_of
+from edgeopt.history.store.rows import minute_at
 
 _MOST_SAMPLES = 240
 _LIST = {"sqlite": "json_each(:steps)", "postgresql": "json_array_elements_text(:steps)"}
@@ -112,7 +112,7 @@ def first_hour_s(connection: Connection, machine: str, start_s: float) -> float 
     query = """
         SELECT minute FROM telemetry_peaks
         WHERE machine = :machine AND minutes = 60 AND minute > :start ORDER BY minute LIMIT 1"""
-    known = {"machine": machine, "start": minute_of(timestamp(max(start_s - 3600, 0)))}
+    known = {"machine": machine, "start": minute_at(max(start_s - 3600, 0))}
     minute = connection.scalar(text(query), known)
     return epoch_s(f"{minute}Z") if minute else None
 
@@ -192,7 +192,7 @@ def _from_peaks(
         SELECT {bucket}{"".join(ends)} FROM telemetry_peaks
         WHERE machine = :machine AND minutes = :minutes AND minute >= :start AND minute <= :end
         GROUP BY 1"""
-    start, end = (minute_of(timestamp(s)) for s in (start_s - start_s % (60 * minutes), end_s))
+    start, end = (minute_at(s) for s in (start_s - start_s % (60 * minutes), end_s))
     known = {"machine": machine, "minutes": minutes, "start": start, "end": end, "size": bucket_s}
     return list(connection.execute(text(query), known))
 

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import Connection, bindparam, func, select
 
-from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.shop_time import ShopTime
 from edgeopt.history.store import tables
-from edgeopt.history.store.rows import minute_of
+from edgeopt.history.store.rows import minute_at
 from edgeopt.history.time_watch import STORE_EVERY_S
 
 _TIMES, _HOUR_S = tables.state_times.c, 3600
@@ -40,7 +39,10 @@ def read_machines(
 ) -> set[str]:
     """Those of today, and any other that was heard within those hours."""
     name = tables.machines.c.machine
-    hours = _TIMES.minute >= _minute(start_s - start_s % _HOUR_S), _TIMES.minute < _minute(end_s)
+    hours = (
+        _TIMES.minute >= minute_at(start_s - start_s % _HOUR_S),
+        _TIMES.minute < minute_at(end_s),
+    )
     was_heard = select(1).where(_TIMES.machine == name, _TIMES.minutes == 60, *hours).limit(1)
     return {*configured, *connection.scalars(select(name).where(was_heard.scalar_subquery() == 1))}
 
@@ -89,8 +91,4 @@ def _fewest_rows(start_s: float, end_s: float) -> Iterator[dict[str, object]]:
     last_s = max(end_s - end_s % _HOUR_S, first_s)
     for minutes, from_s, to_s in ((1, start_s, first_s), (60, first_s, last_s), (1, last_s, end_s)):
         if from_s < to_s:
-            yield {"minutes": minutes, "start": _minute(from_s), "end": _minute(to_s)}
-
-
-def _minute(epoch_s: float) -> str:
-    return minute_of(timestamp(epoch_s))
+            yield {"minutes": minutes, "start": minute_at(from_s), "end": minute_at(to_s)}

@@ -11,7 +11,7 @@ from typing import Any
 from edgeopt.control.machine_state import MachineState
 from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.store import tables
-from edgeopt.history.store.rows import Change, Tally, minute_of
+from edgeopt.history.store.rows import Change, Tally, minute_at
 
 STORE_EVERY_S = 5.0
 LOADS = ("power_kw", "spindle_load_percent", "load_percent", "torque_nm", "force_n")
@@ -87,4 +87,4 @@ class TimeWatch:
 
 
 def _start(minute: int, minutes: int) -> str:
-    return minute_of(timestamp(60 * (minute - minute % minutes)))
+    return minute_at(60 * (minute - minute % minutes))

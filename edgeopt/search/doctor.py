@@ -124,9 +124,7 @@ def _setup_problems(devices: list[DeviceInfo]) -> Iterator[str]:
             "There is no OpenCL runtime for a CPU or GPU. Run: sudo apt install pocl-opencl-icd"
             + (from_pip if platform.machine() == "x86_64" else "")
         )
-    if any("Portable Computing" in device.platform for device in devices) and not shutil.which(
-        "ld"
-    ):
+    if any(device.is_pocl for device in devices) and not shutil.which("ld"):
         yield "PoCL needs a linker, and there is no ld on PATH. Run: sudo apt install binutils"
 
 

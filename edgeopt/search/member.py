@@ -61,7 +61,7 @@ class Member:
         """Compiling leaves 150 MB in a child. So if PoCL had to, a new child reads the result."""
         cached = kernel_cache.last_uses().keys()
         loaded = self.load(models)
-        if "Portable Computing" in self.info.platform and kernel_cache.last_uses().keys() - cached:
+        if self.info.is_pocl and kernel_cache.last_uses().keys() - cached:
             self.restart()
             return self.load(models)
         return loaded

@@ -1,12 +1,11 @@
 """Assembles a kernel's text: a few definitions, then the files in kernels/."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from edgeopt.compute.layouts import Layout
 from edgeopt.models.net import NetShape
-from edgeopt.resources import resource_folder
+from edgeopt.resources import kernel_text
 from edgeopt.search.job import job_struct
 from edgeopt.search.options import PATIENCE, STARTS_JOIN_AT
 
@@ -34,20 +33,14 @@ def fused_source(shape: NetShape, layout: Layout, population: int) -> FusedSourc
         "NET_STEPS": " \\\n    ".join(shape.steps),
     }
     files = "lanes", "activations", "job", "operators", "tensor_cores", "net", "fused"
-    text = assemble(definitions, files)
+    text = kernel_text(definitions, files)
     name = "evolve_" + hashlib.sha256(text.encode()).hexdigest()[:12]
     return FusedSource(f"#define EVOLVE {name}\n{text}", name)
 
 
 def stepwise_source(inputs: int, outputs: int, population: int) -> str:
     definitions = {**_common(inputs, outputs, population, "__global"), "LANES": 1}
-    return assemble(definitions, ("lanes", "job", "operators", "stepwise"))
-
-
-def assemble(definitions: Mapping[str, object], files: Sequence[str]) -> str:
-    folder = resource_folder("kernels")
-    head = "".join(f"#define {name} {value}\n" for name, value in definitions.items())
-    return head + "".join((folder / f"{name}.cl").read_text("utf-8") for name in files)
+    return kernel_text(definitions, ("lanes", "job", "operators", "stepwise"))
 
 
 def _common(inputs: int, outputs: int, population: int, address_space: str) -> dict[str, object]:

@@ -8,7 +8,7 @@ import numpy as np
 from edgeopt.compute.catalog import DeviceInfo
 from edgeopt.compute.worker import DeviceWorker
 from edgeopt.errors import DeviceError
-from edgeopt.resources import resource_folder
+from edgeopt.resources import kernel_text
 from edgeopt.stock.cutters import CUTTER, Cutter
 from edgeopt.stock.engagement import (
     ENGAGEMENT,
@@ -55,7 +55,7 @@ class StockWorker(DeviceWorker):
         """With vectors, as on a CPU, a work-item owns a tile. With one lane it owns a cell."""
         self.open_device(info)
         self._lanes = lanes or (_CPU_LANES if info.kind == "cpu" else 1)
-        source = _source(self._lanes, "Portable Computing" in info.platform)
+        source = _source(self._lanes, info.is_pocl)
         self._kernels = {k.function_name: k for k in self.device.build(source).all_kernels()}
         self._queue = self.device.queues[0]
         self._boxes, self._flags = self._buffer(5 * _BOXES * 4), self._buffer(BATCH * 4)
@@ -199,9 +199,7 @@ def _source(lanes: int, is_clang: bool) -> str:
         "SEGMENT_STRUCT": _struct("Segment", SEGMENT),
         "ENGAGEMENT_STRUCT": _struct("Engagement", ENGAGEMENT),
     }
-    head = "".join(f"#define {name} {value}\n" for name, value in definitions.items())
-    folder = resource_folder("kernels")
-    return head + "".join((folder / f"{name}.cl").read_text("utf-8") for name in _FILES)
+    return kernel_text(definitions, _FILES)
 
 
 def _struct(name: str, record: np.dtype[np.void]) -> str:

@@ -5,14 +5,14 @@ import pyopencl as cl
 
 from edgeopt.cli.bench.timing import GENERATIONS, POPULATION, Timing, fastest, fitness_at
 from edgeopt.models.runtime import Floats
+from edgeopt.resources import kernel_text
 from edgeopt.search import yardstick
-from edgeopt.search.source import assemble
 from edgeopt.search.tasks import Worker
 
 
 def time_round_trips(worker: Worker, jobs: int) -> Timing:
     device, session = worker.engine.device, yardstick.model().session
-    program = device.build(assemble({"POPULATION": POPULATION}, ["round_trip"]))
+    program = device.build(kernel_text({"POPULATION": POPULATION}, ["round_trip"]))
     operators = [cl.Kernel(program, name) for name in ("selection", "crossover", "mutation")]
     cuts, size, queue = yardstick.cuts(jobs), jobs * POPULATION, device.queues[0]
     fixed = np.repeat(cuts, POPULATION, axis=0)

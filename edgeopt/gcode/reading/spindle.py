@@ -14,6 +14,11 @@ _CLAMPS = {26, 50, 92}  # beside these G codes, S is the highest speed
 _LOWEST_SPEED = 25
 
 
+def without_offset(name: str, is_lathe: bool) -> str:
+    """On a lathe, T0909 is tool 9 with offset 9."""
+    return name[:-2] if is_lathe and name.isdecimal() and len(name) > 2 else name
+
+
 class Spindle:
     def __init__(self, state: State, habits: Habits) -> None:
         self._state, self._habits = state, habits
@@ -111,7 +116,7 @@ class Spindle:
         return self._habits.is_klartext and self._state.cuts == self._cuts_at_change
 
     def holds(self, name: str) -> bool:
-        return self.tools.get(self._number_in(name)) == self._state.modes.tool
+        return self.tools.get(without_offset(name, self._habits.is_lathe)) == self._state.modes.tool
 
     def put_in(self, name: str) -> None:
         self._change_tool(self._place_of(name))
@@ -129,12 +134,8 @@ class Spindle:
         self._may_preselect |= is_called and not self._habits.is_lathe
         self.forget_tool()
 
-    def _number_in(self, name: str) -> str:
-        has_offset = self._habits.is_lathe and name.isdecimal() and len(name) > 2
-        return name[:-2] if has_offset else name  # T0909 is tool 9 with offset 9
-
     def _place_of(self, name: str) -> int:
-        name = self._number_in(name)
+        name = without_offset(name, self._habits.is_lathe)
         return -1 if name in ("0", "nan") else self.tools.setdefault(name, len(self.tools))
 
     def _run_changer(self) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from edgeopt.gcode.moves import Motion, Moves, ToolNote
 from edgeopt.gcode.reading.remarks import TOOL_NUMBER, Remark, required_tools
 from edgeopt.gcode.reading.source import Source
+from edgeopt.gcode.reading.spindle import without_offset
 from edgeopt.gcode.reading.tool_motion import typed_by_motion
 from edgeopt.gcode.reading.tool_sizes import Place, Sizes, Told, agreed, told_by
 from edgeopt.importers.libraries.descriptions import substrate_in
@@ -110,7 +111,10 @@ class _Comments:
                 seen.add(raw)
                 text, line = self._text(offset, raw), source.line_at(offset) + 1
                 if owner := _owner(text):
-                    name, rest = _tool_of(owner[1], self._is_lathe), text.replace(owner[0], " ", 1)
+                    name, rest = (
+                        without_offset(owner[1], self._is_lathe),
+                        text.replace(owner[0], " ", 1),
+                    )
                     rest = _D_WORD.sub(partial(_unless_offset, name), rest)
                     owned[name].append(Comment(rest, line))
         for found in _TOOL_DEF.finditer(source.code) if source.dialect == "heidenhain" else ():
@@ -187,11 +191,6 @@ def _unless_offset(tool: str, word: re.Match[str]) -> str:
     return " " if word[1] in ("1", tool) else word[0]
 
 
-def _tool_of(word: str, is_lathe: bool) -> str:
-    """On a lathe, T0909 is tool 9 with offset 9."""
-    return word[:-2] if is_lathe and word.isdecimal() and len(word) > 2 else word
-
-
 def _is_same(one: Sizes, other: Sizes) -> bool:
     return all(one.get(key) == other.get(key) for key in ("type", "diameter_mm"))
 
@@ -253,7 +252,7 @@ def _calls(source: Source, is_lathe: bool) -> dict[str, list[int]]:
             "T" not in following and re.search(change, following)
         )
         if is_changed or not has_change:
-            calls[_tool_of(byte_for_byte(word[1] or word[2]), is_lathe)].append(at)
+            calls[without_offset(byte_for_byte(word[1] or word[2]), is_lathe)].append(at)
     return calls
 
 

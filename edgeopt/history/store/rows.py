@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, delete, update
 
+from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history.store import tables
 from edgeopt.history.store.packing import Packer
 
@@ -62,6 +63,10 @@ Change = Row | Applied | Withdrawn | Tally | Peaks
 
 def minute_of(ts: str) -> str:
     return ts[:16]
+
+
+def minute_at(epoch_s: float) -> str:
+    return minute_of(timestamp(epoch_s))
 
 
 def given_row(
