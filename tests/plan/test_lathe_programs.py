@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
 import pytest
 from support.nc import LATHE, cuts, read, rewritten, unknown_lines, warnings
 
 from edgeopt.gcode.moves import Mark
-from edgeopt.gcode.writing import speeds_after
 
 ROUGHING = "G71 U2 R0.5\nG71 P1 Q2 U0.4 W0.1 F0.2\nN1 G0 X36\nG1 Z-10 F0.1\nN2 X50 Z-17\n"
 
@@ -33,10 +31,9 @@ def test_surface_speed_and_its_clamp():
     text = LATHE + "G50 S2000\nG96 S100\nG1 Z0 F0.2\nG0 X10\nG1 Z-1\nG97 S300\n"
     program = read(text)
     assert cuts(program)["n_rpm"] == pytest.approx([100_000 / (math.pi * 50), 2000])
-    ratios = np.where(program.moves["marks"] & Mark.SURFACE_SPEED, 1.5, np.nan)
-    assert speeds_after(program, ratios)[[1, 3]] == pytest.approx([150_000 / (math.pi * 50), 2000])
     new = rewritten(text, {7: 0.3 * 150_000 / (math.pi * 50)}, speed=1.5)
     assert new.endswith("G50 S2000\nG96 S150\nG1 Z0 F0.3\nG0 X10\nG1 Z-1 F0.2\nG97 S300\n")
+    assert cuts(read(new))["n_rpm"] == pytest.approx([150_000 / (math.pi * 50), 2000])
     feet = read(LATHE.replace("G21", "G20").replace("X50", "X2") + "G96 S300\nG1 Z0 F0.01")
     assert cuts(feet)["n_rpm"] == pytest.approx([300 * 12 / (math.pi * 2)])
     assert (6, "no_clamp") in warnings(feet)

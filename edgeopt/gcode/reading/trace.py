@@ -13,7 +13,7 @@ NO_ARC = (math.nan, math.nan, math.nan, math.nan, 1.0)  # I, J, K, R and turns
 RAPID, LINE, CLOCKWISE, COUNTERCLOCKWISE, DRILL = range(5)
 UNKNOWN, SYNCHRONIZED = int(Mark.UNKNOWN), int(Mark.SYNCHRONIZED)
 KEEP_FEED, KEEP_WHOLE, STOPS = int(Mark.KEEP_FEED), int(Mark.KEEP_WHOLE), int(Mark.STOPS)
-POSITIONING, SIMULTANEOUS = int(Mark.POSITIONING), int(Mark.SIMULTANEOUS)
+POSITIONING = int(Mark.POSITIONING)
 TOOL_CHANGE, FEED_BEFORE = int(Mark.TOOL_CHANGE), int(Mark.FEED_BEFORE)
 # Beside the marks: a corner that may take either line's F, or an N word or a tool change,
 # comes before this move.

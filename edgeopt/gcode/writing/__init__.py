@@ -19,14 +19,13 @@ from edgeopt.gcode.writing.plan import (
     has,
     pieces_of,
     speed_words,
-    speeds_after,
     unchanged,
 )
 from edgeopt.gcode.writing.stamp import header_lines, stamp_comments
 from edgeopt.gcode.writing.style import Feed
 from edgeopt.gcode.writing.text import Text
 
-__all__ = ["EDIT", "Edits", "Written", "rewrite", "rewrite_by_line", "speeds_after", "unchanged"]
+__all__ = ["EDIT", "Edits", "Written", "rewrite", "rewrite_by_line", "unchanged"]
 
 
 class Written(NamedTuple):

@@ -74,20 +74,11 @@ def speed_words(program: Program, speeds: Floats) -> Floats:
     return np.asarray(shared)
 
 
-def _ratios(program: Program, speed: Floats) -> Floats:
-    old = program.words["speed"]
-    ratios: Floats = np.divide(speed, old, out=np.ones(len(old)), where=old > 0)
-    return ratios
-
-
-def speeds_after(program: Program, speeds: Floats) -> Floats:
-    """Each move's n_rpm as it will be written: rounded, and under G96 clamped."""
-    return _rpm(program, speed_words(program, np.asarray(speeds, float)))
-
-
 def _rpm(program: Program, speed: Floats) -> Floats:
-    words = program.words
-    rpm: Floats = np.minimum(words["unclamped_rpm"] * _ratios(program, speed), words["top_rpm"])
+    """Each move's n_rpm under these S words, and within the program's clamp."""
+    words, old = program.words, program.words["speed"]
+    ratios = np.divide(speed, old, out=np.ones(len(old)), where=old > 0)
+    rpm: Floats = np.minimum(words["unclamped_rpm"] * ratios, words["top_rpm"])
     return rpm
 
 
