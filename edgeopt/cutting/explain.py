@@ -142,7 +142,7 @@ def _of_tool(problem: Problem, broken: Sequence[str] = ()) -> str:
     return "".join(f" {sentence}" for sentence in (*sentences, *cutter.remarks(problem.given)))
 
 
-def why_no_way(harms: Sequence[str], feed_percent: float) -> Hold:
+def why_no_transition(harms: Sequence[str], feed_percent: float) -> Hold:
     return Hold(
         "infeasible",
         f"Both overrides must move, and on the way the cut would break {', '.join(harms)} "

@@ -23,8 +23,10 @@ LONGEST_LIFE_MIN = 1000.0  # as the speed falls, Taylor's law promises more than
 WEAR_PER_MM = 1.0  # a flank wear of 0.3 mm adds a third to every force
 
 LONG_OVERHANG = 5.0  # diameters
+# The most that a narrow cut raises the catalogue's feed, and its speed. The limit lies above that
+# speed by the last factor.
 _MOST_THINNING, _MOST_SPEED_UP, _SPEED_ROOM = 2.5, 1.6, 1.15
-_FINEST_SHARE = 0.4
+_FINEST_SHARE = 0.4  # of the catalogue's feed, in the shallowest turning cut
 
 
 class Terms(NamedTuple):

@@ -1,7 +1,7 @@
 """Stability lobes: the depth at which a tool begins to chatter, against spindle speed.
 
 On a mill, x and y lie across the spindle. On a lathe, x is the direction in which the chip's
-thickness is measured, and y that of the cutting speed. docs/tools.md lists the assumptions.
+thickness is measured, and y that of the cutting speed.
 """
 
 import bisect
@@ -25,8 +25,8 @@ from edgeopt.cutting.tools import Tool
 from edgeopt.cutting.tooth_pass import Case, ToothPass
 
 MAX_DEPTH_MM = 1000.0
-DEPTH_MARGIN = 1.25
-FREQUENCY_MARGIN = 0.02
+DEPTH_MARGIN = 1.25  # for doubt of the depth and the material: a cut this much deeper is stable
+FREQUENCY_MARGIN = 0.02  # the share by which a natural frequency may be off, either way
 
 # Advice uses the lower of the two values of ae / D on either side of the cut's own.
 _IMMERSIONS = (0.01, 0.025, 0.05, 0.1, 0.17, 0.25, 0.37, 0.5, 0.62, 0.75, 0.88, 1.0)

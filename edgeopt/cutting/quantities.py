@@ -13,7 +13,7 @@ BEYOND_RPM = 1e8  # ends a band that takes in every higher speed
 
 
 class Basis(Enum):
-    """What a quantity is proportional to, within one cut. Values are the kernel's names."""
+    """What a quantity is proportional to, within one cut."""
 
     FIXED = "fixed"
     SPEED = "n"

@@ -18,7 +18,7 @@ _FEEDS = ("chip_mm", "fz_mm", "f_mm_rev")
 _FORCES = ("force_n", "torque_nm", "peak_force_n", "deflection_mm", STRESS)
 _LONG_TOOL_DEFLECTION = 0.02, 0.05  # of the diameter: the second only where less would rub
 _TAPER_WIDTHS, _LEAST_TAPER = 5, 0.25  # a parting feed falls from this many blade widths
-_A_HAIR = 1.001
+_A_HAIR = 1.001  # keeps the programmed point inside a limit that is taken from it
 
 
 class Rules(NamedTuple):

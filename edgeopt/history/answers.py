@@ -97,7 +97,7 @@ def seek(connection: Connection, comparison: Literal["<", "<=", ">", ">="], ts: 
     fence, way = (">=", "DESC") if "<" in comparison else ("<=", "ASC")
     if connection.dialect.name == "sqlite":
         return f"WHERE machine = :machine AND ts {comparison} {ts} ORDER BY ts {way}"
-    # Given that, PostgreSQL takes the index on time, and reads all other machines' rows on the way.
+    # With the form above, PostgreSQL takes the index on time, and reads all other machines' rows.
     return (
         f"WHERE machine {fence} :machine AND (machine, ts) {comparison} (:machine, {ts})"
         f" ORDER BY machine {way}, ts {way}"

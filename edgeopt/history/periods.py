@@ -11,7 +11,7 @@ from edgeopt.history.section import DAY_MIN, minute_of_day
 from edgeopt.history.shop_time import ShopTime
 from edgeopt.history.store.rows import minute_at
 
-_WEEK = 8  # days in which each shift has come round
+_WEEK_DAYS = 8  # in which each shift has come round
 
 END_OF_TIME = "9999"  # sorts after every stored time
 
@@ -89,7 +89,9 @@ def _spans(what: str, text: str, shop: ShopTime, near_s: float, now_s: float) ->
 def _meanings(words: str, shop: ShopTime, near_s: float, now_s: float) -> list[Span]:
     if words == "now":
         return [(now_s, now_s)]
-    around = [shop.local(near_s).date() + timedelta(days) for days in range(-_WEEK, _WEEK + 1)]
+    around = [
+        shop.local(near_s).date() + timedelta(days) for days in range(-_WEEK_DAYS, _WEEK_DAYS + 1)
+    ]
     if spans := _on_days(words, shop, around):
         return spans
     if is_date(written := words.upper()):

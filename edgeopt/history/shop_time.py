@@ -30,7 +30,7 @@ class ShopTime(NamedTuple):
 
     @property
     def for_dates(self) -> "ShopTime":
-        """A configuration that says nothing of time has always had its written dates in UTC."""
+        """Written dates are in UTC, unless the configuration has a time zone or shifts."""
         return self if self.is_configured else ShopTime()
 
     @property

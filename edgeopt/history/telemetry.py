@@ -154,9 +154,7 @@ def _from_rows(
     for place, name in enumerate(names):
         is_column, quoted = name in ("n_rpm", "f_mm_min"), json.dumps(name, ensure_ascii=False)
         value = name if is_column else _FIELD[dialect].format(f"p{place}")
-        values.append(
-            f"abs({value})" if name in (*tables.CURVES, signal) else value
-        )  # as it counts
+        values.append(f"abs({value})" if name in (*tables.CURVES, signal) else value)
         known[f"p{place}"] = f"$.{quoted}" if dialect == "sqlite" else re.escape(quoted) + _NUMBER
     # OFFSET keeps the payload from being unpacked anew for each use.
     everything = "-1" if dialect == "sqlite" else "ALL"

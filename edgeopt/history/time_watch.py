@@ -51,7 +51,7 @@ class TimeWatch:
                 self._times_s[name, minute][place] += until_s - since_s
                 since_s = until_s
         if activity == "cutting" and (run := state.runs.current):
-            self._weigh(state, run.started_s, values)
+            self._add_load(state, run.started_s, values)
 
     def to_store(self, steady_s: float = math.inf) -> list[Change]:
         """With no time, it gives all that is left."""
@@ -69,7 +69,7 @@ class TimeWatch:
         self._loads.clear()
         return changes
 
-    def _weigh(self, state: MachineState, started_s: float, values: Mapping[str, Any]) -> None:
+    def _add_load(self, state: MachineState, started_s: float, values: Mapping[str, Any]) -> None:
         for name in LOADS:
             if (value := values.get(name)) is not None:
                 break

@@ -1,1 +1,1 @@
-"""From problems to guarded answers: the genetic algorithm, and the plan that uses it."""
+"""From problems to guarded answers: the genetic algorithm, and the steps towards its target."""

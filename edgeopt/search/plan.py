@@ -1,4 +1,4 @@
-"""A batch's way to its answers: the target, a step towards it, and a safe way there and back.
+"""From a batch to its answers: the target, a step towards it, and a safe transition.
 
 Each stage works on the rows that still need it. A row that is given a hold drops out.
 """
@@ -96,13 +96,13 @@ def _at_once(
 def _from_here(
     box: Box, cuts: Cuts, bounds: Bounds, targets: Points, devices: Labels, engine: str
 ) -> Plan[list[Answer]]:
-    step, way, holds = step_box(cuts), Transition(cuts), Answers()
+    step, transition, holds = step_box(cuts), Transition(cuts), Answers()
     has_aim = ~np.isnan(cuts["aim"][:, 0])  # such a move is made at once
     step.lows[has_aim] = step.highs[has_aim] = np.nan
     is_near = has_aim | is_within_step(cuts, targets.settings)
     now = Points(targets.settings.copy(), targets.forecasts.copy(), is_near)
     if len(rows := np.flatnonzero(~is_near & (cuts["is_unchanged"] > 0))):
-        last = way.settings(cuts["last_advice"])[rows]
+        last = transition.settings(cuts["last_advice"])[rows]
         now.put(rows, judged(cuts.take(rows), last, step_applies=True))
     if len(far := np.flatnonzero(~now.approved)):
         steps, failures, devices[far] = yield from _step(
@@ -110,19 +110,23 @@ def _from_here(
         )
         now.put(far, steps)
         _note(holds, far[list(failures)], failures.values())
-    _stay(way, now, targets, np.flatnonzero(now.approved & ~has_aim))
+    _stay(transition, now, targets, np.flatnonzero(now.approved & ~has_aim))
     is_detour, details = np.zeros(len(cuts), bool), dict[int, str]()
-    harms = way.harms(now.settings[:, 2:])
+    harms = transition.harms(now.settings[:, 2:])
     if len(rows := np.flatnonzero(now.approved & harms.any(axis=1))):
-        detours = yield from way.take(rows).detour(now.settings[rows, 2:], box.take(rows))
+        detours = yield from transition.take(rows).detour(now.settings[rows, 2:], box.take(rows))
         now.put(rows, detours)
         is_detour[rows], stuck = detours.approved, rows[~detours.approved]
         if len(stuck):
-            orders = way.take(stuck).safe_orders(now.settings[stuck, 2:])
+            orders = transition.take(stuck).safe_orders(now.settings[stuck, 2:])
             details = dict(zip(stuck.tolist(), orders, strict=True))
             stuck = stuck[cuts["applies"][stuck] > 0]
             broken = words_for(excess_keys(cuts), harms[stuck])
-            _note(holds, stuck, map(explain.why_no_way, broken, way.here[stuck, 1].tolist()))
+            _note(
+                holds,
+                stuck,
+                map(explain.why_no_transition, broken, transition.here[stuck, 1].tolist()),
+            )
     costs, best = cuts.cost(*now[:2]), cuts.cost(*targets[:2])
     if len(rows := np.flatnonzero(~has_aim & (costs < best - abs(best) * _TIE))):
         targets.put(rows, now.take(rows))
@@ -141,11 +145,11 @@ def _from_here(
             _approved(cuts, targets),
             binding,
             at_target,
-            explain.gains_percent(_programmed_costs(way), costs),
+            explain.gains_percent(_programmed_costs(transition), costs),
             devices,
             (HOST_ENGINE if device == HOST else engine for device in devices),
             (problem.phase for problem in cuts.problems),
-            _fall_backs(way, now),
+            _fall_backs(transition, now),
             map(details.get, range(len(cuts))),
         )
     ]
@@ -193,18 +197,18 @@ def _step(
     return best, holds, devices
 
 
-def _stay(way: Transition, new: Points, targets: Points, rows: Rows) -> None:
+def _stay(transition: Transition, new: Points, targets: Points, rows: Rows) -> None:
     """Keeps the last advice while it is allowed and as good, so that noise moves no override.
 
     While half of it has landed, it is kept in any case: the other half may never come.
     """
-    last, is_half_way = way.cuts["last_advice"], way.cuts["is_half_way"] > 0
-    kept, aim_rpm = way.settings(last), targets.settings[:, 0]
+    last, is_half_way = transition.cuts["last_advice"], transition.cuts["is_half_way"] > 0
+    kept, aim_rpm = transition.settings(last), targets.settings[:, 0]
     is_nearer = abs(new.settings[:, 0] - aim_rpm) < abs(kept[:, 0] - aim_rpm) - _NEAR * kept[:, 0]
     has_moved = (last > 0).all(axis=1) & (last != new.settings[:, 2:]).any(axis=1)
     if not len(rows := rows[(has_moved & (is_half_way | ~is_nearer))[rows]]):
         return
-    cuts, settings = way.cuts.take(rows), kept[rows]
+    cuts, settings = transition.cuts.take(rows), kept[rows]
     forecasts = cuts.forecast(settings)
     best = cuts.cost(*new.take(rows)[:2])
     is_as_good = cuts.cost(settings, forecasts) <= best + abs(best) * _NO_BETTER
@@ -214,22 +218,24 @@ def _stay(way: Transition, new: Points, targets: Points, rows: Rows) -> None:
         new.put(rows, Points(settings, forecasts, is_wanted & is_allowed))
 
 
-def _fall_backs(way: Transition, now: Points) -> list[Overrides]:
+def _fall_backs(transition: Transition, now: Points) -> list[Overrides]:
     """A look-ahead's own suits every block in view, and so stands."""
-    told = [problem.basis and problem.basis.fall_back for problem in way.cuts.problems]
+    told = [problem.basis and problem.basis.fall_back for problem in transition.cuts.problems]
     if all(told):
         return list(filter(None, told))
-    ours = map(Overrides._make, way.fall_back(now.settings[:, 2:]).tolist())
+    ours = map(Overrides._make, transition.fall_back(now.settings[:, 2:]).tolist())
     return [theirs or own for theirs, own in zip(told, ours, strict=True)]
 
 
-def _programmed_costs(way: Transition) -> Numbers:
+def _programmed_costs(transition: Transition) -> Numbers:
     """NaN where it would rest on a prediction outside the model's ranges."""
-    cuts = way.cuts
+    cuts = transition.cuts
     needs_no_model = (cuts["cost"][:, -2:] == NO_COLUMN).all(axis=1)
     if needs_no_model.all():
-        return cuts.cost(way.programmed, cuts["corrections"])  # of a forecast's shape, and unread
-    settings, forecasts = way.programmed, way.program_forecasts
+        return cuts.cost(
+            transition.programmed, cuts["corrections"]
+        )  # of a forecast's shape, and unread
+    settings, forecasts = transition.programmed, transition.program_forecasts
     values, (lows, highs) = cuts.quantities(settings)[:, cuts.columns.ranged], cuts.columns.ranges.T
     is_covered = ((lows <= values) & (values <= highs)).all(axis=1)
     return np.where(is_covered | needs_no_model, cuts.cost(settings, forecasts), np.nan)

@@ -1,4 +1,4 @@
-"""The way to a setting and back from it: no point on either may be worse than the program."""
+"""The transition to a setting and back: no point on either may be worse than the program."""
 
 from functools import cached_property
 
@@ -67,7 +67,7 @@ class Transition:
         return np.where(stays[:, None], low, 100.0)
 
     def detour(self, there: Numbers, box: Box) -> Plan[Points]:
-        """Allowed points with a harmless way there: one override at a time, or a shorter step."""
+        """Allowed points with a harmless transition: one override at a time, or a shorter step."""
         cuts, here, every = self.cuts, self.here, np.arange(len(there))
         shorter = (_on_lattice(cuts, here + (there - here) * share) for share in _SHORTER_STEPS)
         percents = np.concatenate([*self._corners(there), *shorter])
@@ -115,11 +115,16 @@ class Transition:
         is_stalled = is_waiting.any(axis=1) & (abs(moves) < _HEAD_START).all(axis=1)
         if not len(rows := np.flatnonzero(best.approved & is_stalled)):
             return
-        way, further = self.take(rows), here * (1 + _HEAD_START * np.sign(moves) * ~is_waiting)
-        then = Transition(way.cuts, further[rows])
-        first = way._harmless(judged(way.cuts, way.settings(then.here), step_applies=True))
-        onward = way.settings(np.where(is_waiting[rows], there[rows], then.here))
-        is_clear = then._harmless(judged(way.cuts, onward, step_applies=False)).approved
+        transition, further = (
+            self.take(rows),
+            here * (1 + _HEAD_START * np.sign(moves) * ~is_waiting),
+        )
+        then = Transition(transition.cuts, further[rows])
+        first = transition._harmless(
+            judged(transition.cuts, transition.settings(then.here), step_applies=True)
+        )
+        onward = transition.settings(np.where(is_waiting[rows], there[rows], then.here))
+        is_clear = then._harmless(judged(transition.cuts, onward, step_applies=False)).approved
         best.put(rows, first._replace(approved=first.approved & is_clear))
 
     def _harmless(self, points: Points) -> Points:
@@ -151,9 +156,9 @@ class Transition:
 
 def still_safe(cuts: Cuts, percents: Numbers) -> Mask:
     """Whether overrides that were found for older facts are safe for these. It needs no device."""
-    way = Transition(cuts)
-    is_allowed = judged(cuts, way.settings(percents), step_applies=False).approved
-    return is_allowed & ~((cuts["applies"] > 0) & way.harms(percents).any(axis=1))
+    transition = Transition(cuts)
+    is_allowed = judged(cuts, transition.settings(percents), step_applies=False).approved
+    return is_allowed & ~((cuts["applies"] > 0) & transition.harms(percents).any(axis=1))
 
 
 def _excess_at(cuts: Cuts, percents: Numbers) -> Numbers:

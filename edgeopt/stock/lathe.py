@@ -25,7 +25,7 @@ from edgeopt.stock.shapes import Profile
 _THINNEST_MM = 1e-4
 # Of the common inserts, the 35° diamond has the steepest back edge, and so leaves the most.
 _BACK_EDGE_SLOPE = math.tan(math.radians(52))
-_LEAD = math.tan(math.radians(5))  # by which a leading edge leans away from a shoulder
+_LEAD_SLOPE = math.tan(math.radians(5))  # by which a leading edge leans away from a shoulder
 
 
 class _Step(NamedTuple):
@@ -172,7 +172,7 @@ class _Work:
             )
         elif tool.type == "turning":
             deep_mm = np.count_nonzero(high - low > edge_mm) * self._cell
-            row["is_too_deep"] = deep_mm > min(edge_mm * _LEAD, 0.9 * length)
+            row["is_too_deep"] = deep_mm > min(edge_mm * _LEAD_SLOPE, 0.9 * length)
         return True
 
     def remove(self, cut: _Cut) -> None:

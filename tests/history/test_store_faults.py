@@ -62,7 +62,7 @@ def refuse(store, action):
 
 
 def test_rows_that_can_never_be_stored_are_set_aside_and_all_others_are_kept(store, caplog):
-    misfits = [
+    bad_rows = [
         changed(state=None),
         changed(tool="half a pair \ud83d"),
         changed(n_rpm=10**400),
@@ -70,21 +70,21 @@ def test_rows_that_can_never_be_stored_are_set_aside_and_all_others_are_kept(sto
         Applied("m", "\udc00", True, None),
     ]
     if not isinstance(store, Path):  # too long for an index, and too large for an integer
-        misfits.append(given_row("m", os.urandom(4000).hex(), "ap_mm", 1.0, "then"))
-        misfits.append(Tally(tables.answer_minutes, ("then", "m", "stale"), [2**40]))
+        bad_rows.append(given_row("m", os.urandom(4000).hex(), "ap_mm", 1.0, "then"))
+        bad_rows.append(Tally(tables.answer_minutes, ("then", "m", "stale"), [2**40]))
     changes = [answer("twice"), *telemetry(0)]
-    for misfit in misfits:
-        changes += [misfit, *telemetry(0)]
+    for bad_row in bad_rows:
+        changes += [bad_row, *telemetry(0)]
     with closing(Writer(open_database(store))) as writer:
         writer.write(changes)
         assert writer.flush(30) and writer.trouble is None
-    assert count(store) == len(misfits) + 1 and count(store, tables.recommendations) == 1
+    assert count(store) == len(bad_rows) + 1 and count(store, tables.recommendations) == 1
     assert scalar(store, select(func.sum(tables.telemetry_minutes.c.messages))) == count(store)
     with reading(store) as connection:
         rejected = connection.execute(select(tables.rejected).order_by("id")).all()
-    assert len(rejected) == len(misfits) and rejected[0].topic == "table telemetry"
+    assert len(rejected) == len(bad_rows) and rejected[0].topic == "table telemetry"
     assert "state" in rejected[0].reason
-    assert json.loads(rejected[1].payload) == misfits[1].values
+    assert json.loads(rejected[1].payload) == bad_rows[1].values
     assert "See table rejected" in caplog.text
 
 

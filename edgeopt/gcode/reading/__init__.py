@@ -31,7 +31,7 @@ from edgeopt.gcode.reading.unknowns import code_names
 
 __all__ = ["FIXED", "Beside", "Program", "StatedBar", "StatedBox", "UnitHints", "read_program"]
 _GAPS = ("missing_call", "branch", "not_reached")
-_THOUSANDTHS_FROM = 2000
+_THOUSANDTHS_FROM = 2000  # the median coordinate with no point
 _NO_HINTS = UnitHints()
 
 

@@ -50,7 +50,7 @@ class Step(NamedTuple):
 
 
 class Cycle(NamedTuple):
-    """One hole, by its heights. As it stands here, it is one that is not known."""
+    """One hole, by its heights in the program's units. `Cycle()` is one that is not known."""
 
     r: float = math.nan  # where the feed begins
     top: float = math.nan  # from which the pecks count

@@ -58,9 +58,8 @@ class Interpreter:
         self._fences = Fences(source, self.state)
         is_single = ~plain.is_plain | self.route.is_branch
         is_single[[*self.remarks, *self._fences.edges]] = True
-        is_single[[at for at in self.route.entries | self.route.exits if at < len(is_single)]] = (
-            True
-        )
+        flow_edges = self.route.entries | self.route.exits
+        is_single[[at for at in flow_edges if at < len(is_single)]] = True
         if self.habits.is_lathe:
             is_single |= plain.has_bare_centre | (np.nan_to_num(plain.values[Y]) != 0)
         self._singles = [*np.flatnonzero(is_single).tolist(), source.line_count]

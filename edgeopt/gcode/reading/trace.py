@@ -15,9 +15,9 @@ UNKNOWN, SYNCHRONIZED = int(Mark.UNKNOWN), int(Mark.SYNCHRONIZED)
 KEEP_FEED, KEEP_WHOLE, STOPS = int(Mark.KEEP_FEED), int(Mark.KEEP_WHOLE), int(Mark.STOPS)
 POSITIONING = int(Mark.POSITIONING)
 TOOL_CHANGE, FEED_BEFORE = int(Mark.TOOL_CHANGE), int(Mark.FEED_BEFORE)
-# Beside the marks: a corner that may take either line's F, or an N word or a tool change,
-# comes before this move.
-JOINT, RESTART = 2**14, 2**15
+# Two more bits, which only the trace has.
+JOINT = 2**14  # this move follows a corner that may take either line's F
+RESTART = 2**15  # this move follows an N word or a tool change
 
 
 class Column:

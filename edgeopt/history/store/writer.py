@@ -11,9 +11,9 @@ from typing import NamedTuple
 from sqlalchemy import Engine
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
+from edgeopt.history.store.bad_rows import WRITE_ERRORS, Sieve, cause_of, is_bad_row
 from edgeopt.history.store.damage import is_damage
 from edgeopt.history.store.database import close_database
-from edgeopt.history.store.misfits import WRITE_ERRORS, Sieve, cause_of, is_misfit
 from edgeopt.history.store.packing import Packer
 from edgeopt.history.store.rows import Change, Row, apply
 from edgeopt.history.store.upkeep import Upkeep
@@ -203,7 +203,7 @@ class Writer:
                 self._packer.forget()
                 if may_have_landed and isinstance(error, IntegrityError):
                     break  # the server had committed it, and only its answer was lost
-                if is_misfit(error) and not must_sift:
+                if is_bad_row(error) and not must_sift:
                     must_sift = True
                     continue
                 if isinstance(error, DBAPIError):

@@ -20,7 +20,7 @@ _TOO_LARGE, _TRIGGER_REFUSES = "54", "P0001"  # PostgreSQL's SQLSTATE
 _WARN_EVERY_S = 10.0
 
 
-def is_misfit(error: Exception) -> bool:
+def is_bad_row(error: Exception) -> bool:
     """Whether a value is at fault. A full disk, a lock or a missing table or right is not."""
     if not isinstance(error, DBAPIError) or isinstance(error, DataError | IntegrityError):
         return True
@@ -37,7 +37,7 @@ class Sieve:
         self._warn_at_s = 0.0
 
     def sift(self, engine: Engine, changes: Sequence[Change]) -> list[Change]:
-        """The changes, with a row of `rejected` in place of each misfit. It commits nothing."""
+        """The changes, with a row of `rejected` in place of each bad one. It commits nothing."""
         with engine.connect() as connection:
             return self._sift(connection, changes)
 
@@ -63,7 +63,7 @@ def _try(connection: Connection, changes: Sequence[Change]) -> str | None:
         with connection.begin_nested():
             apply(connection, changes)
     except WRITE_ERRORS as error:
-        if not is_misfit(error):
+        if not is_bad_row(error):
             raise
         return cause_of(error) or type(error).__name__
     return None
