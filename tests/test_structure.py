@@ -27,6 +27,7 @@ ORDER = [
     "files",
     "units",
     "inches",
+    "refusals",
     "resources",
     "settings",
     *PACKAGES,

@@ -47,7 +47,7 @@ def tell(
     from edgeopt.connect.messages import validate
     from edgeopt.connect.mqtt.broker import broker_of
     from edgeopt.connect.mqtt.topics import Topics
-    from edgeopt.cutting.refusals import sentence
+    from edgeopt.refusals import sentence
     from edgeopt.service.config.loader import store_of
     from edgeopt.service.config.reading import read_config_file
     from edgeopt.web.views.labels import in_words

@@ -47,7 +47,7 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Add a library's tools to the configuration."""
-    from edgeopt.cutting.refusals import sentence
+    from edgeopt.refusals import sentence
     from edgeopt.service.config.importing import Request, import_tools
     from edgeopt.web.views.labels import labelled
     from edgeopt.web.views.units import units_named

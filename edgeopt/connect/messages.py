@@ -29,10 +29,10 @@ from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.motion import Motion
 from edgeopt.cutting.problem import State
-from edgeopt.cutting.refusals import refusals
 from edgeopt.cutting.shop import RESULTS, Machine
 from edgeopt.errors import InputError
 from edgeopt.importers.text import utf8_text
+from edgeopt.refusals import refusals
 
 MAX_PAYLOAD_BYTES = 64 * 1024
 RETAINED = "it is a retained message, so not the present"

@@ -8,9 +8,9 @@ from flask import Blueprint, Response, abort, g, request
 from pydantic_core import from_json, to_json
 
 from edgeopt.connect.commands import UNCONFIRMED
-from edgeopt.cutting.refusals import sentence
 from edgeopt.errors import InputError
 from edgeopt.history.telemetry import raised_alarms
+from edgeopt.refusals import sentence
 from edgeopt.web.access import needs, token_in
 from edgeopt.web.asking import SPANS_S, answer_of, asked_page, asked_span, asked_time_s, present_of
 from edgeopt.web.documents import ahead, charts, machines, status

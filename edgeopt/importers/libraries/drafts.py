@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from edgeopt.cutting.materials import Materials
-from edgeopt.cutting.refusals import refusals
 from edgeopt.cutting.tool_section import ToolSection, build_tool
 from edgeopt.cutting.tool_sizes import doubts
 from edgeopt.cutting.tools import LATHE_TOOLS, Tool, ToolType
@@ -13,6 +12,7 @@ from edgeopt.errors import InputError
 from edgeopt.importers.libraries import descriptions
 from edgeopt.importers.libraries.cells import plain_text
 from edgeopt.importers.libraries.entries import Entry
+from edgeopt.refusals import refusals
 from edgeopt.units import INCH_MM
 
 ANY_MATERIAL = "any"

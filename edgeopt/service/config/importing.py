@@ -12,12 +12,12 @@ from typing import Any, Literal, NamedTuple
 
 from edgeopt.cutting.materials import Materials
 from edgeopt.cutting.overrides import is_same_tool
-from edgeopt.cutting.refusals import sentence
 from edgeopt.errors import InputError, suggest
 from edgeopt.importers.libraries.drafts import ANY_MATERIAL, Draft, Shop, draft_of, plain
 from edgeopt.importers.libraries.entries import Entry, Options, System
 from edgeopt.importers.libraries.reading import read_library
 from edgeopt.inches import amounts_in_inches, inch_form
+from edgeopt.refusals import sentence
 from edgeopt.service.config import editing, toml_text
 from edgeopt.service.config.reading import config_file_of, read_toml
 from edgeopt.service.config.schema import ConfigFile

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from edgeopt.cutting.refusals import Refusal, refusals, sentence
 from edgeopt.errors import InputError
 from edgeopt.importers.text import utf8_text
+from edgeopt.refusals import Refusal, refusals, sentence
 from edgeopt.service.config.schema import ConfigFile
 from edgeopt.settings import Section
 

@@ -6,7 +6,7 @@ from flask import abort, current_app, g, request
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import from_json
 
-from edgeopt.cutting.refusals import refusals, sentence
+from edgeopt.refusals import refusals, sentence
 from edgeopt.service.config.loader import Config
 from edgeopt.web.site import Site
 from edgeopt.web.views.labels import in_words

@@ -9,9 +9,9 @@ from typing import Any
 
 from werkzeug.datastructures import FileStorage
 
-from edgeopt.cutting.refusals import sentence
 from edgeopt.errors import InputError
 from edgeopt.importers.libraries.entries import json_in, read_bytes, require_few, table_of, text_of
+from edgeopt.refusals import sentence
 from edgeopt.service.config.importing import Imported, Outcome, Request, planned_import
 from edgeopt.web.views.labels import OF_A_TOOL, labelled
 from edgeopt.web.views.units import Units
