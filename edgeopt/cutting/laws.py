@@ -23,9 +23,8 @@ LONGEST_LIFE_MIN = 1000.0  # as the speed falls, Taylor's law promises more than
 WEAR_PER_MM = 1.0  # a flank wear of 0.3 mm adds a third to every force
 
 LONG_OVERHANG = 5.0  # diameters
-# The most that a narrow cut raises the catalogue's feed, and its speed. The limit lies above that
-# speed by the last factor.
-_MOST_THINNING, _MOST_SPEED_UP, _SPEED_ROOM = 2.5, 1.6, 1.15
+_MOST_THINNING, _MOST_SPEED_UP = 2.5, 1.6  # a narrow cut's feed and speed, over the catalogue's
+_SPEED_ROOM = 1.15  # the limit on the speed, over the handbook's for that cut
 _FINEST_SHARE = 0.4  # of the catalogue's feed, in the shallowest turning cut
 
 

@@ -122,11 +122,8 @@ def _from_here(
             details = dict(zip(stuck.tolist(), orders, strict=True))
             stuck = stuck[cuts["applies"][stuck] > 0]
             broken = words_for(excess_keys(cuts), harms[stuck])
-            _note(
-                holds,
-                stuck,
-                map(explain.why_no_transition, broken, transition.here[stuck, 1].tolist()),
-            )
+            feed_percents = transition.here[stuck, 1].tolist()
+            _note(holds, stuck, map(explain.why_no_transition, broken, feed_percents))
     costs, best = cuts.cost(*now[:2]), cuts.cost(*targets[:2])
     if len(rows := np.flatnonzero(~has_aim & (costs < best - abs(best) * _TIE))):
         targets.put(rows, now.take(rows))
@@ -232,9 +229,8 @@ def _programmed_costs(transition: Transition) -> Numbers:
     cuts = transition.cuts
     needs_no_model = (cuts["cost"][:, -2:] == NO_COLUMN).all(axis=1)
     if needs_no_model.all():
-        return cuts.cost(
-            transition.programmed, cuts["corrections"]
-        )  # of a forecast's shape, and unread
+        unread = cuts["corrections"]  # it has the shape of the forecasts
+        return cuts.cost(transition.programmed, unread)
     settings, forecasts = transition.programmed, transition.program_forecasts
     values, (lows, highs) = cuts.quantities(settings)[:, cuts.columns.ranged], cuts.columns.ranges.T
     is_covered = ((lows <= values) & (values <= highs)).all(axis=1)

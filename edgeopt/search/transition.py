@@ -115,16 +115,12 @@ class Transition:
         is_stalled = is_waiting.any(axis=1) & (abs(moves) < _HEAD_START).all(axis=1)
         if not len(rows := np.flatnonzero(best.approved & is_stalled)):
             return
-        transition, further = (
-            self.take(rows),
-            here * (1 + _HEAD_START * np.sign(moves) * ~is_waiting),
-        )
-        then = Transition(transition.cuts, further[rows])
-        first = transition._harmless(
-            judged(transition.cuts, transition.settings(then.here), step_applies=True)
-        )
-        onward = transition.settings(np.where(is_waiting[rows], there[rows], then.here))
-        is_clear = then._harmless(judged(transition.cuts, onward, step_applies=False)).approved
+        further = here * (1 + _HEAD_START * np.sign(moves) * ~is_waiting)
+        now = self.take(rows)
+        then = Transition(now.cuts, further[rows])
+        first = now._harmless(judged(now.cuts, now.settings(then.here), step_applies=True))
+        onward = now.settings(np.where(is_waiting[rows], there[rows], then.here))
+        is_clear = then._harmless(judged(now.cuts, onward, step_applies=False)).approved
         best.put(rows, first._replace(approved=first.approved & is_clear))
 
     def _harmless(self, points: Points) -> Points:

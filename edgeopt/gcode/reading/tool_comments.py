@@ -111,10 +111,8 @@ class _Comments:
                 seen.add(raw)
                 text, line = self._text(offset, raw), source.line_at(offset) + 1
                 if owner := _owner(text):
-                    name, rest = (
-                        without_offset(owner[1], self._is_lathe),
-                        text.replace(owner[0], " ", 1),
-                    )
+                    name = without_offset(owner[1], self._is_lathe)
+                    rest = text.replace(owner[0], " ", 1)
                     rest = _D_WORD.sub(partial(_unless_offset, name), rest)
                     owned[name].append(Comment(rest, line))
         for found in _TOOL_DEF.finditer(source.code) if source.dialect == "heidenhain" else ():
