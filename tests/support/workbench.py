@@ -49,6 +49,12 @@ def block_as_stl():
     return struct.pack("<80xI", 4) + b"".join(struct.pack("<12x9f2x", *face) for face in faces)
 
 
+def choose(page, program, job=None):
+    files = [("a.nc", program), ("a.nc.toml", job)][: 1 + bool(job)]
+    chosen = [{"name": n, "mimeType": "text/plain", "buffer": text.encode()} for n, text in files]
+    page.locator("#file").set_input_files(chosen)
+
+
 class Reloading(StandIn):
     def reload(self):
         super().reload()

@@ -178,9 +178,11 @@ export class ToolpathView {
     const views = view === "Lathe" ? [] : ["Top", "Front", "Slant"];
     update(
       this.choices,
-      ...views.map((value) => el("button", { value, "aria-pressed": `${value === view}` }, value)),
-      el("button", { value: 0.5, "aria-label": "Zoom out of the toolpath" }, "−"),
-      el("button", { value: 2, "aria-label": "Zoom into the toolpath" }, "+"),
+      ...views.map((value) =>
+        el("button", { type: "button", value, "aria-pressed": `${value === view}` }, value),
+      ),
+      el("button", { type: "button", value: 0.5, "aria-label": "Zoom out of the toolpath" }, "−"),
+      el("button", { type: "button", value: 2, "aria-label": "Zoom into the toolpath" }, "+"),
     );
     this.magnify(1);
   }

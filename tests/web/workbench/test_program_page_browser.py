@@ -12,7 +12,7 @@ from support.shop import edgeopt
 from support.slot_mill import SlotMill
 from support.slots import JOB, PART, write_mill, write_part
 from support.web import PHONE, add_user, log_in, served, visiting
-from support.workbench import SHOP, Reloading, block_as_stl, shop_in
+from support.workbench import SHOP, Reloading, block_as_stl, choose, shop_in
 
 from edgeopt.history.store import tables
 from edgeopt.history.store.database import open_database
@@ -91,13 +91,6 @@ def page(browser, tmp_path, pinned, request):
         yield opened
 
 
-def choose(page, program, job=None):
-    files = [("a.nc", program), ("a.nc.toml", job)][: 1 + bool(job)]
-    chosen = [{"name": n, "mimeType": "text/plain", "buffer": text.encode()} for n, text in files]
-    page.locator("#file").set_input_files(chosen)
-    expect(page.locator("#setup")).to_be_visible()
-
-
 def drop(page, name, content):
     assert not page.evaluate(DROP, [name, list(content)]), "the browser would open the file"
 
@@ -113,13 +106,13 @@ def downloaded(page):
     return download.value.path().read_text()
 
 
-def tap_often_on_a_slow_network(page, button, route):
+def tap_often_on_a_slow_network(page, field, button, route):
     """Returns the requests that were made, while the first is held."""
     held = []
     page.route(f"**/{route}", lambda each: held.append(each))
+    page.get_by_label(field).press("Enter")
     button.dblclick()
     button.click()
-    page.keyboard.press("Enter")
     wait_for(lambda: page.evaluate("true") and held)
     expect(button).to_have_attribute("aria-busy", "true")
     return held
@@ -262,6 +255,9 @@ def test_nothing_that_was_typed_is_lost(page, tmp_path):
         file.write('[tools.fresh]\ntype = "flat"\ndiameter_mm = 8\n')
     page.evaluate("dispatchEvent(new Event('focus'))")
     expect(page.locator("#mounted option[value=fresh]")).to_have_count(1)
+    page.get_by_role("button", name="Start again").click()
+    expect(page.get_by_label("Material")).to_have_value("")
+    expect(page.get_by_label("No clamp")).not_to_be_checked()
 
 
 def test_measured_parts_lead_to_a_faster_program(browser, tmp_path, pinned, monkeypatch):
@@ -288,13 +284,13 @@ def test_measured_parts_lead_to_a_faster_program(browser, tmp_path, pinned, monk
 
 def test_double_taps_optimise_and_hand_over_once(page, tmp_path):
     choose(page, SLOT_AND_SIDES + END)
-    held = tap_often_on_a_slow_network(page, page.locator("#optimise"), "optimise")
+    held = tap_often_on_a_slow_network(page, "X to", page.locator("#optimise"), "optimise")
     held[0].continue_()
     expect(page.locator("#verdict")).to_be_focused()
     assert len(held) == 1 and page.inner_text("#said") == ""
 
     page.get_by_label("File name").fill("b.nc")
-    held = tap_often_on_a_slow_network(page, page.locator("#hand-over"), "hand-over")
+    held = tap_often_on_a_slow_network(page, "File name", page.locator("#hand-over"), "hand-over")
     expect(page.locator("#taken")).to_have_text("Handing it to vmc …")
     assert held[0].fetch().ok
     held[0].abort()  # it was done, but the answer is lost

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from support.optimising import END, EXACT, SLOT_AND_SIDES
 from support.web import PHONE, add_user, log_in, served, visiting
-from support.workbench import SHOP, shop_in
+from support.workbench import SHOP, choose, shop_in
 
 pytest_plugins = ["support.web"]
 
@@ -91,12 +91,6 @@ def test_a_dropped_program_is_optimised_downloaded_and_handed_over(browser, shop
 
         page.get_by_label("Material").fill("4140")
         expect(page.locator("#result")).to_be_hidden()
-
-
-def choose(page, program, job):
-    files = ("a.nc", program), ("a.nc.toml", job)
-    chosen = [{"name": n, "mimeType": "text/plain", "buffer": text.encode()} for n, text in files]
-    page.locator("#file").set_input_files(chosen)
 
 
 @pytest.mark.parametrize("slow", ["programs/*/job?*", "uploads/*"], ids=["sending", "reading"])

@@ -72,7 +72,7 @@ async function readProgram() {
   [setup.form.hidden, name.value] = [false, kept.name];
   const cautions = setup.fill(prefill, kept);
   const isTyped = drafts.map((draft) => draft.restore()).includes(true);
-  find("#forget").hidden = !isTyped;
+  find("#forget").hidden = !(isTyped || kept.job);
   const filled = [
     kept.job && `What ${kept.job.name} gives is filled in.`,
     isTyped && `What you typed for ${kept.name} is kept${kept.job ? ", and comes first" : ""}.`,
@@ -166,6 +166,7 @@ onDrop((dropped) =>
 machine.onchange = units.onchange = find("#again").onclick = reporting(said, readProgram);
 find("#forget").onclick = reporting(said, () => {
   for (const draft of drafts) draft.forget();
+  chosen.kept.job = null;
   return readProgram();
 });
 form.onsubmit = writing(said, optimise);

@@ -5,7 +5,7 @@ import { el, find } from "../../static/dom.js";
 import { ToolpathView } from "../../static/toolpath.js";
 import { field } from "./asking.js";
 import { LinesPanel } from "./lines.js";
-import { layUnder, ofSetUp } from "./stocks.js";
+import { layUnder, ofSetUp } from "./scene.js";
 
 export class Result {
   box = find("#result");

@@ -5,7 +5,8 @@
 import { el, find } from "../../static/dom.js";
 import { field, say } from "./asking.js";
 import { Mounted } from "./mounted.js";
-import { Sketches, stocksOf } from "./stocks.js";
+import { Sketches } from "./sketches.js";
+import { stocksOf } from "./stocks.js";
 
 const SIZES = { box: 6, bar: 4 };
 const TICKS = ["keep_speed", "keep_moves", "keep_to_handbook", "allow_more_force", "learned"];
