@@ -28,6 +28,9 @@ class Follower:
         self.wanted, self.answers, self.loaded = None, {}, LoadedTexts()
         self.locator = Locator()
 
+    def has_file(self, answer):
+        return isinstance(answer, Track) and answer is self.answers.get(self.wanted)
+
     def offer(self, name, answer, _newest=None):
         self.answers[name] = answer
 
@@ -161,6 +164,17 @@ def test_a_changed_text_waits_for_the_next_start(lines, is_followed):
     for line in lines:
         loaded.believed("part", "It is being written.", "", line)
     assert (loaded.believed("part", track, "new", 70) is track) == is_followed
+
+
+def test_the_quick_way_notes_the_line_and_leaves_a_new_part_or_text_to_the_slow_one():
+    points = np.zeros((2, 3))
+    track = Track([], np.zeros(2), np.array([6, 7]), np.array([0, 1.0]), points, points, 100)
+    loaded = LoadedTexts()
+    loaded.believed("part", track, "old", 7, 1000.0)
+    assert loaded.goes_on("part", "old", 90, 1000.0)
+    assert not loaded.goes_on("part", "old", 90, 1090.0)
+    assert not loaded.goes_on("part", "new", 90, 1000.0)
+    assert loaded.believed("part", track, "new", 8, 1090.0) is track  # it went back from line 90
 
 
 def test_a_changed_subprogram_waits_for_the_next_part():

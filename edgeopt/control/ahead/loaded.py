@@ -65,6 +65,14 @@ class LoadedTexts:
                 del self._texts[next(iter(self._texts))]
         return answer
 
+    def goes_on(self, program: str, digest: str, line: int | None, part_s: float | None) -> bool:
+        """The quick way of `believed`, for a text that is followed. It notes only the line."""
+        text = self._texts.get(program)
+        if not (text and text.digest == digest and text.part_s == part_s):
+            return False
+        text.last_line = line or 0
+        return True
+
     def stored(self) -> str:
         self.is_unsaved = False
         return json.dumps({name: (each.digest, each.part_s) for name, each in self._texts.items()})

@@ -145,6 +145,9 @@ class Lookahead:
         self.held.let_go()
         self._lose_place()
 
+    def has_file(self, track_or_why: Track | str) -> bool:
+        return track_or_why is self._file
+
     def offer(self, program: str, track_or_why: Track | str, newest: Track | str = "") -> None:
         """`newest` is the file's track while the controller may still have an older text."""
         if program != self.wanted:

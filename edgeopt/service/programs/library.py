@@ -16,7 +16,7 @@ from edgeopt.control.machine_state import MachineState
 from edgeopt.plan.track import Track
 from edgeopt.service.config.loader import Config
 from edgeopt.service.fleet import Fleet
-from edgeopt.service.isolation import contained
+from edgeopt.service.isolation import failed
 from edgeopt.service.jobs import job_file_of
 from edgeopt.service.programs.folder import Entry, Listing
 from edgeopt.service.programs.shelf import Folders, Kept, Shelf, shelves_of
@@ -158,8 +158,21 @@ class Library:
         self._offered = {name: self._offered.get(name, "") for name in results}
         for name, (program, simulated) in results.items() if shop is self._shop else ():
             if (state := self._fleet.states.get(name)) and program == state.lookahead.wanted:
-                with contained(name):
-                    self._offer(state, _believed(state, program, simulated), simulated.answer)
+                try:
+                    self._hand_to(state, program, simulated)
+                except Exception as error:  # `contained` would cost more than the work
+                    failed(name, error)
+
+    def _hand_to(self, state: MachineState, program: str, simulated: Simulated) -> None:
+        ahead, answer, digest = state.lookahead, simulated.answer, simulated.digest
+        line = line_of(state.reading.values) if state.reading else None
+        if (fix := ahead.locator.fix) and fix.is_whole and fix.track is answer:
+            line = 1  # it was found at the start of this very text
+        seen = digest, line, state.runs.part_s
+        if not (ahead.has_file(answer) and ahead.loaded.goes_on(program, *seen)):
+            is_called = state.runs.may_be_called(program)
+            believed = ahead.loaded.believed(program, answer, *seen, is_called=is_called)
+            self._offer(state, believed, answer)
 
     def _collect(self) -> None:
         if not (self._job and self._simulation):
@@ -202,14 +215,6 @@ class Library:
         if self._simulation:
             self._simulation.close()
         self._simulation = self._job = None
-
-
-def _believed(state: MachineState, program: str, simulated: Simulated) -> Track | str:
-    line, runs = line_of(state.reading.values) if state.reading else None, state.runs
-    if (fix := state.lookahead.locator.fix) and fix.is_whole and fix.track is simulated.answer:
-        line = 1  # it was found at the start of this very text
-    seen = simulated.answer, simulated.digest, line, runs.part_s
-    return state.lookahead.loaded.believed(program, *seen, is_called=runs.may_be_called(program))
 
 
 def _keep_failure(job: _Job, error: OSError) -> None:
