@@ -52,13 +52,12 @@ class Ceilings(NamedTuple):
         return self.keys.index(name)
 
     def lower(self, rows: Any, chip: Any, key: str) -> None:
+        """Never under the programmed chip, which is also all that a NaN allows."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        chip = np.maximum(np.broadcast_to(chip, len(rows)), 1.0)
+        chip = np.fmax(np.broadcast_to(chip, len(rows)), 1.0)
         is_lower = chip < self.chip[rows]
-        self.chip[rows[is_lower]], self.reason[rows[is_lower]] = (
-            chip[is_lower],
-            self.key(key),
-        )
+        self.chip[rows[is_lower]] = chip[is_lower]
+        self.reason[rows[is_lower]] = self.key(key)
 
 
 def ceilings_of(

@@ -11,6 +11,7 @@ from support.optimising import BLOCK, END, SHOP, unstamped
 from edgeopt import __version__
 from edgeopt.errors import InputError
 from edgeopt.gcode.reading import read_program
+from edgeopt.plan.proof import Ceilings
 
 HEAD = "G21 G17 G90 G54\nT1 M6\nS8000 M3\n"
 CARBIDE = 'substrate = "carbide"'
@@ -260,3 +261,10 @@ def test_a_default_or_a_mention_alone_gives_no_material(optimise, comment):
 def test_a_siemens_is_in_exact_stop_until_it_is_told_to_blend(optimise, mode, is_split):
     text = f'MSG("PART")\nG710 {mode}\n' + TWO_LEVELS.replace("G21 ", "") + END
     assert (len(optimise(text).feeds(19)) > 1) == is_split
+
+
+def test_a_proof_that_is_not_a_number_raises_no_chip():
+    rows = np.arange(2)
+    ceilings = Ceilings(np.full(2, 2.0), np.zeros(2, int), ["cut"], rows, np.zeros(2, bool))
+    ceilings.lower(rows, np.array([np.nan, 1.5]), "original_force")
+    assert ceilings.chip.tolist() == [1.0, 1.5]
