@@ -10,13 +10,12 @@ from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.measured import FORCE_BOUND, Measured
 from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.problem import Problem
-from edgeopt.cutting.shop import ModelFacts, Prediction
+from edgeopt.cutting.shop import UNCORRECTED, ModelFacts, Prediction
 from edgeopt.errors import ModelError
 from edgeopt.models.runtime import Model
 
 _FAR_ABOVE = 1.5  # times the model's own upper bound
 _NOISE = 1.02  # a peak is a noisy reading's highest
-_UNCORRECTED = Prediction(1.0, 1.0, 1.0)
 _HEAVIER = 1.04  # than at the last answer, which calls for a new one
 _NONE: tuple[float, Measured] = -math.inf, Measured("", 0.0, 0.0, 0.0)
 
@@ -90,7 +89,7 @@ def _correct(
         )
     share = reading.value / own[mean] / _NOISE
     for name, mean, upper in loads if problem.recipe.corrects_bias else ():
-        factors = problem.corrections.get(name, _UNCORRECTED)
+        factors = problem.corrections.get(name, UNCORRECTED)
         if own[mean] * share > own[upper] * factors.upper > 0:
             raised = Prediction(factors.mean, factors.lower, own[mean] * share / own[upper])
             problem.corrections = {**problem.corrections, name: raised}

@@ -4,10 +4,10 @@ import json
 import math
 from typing import Any
 
+from edgeopt.control.overload import fall_back_from
 from edgeopt.cutting.heard_chatter import Heard
 from edgeopt.cutting.hold import Hold
 from edgeopt.cutting.motion import Motion, Setting
-from edgeopt.cutting.overrides import Overrides
 from edgeopt.cutting.problem import ProtectiveOverride
 from edgeopt.cutting.shop import Machine
 from edgeopt.errors import InputError
@@ -67,7 +67,7 @@ class Orders:
         tick = machine.override_step_percent
         feed = min(round(math.ceil(least / tick) * tick, 6), feed)
         setting = Setting(*motion.overridden(spindle, feed), spindle, feed)
-        rest = Overrides(min(spindle, 100), min(feed, 100, 100 if motion.per_rev else spindle))
+        rest = fall_back_from(spindle, feed, motion.per_rev)
         detail = "Chatter was reported, so the feed goes down before the speed changes."
         self._back_off = tool, ProtectiveOverride(setting, "chatter", detail, rest, "cut")
         self._back_off_until_s = now_s + _BACK_OFF_S

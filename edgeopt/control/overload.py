@@ -26,6 +26,12 @@ def gentle_feed_percent(spindle_percent: float, per_rev: bool) -> float:
     return 100.0 if per_rev else spindle_percent
 
 
+def fall_back_from(spindle_percent: float, feed_percent: float, per_rev: bool) -> Overrides:
+    """What a protective override leaves when it ends: no raise, and no thicker a chip."""
+    most_percent = 100 if per_rev else spindle_percent
+    return Overrides(min(spindle_percent, 100), min(feed_percent, 100, most_percent))
+
+
 class Cause(NamedTuple):
     key: str  # of the threshold, in the configuration
     reading: Overloaded

@@ -7,7 +7,7 @@ from edgeopt.control.advice_log import FEED, PairWatch
 from edgeopt.control.changes import is_at_speed
 from edgeopt.control.load_watch import Alarms, LoadWatch
 from edgeopt.control.loads import PeakLoad
-from edgeopt.control.overload import Overload
+from edgeopt.control.overload import Overload, fall_back_from
 from edgeopt.control.reading import Readback, Reading
 from edgeopt.control.settling import NOISE
 from edgeopt.cutting.hold import Hold
@@ -62,12 +62,8 @@ class Reactions:
 
         A load that `is_foreseen` is compared with its cut by the look-ahead, and not here.
         """
-        overload, pair, readback, values = (
-            self.overload,
-            self.pair,
-            reading.readback,
-            reading.values,
-        )
+        overload, pair = self.overload, self.pair
+        readback, values = reading.readback, reading.values
         before, is_cut = (overload.cause is None, pair.stuck, self.load.phase), False
         if reading.operator_has_control:  # so nothing is stuck
             pair = self.pair = PairWatch()
@@ -115,8 +111,7 @@ class Reactions:
         # A feed that does not follow cannot ease a load, and a slow spindle only thickens the chip.
         if (cause := overload.cause) and overload.ceiling and pair.stuck != FEED:
             setting = _setting(motion, readback, overload.ceiling)
-            spindle, feed = overload.ceiling
-            stays = Overrides(min(spindle, 100), min(feed, 100, 100 if motion.per_rev else spindle))
+            stays = fall_back_from(*overload.ceiling, motion.per_rev)
             return ProtectiveOverride(
                 setting, cause.key, cause.sentence, stays, "overload", cause.reading
             )

@@ -64,7 +64,7 @@ class Settler:
         now_s: float,
         settle_s: float,
     ) -> Motion | Hold:
-        """Returns what `motion` would."""
+        """Takes a reading in a cut, and returns the steady motion, as `self.motion` does."""
         if (
             self._status is _STEADY
             and self._last == (motion, readback)
@@ -192,7 +192,7 @@ def _side(value: float, low: float, high: float = 0.0) -> int:
 
 
 def _base_of(motion: Motion, readback: Readback) -> tuple[_Base, bool]:
-    """And whether the controller's own programmed values leave no doubt."""
+    """The base, and whether the controller's own programmed values leave no doubt of it."""
     n_rpm = motion.n_rpm / (readback.spindle or 1)
     feed = motion.f_mm_min / (motion.n_rpm if motion.per_rev else 1) / (readback.feed or 1)
     knows_speed = bool(

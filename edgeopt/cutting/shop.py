@@ -31,6 +31,9 @@ class Prediction(NamedTuple):
     upper: float
 
 
+UNCORRECTED = Prediction(1.0, 1.0, 1.0)  # as factors on a model's output
+
+
 def label_of(value: object) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value).strip()[:200]
 

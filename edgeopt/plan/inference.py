@@ -11,7 +11,7 @@ from edgeopt.cutting.batch import Numbers, Predictor
 from edgeopt.cutting.objective import POWER
 from edgeopt.cutting.predictions import MadeCut, inputs_of
 from edgeopt.cutting.problem import Problem
-from edgeopt.cutting.shop import Prediction, Recipe
+from edgeopt.cutting.shop import UNCORRECTED, Prediction, Recipe
 from edgeopt.plan.track import Block, Kind, Track
 
 Cut = tuple[tuple[str, float], ...]
@@ -19,14 +19,13 @@ Corrections = Mapping[str, Prediction]
 
 _SHARES = np.geomspace(0.004, 1, 24)
 _HARDNESS_RANGE = 0.7, 2.0
-_UNCORRECTED = Prediction(1.0, 1.0, 1.0)
 
 
 def heavier_by(corrections: Corrections, factors: Mapping[str, float]) -> Corrections:
     scaled = dict(corrections)
     for name, factor in factors.items():
         if factor != 1:
-            mean, lower, upper = corrections.get(name, _UNCORRECTED)
+            mean, lower, upper = corrections.get(name, UNCORRECTED)
             scaled[name] = Prediction(mean * factor, lower * factor, upper * factor)
     return scaled
 

@@ -66,9 +66,9 @@ class Cycle:
         plans: AtOnce[Plan] | None = None,
         solve: Solver = lambda _: (),
     ) -> None:
-        """`setups` are given where there is a history, and the others where no answer may wait.
+        """`setups` are given where there is a history.
 
-        `run` brings its own `solve`.
+        Without `lobes` and `plans`, an answer waits while they are made. `run` replaces `solve`.
         """
         self._lobes, self._plans = lobes, plans or AtOnce[Plan]()
         self._given_plans = GivenPlans()
@@ -248,10 +248,10 @@ class Cycle:
                     problem = look_ahead(state, problem, planning, now_s)
                 elif isinstance(problem, Problem):
                     learner.adjust(problem, state.tool or "")
-                if isinstance(problem, Problem):
-                    if for_search and name in self._leads:
+                if for_search and isinstance(problem, Problem):
+                    if name in self._leads:
                         self._lead(problem, name)
-                    elif for_search:
+                    else:
                         problem.is_unchanged = self._is_unchanged(state, problem)
             except Exception as error:
                 problem = failed(name, error)

@@ -1,4 +1,4 @@
-"""The one door: every override passes here just before it is sent.
+"""The last check: every override passes here just before it is sent.
 
 No fact can arrive between the last look at an answer and its sending. Protective
 overrides leave from here without a model, a device or the disk, and are stored afterwards.

@@ -9,7 +9,7 @@ from edgeopt.cutting.cutter import STRESS
 from edgeopt.cutting.laws import FORCE_DOUBT
 from edgeopt.cutting.measured import FORCE_BOUND
 from edgeopt.cutting.problem import EngagementSource, Problem
-from edgeopt.cutting.shop import Prediction
+from edgeopt.cutting.shop import UNCORRECTED, Prediction
 from edgeopt.plan.inference import Corrections, heavier_by
 from edgeopt.plan.load_limits import UNWARNED_MARGIN
 
@@ -53,7 +53,7 @@ def load_corrections(
         has_net = recipe.fit_for(base.given) is not None
         return known_corrections(level.load, level.margin, has_net=has_net)
     own = {name: factors for name, factors in base.corrections.items() if name in FORCE_BOUND}
-    mean, _, upper = own.get("power_kw", (1.0, 1.0, 1.0))
+    mean, _, upper = own.get("power_kw", UNCORRECTED)
     allowed = max(upper * (FORCE_DOUBT if recipe.is_tool else 1) / _SPARE, mean)
     return heavier_by(own, dict.fromkeys(FORCE_BOUND, max(share / allowed, 1)))
 

@@ -1,4 +1,4 @@
-"""Dresses a setting from the plan as advice, with the cut and the predictions behind it."""
+"""Turns a setting from the plan into advice, with the cut and the predictions behind it."""
 
 from collections.abc import Sequence
 

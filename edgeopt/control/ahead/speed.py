@@ -17,7 +17,7 @@ _SAME_SPEED = 0.02
 def speed_for(
     state: MachineState, held: Held, place: Place, shown: float, now_s: float
 ) -> tuple[float, float]:
-    """And how long it may stand before the tool could reach an operation that needs less."""
+    """The override, and how long it may stand before an operation that needs less could begin."""
     ahead, operations, at = state.lookahead, place.track.operations, place.operation
     spindle, delay, speeds = ahead.spindle, ahead.delay, [*held.plan.spindle_percents, 100.0]
     n_rpm = operations[at].block.n_rpm if 0 <= at < len(operations) else 0.0
