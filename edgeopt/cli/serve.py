@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from edgeopt.service.service import Service
     from edgeopt.web.views.units import Units
 
+_PAGE_APART_FROM = 30  # machines. With fewer, the loop has the time, and a small box saves memory
+
 
 def run(context: typer.Context, config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Run the service: telemetry in, recommendations out."""
@@ -45,11 +47,15 @@ def run(context: typer.Context, config: ConfigOption = DEFAULT_CONFIG) -> None:
 def _web(service: "Service") -> AbstractContextManager[object]:
     if not (listen := service.config.file.web.listen):
         return nullcontext()
+    if len(service.config.machines) >= _PAGE_APART_FROM:
+        from edgeopt.web.apart import serving_apart
+
+        return serving_apart(listen, service.vitals, service)
     from edgeopt.web.server import serving
-    from edgeopt.web.views.units import units_named
+    from edgeopt.web.site import units_of
 
     store, vitals = service.config.store, service.vitals
-    return serving(listen, store, vitals, lambda: units_named(service.config.file.units), service)
+    return serving(listen, store, vitals, lambda: units_of(service), service)
 
 
 def check(

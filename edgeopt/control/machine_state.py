@@ -71,7 +71,8 @@ class MachineState:
         self.orders = Orders()
         self.protected_revision = -1  # advice from before this one has been overtaken
         self.last_hold: Hold | None = None  # if the last answer was one
-        self.last_answer: tuple[dict[str, Any], dict[str, Any]] | None = None  # and its inputs
+        # The last message that was sent, with its inputs and its setup, for the page.
+        self.last_answer: tuple[dict[str, Any], dict[str, Any], str | None] | None = None
         # The tool, its motion, the cut that it met, and when.
         self.last_cut: tuple[str | None, Motion | None, Cut, float] = None, None, (), -math.inf
         self.reading: Reading | None = None

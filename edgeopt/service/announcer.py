@@ -57,6 +57,7 @@ class Outgoing(NamedTuple):
     expires_at_s: float
     case: Case
     answer: Answer | ProtectiveOverride
+    setup: str | None
 
 
 class _Said(NamedTuple):
@@ -113,20 +114,18 @@ class Announcer:
         text, setup = to_text(message), self._setups.get((machine.name, tool or ""))
         self._said[machine.name] = _Said(tool, hold, case.alarm, now.steady_s + valid_s)
         self._remember(case, answer, message)
-        outgoing = Outgoing(message, text, summary, now.steady_s + valid_s, case, answer)
+        outgoing = Outgoing(message, text, summary, now.steady_s + valid_s, case, answer, setup)
         return outgoing, records.of_answer(message, text, setup, case.inputs)
 
     def take_back(self, machine: str) -> None:
         """Its last message was never sent."""
         self._said.pop(machine, None)
-        if state := self._fleet.states.get(machine):
-            state.last_answer = None
 
     def _remember(
         self, case: Case, answer: Answer | ProtectiveOverride, message: dict[str, Any]
     ) -> None:
         state = case.state
-        state.answers, state.last_answer = state.answers + 1, (message, case.inputs)
+        state.answers += 1
         state.advice_log.for_operation = case.operation.overrides if case.operation else None
         state.last_hold = answer if isinstance(answer, Hold) else None
         state.reactions.pair.asked = overrides_of(message) if message["apply"] else None

@@ -89,6 +89,7 @@ class Gate:
 
     def _note(self, said: Outgoing) -> None:
         name, pair = said.message["machine"], overrides_of(said.message)
+        said.case.state.last_answer = said.message, said.case.inputs, said.setup
         has_moved = (
             pair is not None
             and pair != (100, 100)

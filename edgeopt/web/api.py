@@ -18,7 +18,7 @@ from edgeopt.web.site import Site
 from edgeopt.web.views.labels import in_words
 from edgeopt.web.views.trends import read_trends
 
-_FLEET_S, _MACHINE_S = 1.5, 0.5
+_FLEET_S, _BUSY_FLEET_S, _MACHINE_S = 1.5, 3.5, 0.5
 _WINDOW_S, _CURVES_S = (2, 30), (4, 60)  # when the box has time to spare, and when it has none
 _PAST_S, _LONGEST_SPAN_S = 600, 31 * 86400
 
@@ -45,11 +45,12 @@ class Api:
         if condition and condition not in status.CONDITIONS:
             abort(400, f"condition is one of {', '.join(status.CONDITIONS)}.")
         page = asked_page()
-        roll = site.states.get("fleet", lambda: machines.read_roll(site), _FLEET_S)
+        fresh_s = _BUSY_FLEET_S if site.is_busy() else _FLEET_S
+        roll = site.states.get("fleet", lambda: machines.read_roll(site), fresh_s)
         return site.states.get(
             ("fleet", roll.ts, find, condition, page),
             lambda: _encoded(machines.fleet_of(site, roll, find, condition, page)),
-            _FLEET_S,
+            _BUSY_FLEET_S,
         )
 
     def machine_now(self, name: str, fresh_s: float = _MACHINE_S) -> tuple[dict[str, Any], bytes]:
@@ -79,10 +80,9 @@ class Api:
 
     def toolpath(self, name: str) -> Response:
         self.machine_now(name, 3 * _MACHINE_S)
-        if not (followed := ahead.followed_by(self._site, name)):
-            abort(404, "This machine is not being followed along a program just now.")
-        key = name, ahead.version_of(followed.track)
-        return self._chart(key, lambda: ahead.path_of(self._site, followed), _PAST_S)
+        live = self._site.live
+        version = live(ahead.version_followed, name) or abort(404, ahead.NOT_FOLLOWED)
+        return self._chart((name, version), lambda: live(ahead.path_of, name), _PAST_S)
 
     def trends(self, name: str) -> Response:
         site, span_s = self._site, float(SPANS_S[asked_span()])
@@ -127,7 +127,7 @@ class Api:
             words = sentence(str(error).removeprefix(UNCONFIRMED).rstrip("."))
             abort(409 if str(error).startswith(UNCONFIRMED) else 400, in_words(words, units))
         finally:  # a refused one is listed too
-            self._site.states.forget((name,))
+            self._site.forget(name)
         words = in_words(result.get("outcome") or "", units)
         return _json(_encoded(result | {"words": words})[1])
 

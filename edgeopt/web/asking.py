@@ -1,5 +1,7 @@
 """Finds what an address names, or says why not."""
 
+from collections.abc import Mapping
+
 from flask import abort, request
 from sqlalchemy import Connection
 
@@ -31,8 +33,8 @@ def asked_time_s(shop: ShopTime, name: str) -> float:
     return at_s if 0 < at_s < _LAST_S else abort(400, f"{name} must lie between 1970 and 5000.")
 
 
-def present_of(connection: Connection, name: str) -> Present:
-    found = name.isprintable() and answers.read_fleet(connection, name)
+def present_of(connection: Connection, name: str, known: Mapping[str, Stored] = {}) -> Present:
+    found = name.isprintable() and answers.read_fleet(connection, name, known)
     return found[0] if found else abort(404, f'There is no machine "{name:.64}".')
 
 

@@ -15,14 +15,31 @@ _KEPT = 96
 _CORE_SHARE = 0.02  # for renewing what is still good enough to show
 _MOST_COUNTED_S = 0.1  # more goes on loading a model, which happens once
 _SAVED_UP_S = 20
+_BUSY_SHARE, _GAUGED_S = 0.15, 3.0
 
 Thing = TypeVar("Thing")
+
+
+class Gauge:
+    """Whether the loop decides for so much of its time that a page's work would delay answers."""
+
+    def __init__(self, deciding_s: Callable[[], float]) -> None:
+        self._deciding_s, self._last = deciding_s, (time.monotonic(), deciding_s(), False)
+
+    def is_busy(self) -> bool:
+        now_s, (since_s, before_s, is_busy) = time.monotonic(), self._last
+        if now_s - since_s >= _GAUGED_S:
+            total_s = self._deciding_s()
+            is_busy = total_s - before_s > _BUSY_SHARE * (now_s - since_s)
+            self._last = now_s, total_s, is_busy
+        return is_busy
 
 
 class Shared:
     """One thing is made at a time, as each thread at work takes turns with those that decide."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_busy: Callable[[], bool] = lambda: False) -> None:
+        self._is_busy = is_busy
         self._made: OrderedDict[Hashable, tuple[float, Any]] = OrderedDict()
         self._turn, self._places = threading.Lock(), threading.Semaphore(MOST_WAITING)
         self._rested_at_s = -math.inf
@@ -47,7 +64,8 @@ class Shared:
 
     def _usable(self, key: Hashable, fresh_s: float, oldest_s: float) -> tuple[Any] | None:
         now_s, kept = time.monotonic(), self._made.get(key)
-        lasts_s = max(fresh_s, oldest_s) if now_s < self._rested_at_s else fresh_s
+        is_short_of_time = now_s < self._rested_at_s or self._is_busy()
+        lasts_s = max(fresh_s, oldest_s) if is_short_of_time else fresh_s
         return (kept[1],) if kept and now_s - kept[0] < lasts_s else None
 
     def _make(self, key: Hashable, make: Callable[[], Thing]) -> Thing:

@@ -190,6 +190,24 @@ def test_many_pages_share_one_piece_of_work_and_cannot_take_every_thread():
     assert got == ["busy", *["thing"] * shared.MOST_WAITING] and made == [True]
 
 
+def test_a_busy_loop_makes_charts_last_until_it_has_time_again(monkeypatch):
+    now = SimpleNamespace(wall=100.0, deciding=0.0)
+    clocks = SimpleNamespace(monotonic=lambda: now.wall, thread_time=lambda: 0.0)
+    monkeypatch.setattr(shared, "time", clocks)
+    cache = shared.Shared(shared.Gauge(lambda: now.deciding).is_busy)
+
+    def made_in_a_minute(share):
+        made = set()
+        for _ in range(60):
+            now.wall, now.deciding = now.wall + 1, now.deciding + share
+            made.add(cache.get("chart", lambda: now.wall, 2, 30))
+        return len(made)
+
+    assert made_in_a_minute(0.05) == 30
+    assert 2 <= made_in_a_minute(0.5) <= 5
+    assert made_in_a_minute(0.05) >= 28
+
+
 def test_costly_charts_are_renewed_later_but_never_past_their_oldest(monkeypatch):
     now = SimpleNamespace(wall=100.0, cpu=0.0)
     clocks = SimpleNamespace(monotonic=lambda: now.wall, thread_time=lambda: now.cpu)

@@ -1,7 +1,7 @@
 """Gives each machine the track of the program that it runs, and has the others made in advance.
 
 One thread lists the folders, which may be slow. Another looks at the running programs' files ten
-times a second, and directs the simulation.
+times a second, or less often for over 100 machines, and directs the simulation.
 """
 
 import logging
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 MAX_BYTES = 256 * 2**20  # of all tracks. Those of running programs are kept even beyond it
 HUNG_AFTER_S = 900.0
 _LOOK_EVERY_S, _LIST_EVERY_S, _LISTING_SHARE = 0.1, 1.0, 0.02
+_EACH_MACHINE_S = 0.001  # between two looks, so that handing over takes a hundredth of the loop
 _YIELD_AFTER_S, _REST_AFTER_S, _SILENT_AFTER_S = 5.0, 5.0, 5.0
 
 
@@ -116,7 +117,7 @@ class Library:
 
     def _keep_looking(self) -> None:
         try:
-            while not self._closing.wait(_LOOK_EVERY_S):
+            while not self._closing.wait(self._pause_s()):
                 shop = self._shop
                 self._collect()
                 asked_for, in_use = self._serve_machines(shop)
@@ -124,6 +125,9 @@ class Library:
                 self._looked_at_s = time.monotonic()
         finally:
             self._end_simulation()
+
+    def _pause_s(self) -> float:
+        return min(max(_LOOK_EVERY_S, _EACH_MACHINE_S * len(self._shop.by_machine)), _LIST_EVERY_S)
 
     def _serve_machines(self, shop: _Shop) -> tuple[list[_Job], set[int]]:
         """Returns the files that machines wait for, and the ids of the results in use."""

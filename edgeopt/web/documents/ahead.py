@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from flask import abort
 
 from edgeopt.control.ahead.place import Span
 from edgeopt.control.ahead.window import Window
@@ -12,6 +13,8 @@ from edgeopt.plan.track import Block, Kind, Track
 from edgeopt.web.documents.charts import shown_as
 from edgeopt.web.site import Site
 from edgeopt.web.views.toolpath import listed, toolpath_of
+
+NOT_FOLLOWED = "This machine is not being followed along a program just now."
 
 _LONGEST_S, _MOST_STEPS = 10.0, 200
 
@@ -26,9 +29,7 @@ class Followed(NamedTuple):
 
 
 def followed_by(site: Site, name: str) -> Followed | None:
-    if not site.service:
-        return None
-    if not (state := site.service.fleet.states.get(name)):
+    if not (state := site.fleet and site.fleet.states.get(name)):
         return None
     ahead, recipes = state.lookahead, state.machine.tools.values()
     place, source = ahead.place, ahead.source  # read once, as the loop goes on meanwhile
@@ -42,7 +43,12 @@ def version_of(track: Track) -> str:
     return f"{hash((id(track), len(track.line), float(track.until_s[-1]))) & 0xFFFFFFFF:08x}"
 
 
-def path_of(site: Site, followed: Followed) -> dict[str, Any]:
+def version_followed(site: Site, name: str) -> str | None:
+    return version_of(followed.track) if (followed := followed_by(site, name)) else None
+
+
+def path_of(site: Site, name: str) -> dict[str, Any]:
+    followed = followed_by(site, name) or abort(404, NOT_FOLLOWED)
     track = followed.track
     kinds = np.array([block.kind for block in track.blocks])[track.block]
     cuts = [dict(block.cut) for block in track.blocks]

@@ -4,8 +4,8 @@ import re
 import time
 import zlib
 from collections import Counter
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from edgeopt.history.answers import Present, Stored
 from edgeopt.web.asking import present_of
 from edgeopt.web.documents import operation, status
 from edgeopt.web.documents.ahead import ahead_of, followed_by
-from edgeopt.web.documents.status import CONDITIONS, Status
+from edgeopt.web.documents.status import CONDITIONS, Message, Status
 from edgeopt.web.figures import number, percent
 from edgeopt.web.site import Site
 from edgeopt.web.views import wording
@@ -40,11 +40,7 @@ class Roll(NamedTuple):
 
 
 def read_roll(site: Site) -> Roll:
-    """This box's own answers come from memory, as unpacking them costs twenty times as much."""
-    states = site.service.fleet.states if site.service else {}
-    known = {
-        name: Stored(*said, None, None) for name, s in states.items() if (said := s.last_answer)
-    }
+    known = _sent(site, site.config.machines if site.config else ())
     with site.connect() as connection:
         ts, fleet = timestamp(time.time()), answers.read_fleet(connection, known=known)
     machines = [_judged(site, each) for each in fleet]
@@ -59,50 +55,38 @@ def fleet_of(site: Site, roll: Roll, find: str, condition: str, page: int) -> di
     found = [pair for pair in named if pair[1].condition in chosen]
     pages = max(1, -(-len(found) // PER_PAGE))
     page, counts = min(page, pages), Counter(its.condition for _, its in named)
+    cards = [_card(site, *each) for each in found[(page - 1) * PER_PAGE :][:PER_PAGE]]
+    worn = site.live(_worn_edges, [card["machine"] for card in cards])
     return {
         "ts": roll.ts,
-        "troubles": list(site.vitals().troubles.values()),
+        "troubles": site.live(_troubles),
         "counts": {name: counts[name] for name in CONDITIONS},
         "page": page,
         "pages": pages,
-        "machines": [_card(site, *each) for each in found[(page - 1) * PER_PAGE :][:PER_PAGE]],
+        "machines": [card | {"worn_edge": worn.get(card["machine"])} for card in cards],
     }
 
 
 def machine_of(site: Site, name: str) -> dict[str, Any]:
     with site.connect() as connection:
-        ts, (present, its) = timestamp(time.time()), _judged(site, present_of(connection, name))
-        recent, cut, why, units = [], present.answer, None, site.units()
+        ts, present = timestamp(time.time()), present_of(connection, name, _sent(site, [name]))
+        present, its = _judged(site, present)
+        cut, why, units = present.answer, None, site.units()
+        last_cut, lists = site.detail(name, lambda: _past(site, connection, present))
         if last := present.answer:
-            said = last.message["ts"]
-            recent = [last, *answers.answers_before(connection, name, said, _LISTED - 1)]
             why = site.setups.why(connection, last, units) if present.is_answered else None
-            if "given" not in last.inputs:  # between cuts, the last cut is what matters
-                cut = next((each for each in recent if "given" in each.inputs), None)
-                cut = cut or answers.last_advice(connection, name, said)
-        alarms = answers.alarms_until(connection, name, _EVER, _LISTED)
-        commands, measured = _commands(site, connection, name), _measured(site, connection, name)
-    message, state = status.standing(present), site.service and site.service.fleet.states.get(name)
+            cut = last if "given" in last.inputs else last_cut
+    message = status.standing(present)
     is_present = cut is present.answer and present.is_live
     words = status.present_in_words(present, its, units, why)
     words["notices"] = list(status.notices_of(message, units)) if message else []
     return _summary(present, its) | {
         "words": words,
-        **_first_screen(site, present),
+        **site.live(_in_memory, name, message, present.is_live),
         "ts": ts,
-        "troubles": list(site.vitals().troubles.values()),
         "recommendation": message,
-        "is_paused": bool(state and state.orders.paused),
-        "in_spindle": state.tool if state else None,
-        "tools": [{"tool": key, "name": r.name} for key, r in state.machine.tools.items()]
-        if state
-        else [],
         "cut": cut and _cut(site, cut, is_present=is_present),
-        "ahead": ahead_of(site, name, message) if present.is_live else None,
-        "answers": [_answer(site, each) for each in recent],
-        "alarms": [_alarm(site, alarm) for alarm in alarms],
-        "commands": commands,
-        "measurements": measured,
+        **lists,
     }
 
 
@@ -113,6 +97,13 @@ def version_of(cut: Stored) -> str:
     points = [*(cut.motion or ()), cut.message["n_rpm"] or 0, cut.message["f_mm_min"] or 0]
     said = cut.setup, cut.message["binding"], rough, [f"{value:.3g}" for value in points]
     return f"{zlib.crc32(repr(said).encode()):08x}"
+
+
+def _sent(site: Site, names: Iterable[str]) -> dict[str, Stored]:
+    """This box's own answers come from memory, as unpacking them costs twenty times as much."""
+    states = site.fleet.states if site.fleet else {}
+    said = ((name, state.last_answer) for name in names if (state := states.get(name)))
+    return {name: Stored(*answer, None) for name, answer in said if answer}
 
 
 def _judged(site: Site, present: Present) -> tuple[Present, Status]:
@@ -127,6 +118,25 @@ def _judged(site: Site, present: Present) -> tuple[Present, Status]:
     return present, status.status_of(answer, is_live=present.is_live, is_removed=is_removed)
 
 
+def _past(
+    site: Site, connection: Connection, present: Present
+) -> tuple[Stored | None, dict[str, Any]]:
+    """The last cut, which is what matters between cuts, and the lists of what has happened."""
+    name, recent, cut = present.machine, [], None
+    if last := present.answer:
+        said = last.message["ts"]
+        recent = [last, *answers.answers_before(connection, name, said, _LISTED - 1)]
+        cut = next((each for each in recent if "given" in each.inputs), None)
+        cut = cut or answers.last_advice(connection, name, said)
+    alarms = answers.alarms_until(connection, name, _EVER, _LISTED)
+    return cut, {
+        "answers": [_answer(site, each) for each in recent],
+        "alarms": [_alarm(site, alarm) for alarm in alarms],
+        "commands": _commands(site, connection, name),
+        "measurements": _measured(site, connection, name),
+    }
+
+
 def _summary(present: Present, its: Status) -> dict[str, Any]:
     running, message = status.running_of(present), status.standing(present) or {}
     return {
@@ -139,27 +149,47 @@ def _summary(present: Present, its: Status) -> dict[str, Any]:
 
 
 def _card(site: Site, present: Present, its: Status) -> dict[str, Any]:
-    words, worn = status.present_in_words(present, its, site.units()), None
+    words = status.present_in_words(present, its, site.units())
     words["tiles"] = [tile | {"notes": []} for tile in words["tiles"][:3]]
-    if site.service and (state := site.service.fleet.states.get(present.machine)):
-        edges = worn_edges(site.service.fleet.learner, state)
-        worn = operation.life_in_words(edges[0]) if edges else None
-    return _summary(present, its) | {"worn_edge": worn, "words": words}
+    return _summary(present, its) | {"words": words}
 
 
-def _first_screen(site: Site, present: Present) -> dict[str, Any]:
+def _troubles(site: Site) -> list[str]:
+    return list(site.vitals().troubles.values())
+
+
+def _worn_edges(site: Site, names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """The shortest of each machine that has one."""
+    fleet, worn = site.fleet, {}
+    for name in names:
+        if (
+            fleet
+            and (state := fleet.states.get(name))
+            and (edges := worn_edges(fleet.learner, state))
+        ):
+            worn[name] = operation.life_in_words(edges[0])
+    return worn
+
+
+def _in_memory(site: Site, name: str, message: Message | None, is_live: bool) -> dict[str, Any]:
     """Wear does not go stale while a machine is silent, and its place on a program does."""
-    name, units, lives, coming = present.machine, site.units(), [], None
-    state = site.service.fleet.states.get(name) if site.service else None
-    followed = followed_by(site, name)
-    if site.service and state:
-        lives = lives_of(site.service.fleet.learner, state, followed and followed.track)
-        if followed and present.is_live:
-            coming = operation.next_operation_of(state, followed, units)
+    fleet, followed, lives, coming = site.fleet, followed_by(site, name), [], None
+    state = fleet.states.get(name) if fleet else None
+    if fleet and state:
+        find = partial(lives_of, fleet.learner, state, followed and followed.track)
+        lives = site.detail((name, "lives"), find)
+        if followed and is_live:
+            coming = operation.next_operation_of(site, state, followed)
+    tools = state.machine.tools if state else {}
     return {
-        "setting": operation.setting_of(state, followed, status.standing(present), units),
+        "setting": operation.setting_of(state, followed, message, site.units()),
         "next_operation": coming,
         "tool_lives": list(map(operation.life_in_words, lives)),
+        "troubles": _troubles(site),
+        "is_paused": bool(state and state.orders.paused),
+        "in_spindle": state.tool if state else None,
+        "tools": [{"tool": key, "name": recipe.name} for key, recipe in tools.items()],
+        "ahead": ahead_of(site, name, message) if is_live else None,
     }
 
 

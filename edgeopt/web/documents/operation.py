@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from edgeopt.control.machine_state import MachineState
+from edgeopt.cutting.batch import Numbers
 from edgeopt.cutting.overrides import SAME_PERCENT, Overrides
-from edgeopt.plan.track import Block, Kind
-from edgeopt.web.documents.ahead import Followed
+from edgeopt.plan.track import Block, Kind, Track
+from edgeopt.web.documents.ahead import Followed, version_of
 from edgeopt.web.documents.status import Message
 from edgeopt.web.figures import NONE, duration, number
+from edgeopt.web.site import Site
 from edgeopt.web.views import foreseen
 from edgeopt.web.views.tool_life import ToolLife
 from edgeopt.web.views.units import Units
@@ -51,14 +53,14 @@ def setting_of(
     return {"source": source, "tool": tool, "first_line": first_line, **setting, "words": words}
 
 
-def next_operation_of(
-    state: MachineState, followed: Followed, units: Units
-) -> dict[str, Any] | None:
+def next_operation_of(site: Site, state: MachineState, followed: Followed) -> dict[str, Any] | None:
     """None where the present operation is not known. After the last, `tool` is None."""
     track, places = followed.track, _places(followed)
     if len(places) != 1 or (place := places.pop()) >= len(track.operations):
         return None
-    in_s = round(_seconds_left(state, followed, place), 1)
+    key, left_s = (state.machine.name, version_of(track), place), _left_s(followed, place)
+    slowness = site.detail((key, "slowness"), lambda: _slowness(state, track, place, left_s))
+    in_s = round(float(left_s.sum()) * slowness, 1)
     time_left, stands = duration(max(round(in_s), 1)), state.activity[1] in ("idle", "alarm")
     when = f"after {time_left} of cutting" if stands else f"in about {time_left}"
     if (place := place + 1) == len(track.operations):
@@ -70,11 +72,11 @@ def next_operation_of(
         how = "This tool is not configured, so it gets no advice."
     elif recipe.is_tap or block.kind == Kind.SYNCHRONIZED:
         how = "Its speed and feed are left alone."
-    elif planned := foreseen.foreseen_setting(state, track, place):
+    elif planned := site.detail(key, lambda: foreseen.foreseen_setting(state, track, place)):
         setting = _meant(planned.overrides, block)
         how = "\n".join(
             f"{each['label']} {each['value']}\N{NO-BREAK SPACE}%, {each['means']}".rstrip(", ")
-            for each in _figures(setting, "operation", units)
+            for each in _figures(setting, "operation", site.units())
         )
     else:
         how = "Its setting is not known yet."
@@ -135,20 +137,25 @@ def _place_of(followed: Followed, first_line: int) -> int | None:
     return min(places, key=lambda place: abs(place - here), default=None)
 
 
-def _seconds_left(state: MachineState, followed: Followed, place: int) -> float:
-    """Of feed moves, at the plan's feeds if we set them, or else at the override that stands."""
+def _left_s(followed: Followed, place: int) -> Numbers:
+    """Of each of the operation's pieces, as programmed."""
     track = followed.track
     span, pieces = followed.spans[0], track.operations[place].pieces
     from_s = np.maximum(track.from_s[pieces], (span.low_s + span.high_s) / 2)
-    took_s = np.maximum(track.until_s[pieces] - from_s, 0)
-    samples = pieces.start + foreseen.sampled(took_s)
+    left_s: Numbers = np.maximum(track.until_s[pieces] - from_s, 0)
+    return left_s
+
+
+def _slowness(state: MachineState, track: Track, place: int, left_s: Numbers) -> float:
+    """Over the programmed time: at the plan's feeds if we set them, or else at the knobs'."""
+    samples = track.operations[place].pieces.start + foreseen.sampled(left_s)
     if state.machine.applies and not state.orders.paused:
         overrides = foreseen.foreseen_overrides(state, track, samples)
     else:
         spindle, feed = reading.readback[:2] if (reading := state.reading) else (None, None)
         overrides = [Overrides(100 * (spindle or 1), 100 * (feed or 1))] * len(samples)
     blocks = [track.blocks[number] for number in track.block[samples].tolist()]
-    return float(took_s.sum() * np.mean(1 / np.array([*map(foreseen.pace_of, blocks, overrides)])))
+    return float(np.mean(1 / np.array([*map(foreseen.pace_of, blocks, overrides)])))
 
 
 def _meant(overrides: Overrides, block: Block | None) -> dict[str, Any]:
