@@ -1,7 +1,27 @@
 """Thirty cuts: the advice with no experiment, beside the ranges in makers' catalogues.
 
 Usage: python benchmarks/catalogue.py
-It prints the table in docs/catalogue.md, which names the sources in full.
+
+The catalogues of Iscar, Kyocera, Mitsubishi, Sumitomo and Tungaloy were read as text at
+docs.steelcam.org, and the page numbers are that site's. Inch figures are converted. Where makers
+disagree, we keep to the lower figures. We found no range for carbide drills or chamfer mills.
+
+T1, T2  Tungaloy, general catalogue 2020/2021, pages 1084 and 1091: solid end mills in slots,
+        shoulders and finishing cuts
+T3      Tungaloy, brochure of new products, page 131: shoulder milling with exchangeable heads
+I1      Iscar, solid end mills 2022, page 92: starting values, which name no depth or width
+I2      Iscar, milling inserts 2022, page 226: speeds for indexable cutters, over all the coated
+        grades listed
+M       Mitsubishi Materials, general catalogue 2020/2021, page 1327: feeds for indexable cutters
+        at 50 to 75 % of their width. We take the entering angle as 90°
+J       Jet, manual of the J-2221VS drill press, page 12: speeds and feeds for HSS drills
+S       Sumitomo, general catalogue 2019/2020, pages 13 and 16: medium turning of steel with
+        AC8025P, and grey iron with AC4015K
+K1      Kyocera, general catalogue 2016/2017, page 214 for roughing stainless steel, and page 461
+        for grooving, which stands in for parting
+K2      Kyocera, general catalogue 2021/2022, page 301: turning small parts
+A       AST Tooling, chip loads for solid carbide router bits, one diameter deep (asttooling.com)
+P       Speeds and feeds for carbide end mills, at protocutter.com: the speed for plastics
 """
 
 import math

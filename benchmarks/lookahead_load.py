@@ -29,17 +29,18 @@ from edgeopt.sim.workpiece import EndMill
 _FEEDS_MM_MIN = 900, 1000, 1100, 1200, 950, 1050, 1150
 
 
-def _passes() -> Part:
-    """To and fro over a block. Each pass takes about three seconds, and has its own width."""
+def passes(length_mm: float) -> Part:
+    """To and fro over a block, at some 17 mm/s. Each pass has its own feed and width."""
     lines, y = ["G21 G17 G90 G94", "T1 M6", "S3500 M3", "G0 X-10 Y-6 Z5", "G0 Z-3"], -6
     for count in range(42):
         y += (3, 9, 4, 6)[count % 4]
-        lines += [f"G1 Y{y} F{_FEEDS_MM_MIN[count % 7]}", f"X{(60, -10)[count % 2]}"]
+        lines += [f"G1 Y{y} F{_FEEDS_MM_MIN[count % 7]}", f"X{(length_mm + 10, -10)[count % 2]}"]
     text = "\n".join([*lines, "G0 Z5", "M30", ""])
-    return Part("passes.nc", text, (0, 0, -20, 50, 260, 0), "steel", EndMill(12, 4), is_exact=False)
+    stock = 0, 0, -20, length_mm, 260, 0
+    return Part("passes.nc", text, stock, "steel", EndMill(12, 4), is_exact=False)
 
 
-PART = _passes()
+PART = passes(50)
 
 
 def sections(source: str, machines: int) -> str:
@@ -51,9 +52,9 @@ def sections(source: str, machines: int) -> str:
     return text + "".join(machine.replace("s.m0]", f"s.m{n}]") for n in range(1, machines))
 
 
-def mills(machines: int) -> dict[str, Mill]:
+def mills(machines: int, part: Part) -> dict[str, Mill]:
     """Each at its own place in the program."""
-    found = {f"m{n}": Mill(toolpath(PART), PART.name, n) for n in range(machines)}
+    found = {f"m{n}": Mill(toolpath(part), part.name, n) for n in range(machines)}
     for place, mill in enumerate(found.values()):
         mill.advance(1)
         mill.advance(0.5 + 40 * place / machines)
@@ -63,10 +64,10 @@ def mills(machines: int) -> dict[str, Mill]:
 class Floor:
     """`changes` has each new feed with its machine and time, and `heard` each answer."""
 
-    def __init__(self, port: int, source: str, machines: int, hz: float) -> None:
+    def __init__(self, port: int, source: str, machines: int, hz: float, part: Part) -> None:
         self.changes, self.heard, self._inbox = [], [], deque()
         self._period_s, self._sent = 1 / hz, 0
-        self._mills, self._unsent, self._feeds = mills(machines), UNSENT.get(source, ()), {}
+        self._mills, self._unsent, self._feeds = mills(machines, part), UNSENT.get(source, ()), {}
         self.client, self.publisher = new_client(), Publisher(port, machines)
         self.client.on_message = lambda *args: self._inbox.append((time.monotonic(), args[2]))
         self.client.connect("127.0.0.1", port)
@@ -106,10 +107,12 @@ class Floor:
 
 
 @contextmanager
-def running(folder: Path, source: str, machines: int, hz: float, more: str = "") -> Iterator[tuple]:
+def running(
+    folder: Path, source: str, machines: int, hz: float, more: str = "", part: Part = PART
+) -> Iterator[tuple]:
     """The service and its floor, once it is ready for them. `more` are whole sections."""
     (folder / "programs").mkdir(parents=True)
-    PART.write(folder / "programs")
+    part.write(folder / "programs")
     with broker_in(folder) as broker:
         config = folder / "load.toml"
         config.write_text(f"[mqtt]\nport = {broker.port}\n{more}{sections(source, machines)}")
@@ -117,7 +120,7 @@ def running(folder: Path, source: str, machines: int, hz: float, more: str = "")
         try:
             ready = "Simulated" if source == "program" else "Optimising"
             wait_for(lambda: ready in service.log(), 300)
-            with closing(Floor(broker.port, source, machines, hz)) as floor:
+            with closing(Floor(broker.port, source, machines, hz, part)) as floor:
                 yield service, floor
         finally:
             service.stop()

@@ -1,8 +1,8 @@
 """Whether ten open pages slow the answers to 500 machines: `python benchmarks/pages.py`.
 
-The machines are the mills of lookahead_load.py, which follow a program.
-One service runs throughout, and the pages are opened and closed in turns. They are played without
-a browser, whose drawing belongs on the tablets: each asks what its script asks, as often.
+The machines are the mills of lookahead_load.py, which follow a program. One service runs
+throughout, and the pages are opened and closed in short turns. They are played without a browser,
+whose drawing belongs on the tablets: each asks what its script asks, as often.
 
 With `--routes`, it times each route that a viewer can ask for, with few machines and many.
 """
@@ -22,7 +22,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from load import UNANSWERED_S, answer_waits_ms
-from lookahead_load import feeds_answered, running
+from lookahead_load import feeds_answered, passes, running
 from rig import cpu_s
 
 from edgeopt.web import users
@@ -57,17 +57,19 @@ def play_pages(port: int, token: str, are_open, counts) -> None:
             page, address, pace_s = asks[turn]
             links[page].request("GET", address, headers={"Authorization": f"Bearer {token}"})
             response = links[page].getresponse()
-            response.read()
+            body = response.read()
             counts[response.status != 200] += 1
+            if response.status != 200:
+                print(address, response.status, body[:200], flush=True)
             due_s[turn] += pace_s
         open_s += time.monotonic() - started_s
 
 
 @contextmanager
-def serving(folder: Path, machines: int, hz: float, interval_s: float):
+def serving(folder: Path, machines: int, hz: float, interval_s: float, pass_mm: float):
     """A service with its floor of mills, its page's port and a viewer's token."""
     more = f'[web]\nlisten = "127.0.0.1:0"\n[optimizer]\ninterval_s = {interval_s}\n'
-    with running(folder, "program", machines, hz, more) as (service, floor):
+    with running(folder, "program", machines, hz, more, passes(pass_mm)) as (service, floor):
         with users.changing(service.folder / "users.json", service.folder / "load.toml") as known:
             known["tablet"] = users.new_account("viewer", None)
             token = users.new_token(known["tablet"])
@@ -118,7 +120,7 @@ def measure(folder: Path, fleet: tuple, turns: int, seconds: float) -> dict:
         for turn in range(2 * turns):
             is_open = turn % 4 in (1, 2)  # this order cancels a drift
             are_open.set() if is_open else are_open.clear()
-            floor.run(0.3)
+            floor.run(0.1)
             floor.changes, before_s = [], cpu_s(service)
             floor.run(seconds)
             changes[is_open].extend(floor.changes)
@@ -149,13 +151,14 @@ def _summary(waits_ms: list[float]) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--machines", type=int, default=500)
-    parser.add_argument("--hz", type=float, default=2, help="of each machine's telemetry")
-    parser.add_argument("--interval", type=float, default=1, help="[optimizer] interval_s")
-    parser.add_argument("--turns", type=int, default=8, help="with pages, and as many without")
-    parser.add_argument("--seconds", type=float, default=4, help="of a turn")
+    parser.add_argument("--hz", type=float, default=1, help="of each machine's telemetry")
+    parser.add_argument("--interval", type=float, default=2, help="[optimizer] interval_s")
+    parser.add_argument("--pass-mm", type=float, default=200, help="the length of each cut")
+    parser.add_argument("--turns", type=int, default=40, help="with pages, and as many without")
+    parser.add_argument("--seconds", type=float, default=1, help="of a turn")
     parser.add_argument("--routes", action="store_true", help="time each route instead")
     options = parser.parse_args()
-    fleet = options.machines, options.hz, options.interval
+    fleet = options.machines, options.hz, options.interval, options.pass_mm
     if options.routes:
         print_routes(*fleet)
         return

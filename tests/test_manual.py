@@ -341,7 +341,7 @@ def test_links_lead_somewhere(path):
     for name, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
         target = path.parent / name if name else path
         assert target.exists(), name
-        if heading and target.name != "measurements.md":
+        if heading:
             titles = re.findall(r"^#+ (.*)", FENCE.sub("", target.read_text()), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
 
