@@ -119,7 +119,7 @@ def optimise(found: Engagements, setup: Setup, freedom: Freedom, search: Search)
     before = state(every.programmed_rpm, every.programmed, programmed.time_s)
     after = state(every.n_rpm, f_mm_min)
     if abs(after.time_s.sum() - before.time_s.sum()) <= _WORTH_TELLING * before.time_s.sum():
-        detail = "the time stays as it was. `binding` says what holds each block"
+        detail = "the time hardly changes. `binding` says what holds each block"
         notices.append(Notice(int(found.program.moves["line"][0]), "nothing_to_gain", detail))
     is_held_back = f_mm_min < _AT_ITS_LIMIT * every.allowed
     binding = np.where(is_held_back, every.key("neighbour"), every.binding)

@@ -39,9 +39,7 @@ def setting_of(
         overrides = Overrides(*(operation[key] for key in _OVERRIDES))
         setting, title = _meant(overrides, block), "This operation"
         applies = state.machine.applies if state else message["apply"]
-        note = (
-            "Automatic: light cuts run faster." if applies else f"It begins at line {first_line}."
-        )
+        note = "As planned for its heaviest cut." if applies else f"It begins at line {first_line}."
     elif message.get("status") == "recommend":
         source, setting = "answer", {key: message.get(key) for key in _NO_SETTING}
         title = "Sent to the controller" if message["apply"] else "Set now"
