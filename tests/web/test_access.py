@@ -267,7 +267,7 @@ def test_another_origin_cannot_write_or_log_in(client, service, headers, status)
 @pytest.mark.parametrize(
     ("address", "body", "status", "said"),
     [
-        (COMMAND, '{"command": "chater"}', 400, "command"),
+        (COMMAND, '{"command": "chater"}', 400, 'Command is "chater", but must be'),
         (COMMAND, '{"command": "measure", "ra_um": NaN}', 400, "JSON object"),
         (COMMAND, '{"command": "undo_chatter", "tool": "1"}', 400, "no chatter has been"),
         (COMMAND, "[" * 4000, 400, "JSON object"),
