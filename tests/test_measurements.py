@@ -17,7 +17,7 @@ COMMANDS = sorted(set(re.findall(r"`((?:python benchmarks/|edgeopt bench)[^`]*)`
 
 # What makes each one small, and what it then prints. A later option overrides an earlier one.
 SMALL = {
-    "bench": ("--device cpu", r"edgeopt.*\d"),
+    "bench": ("--device cpu --jobs 1", r"edgeopt.*\d"),
     "by_position": ("--parts 1", r"\.nc \| \d+ \| \d+ \|"),
     "catalogue": ("", r"\d+ of 30 are within"),
     "cycle": ("--machines 3", r"3 machines: host \d"),
@@ -78,6 +78,7 @@ def test_it_runs(command, tmp_path, request):
     if "PROGRAMS" in command:
         stand_ins["PROGRAMS"] = request.getfixturevalue("data") / "programs"
     options, printed = SMALL[name]
+    command = re.sub(r" --jobs \d+", "", command)  # these add up
     words = [str(stand_ins.get(word, word)) for word in shlex.split(f"{command} {options}")]
     env = os.environ | {"TMPDIR": str(tmp_path)}
     done = subprocess.run(words, cwd=ROOT, env=env, capture_output=True, text=True, timeout=900)
