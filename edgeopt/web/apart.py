@@ -5,6 +5,7 @@ history itself, and asks the service only for what is in its memory.
 """
 
 import logging
+import os
 import signal
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from edgeopt.web.site import Running, Site, units_of
 
 log = logging.getLogger(__name__)
 
-_NICENESS = 5  # behind the service, and ahead of simulations
+_NICENESS = 10  # behind the service, and level with simulations
 _AT_ONCE = 8  # calls, as a command waits until it is stored
 _LOOK_EVERY_S, _RESTART_AFTER_S, _STOP_WITHIN_S = 0.25, 2.0, 10.0
 
@@ -106,6 +107,8 @@ class _PageProcess:
 def _serve(connection: Connection, listen: str) -> None:
     from edgeopt.web.server import serving
 
+    with suppress(OSError):  # so that a request that comes in takes no core from the service
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     logging.basicConfig()
     log_for_service()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
