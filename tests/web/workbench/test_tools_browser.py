@@ -151,9 +151,7 @@ def test_each_save_that_is_tapped_twice_says_saved_and_saves_once(opening, netwo
             held = tools.hold(route) if network != "fast" else []
             target = page.get_by_role("button", name=button, exact=True)
             if network == "fast":
-                target.scroll_into_view_if_needed()
-                at = target.bounding_box()
-                page.mouse.click(at["x"] + 9, at["y"] + 9)
+                target.click()  # it waits, as a dialog takes no tap just after it has opened
                 expect(page.locator(box)).to_contain_text("Saved")
                 page.mouse.down(click_count=2)
                 page.mouse.up(click_count=2)
