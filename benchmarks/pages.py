@@ -58,8 +58,9 @@ def play_pages(port: int, token: str, are_open, counts) -> None:
             links[page].request("GET", address, headers={"Authorization": f"Bearer {token}"})
             response = links[page].getresponse()
             body = response.read()
-            counts[response.status != 200] += 1
-            if response.status != 200:
+            has_no_cut = response.status == 404 and address.endswith("/window")  # as on a hold
+            counts[has_failed := response.status != 200 and not has_no_cut] += 1
+            if has_failed:
                 print(address, response.status, body[:200], flush=True)
             due_s[turn] += pace_s
         open_s += time.monotonic() - started_s

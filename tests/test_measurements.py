@@ -28,8 +28,11 @@ SMALL = {
     "load": ("--short", r'this \{"'),
     "lobes": ("", r"0\.05 +\d"),
     "lookahead": ("--only outline --sources program", r"program"),
-    "lookahead_load": ("--machines 3 --seconds 4 --warm-up 3", r'"program": \d'),
-    "pages": ("--machines 10 --turns 2 --seconds 1", r'(?s)"failed": 0.*"program": \d'),
+    "lookahead_load": ("--machines 5 --seconds 6 --warm-up 3", r'"program": \d'),
+    "pages": (
+        "--machines 10 --turns 2 --seconds 2 --pass-mm 20",
+        r'(?s)"failed": 0.*"program": \d',
+    ),
     "plan_search": ("", r"the whole job, .* times as long"),
     "programs": ("--repeats 1", r"\d s"),
     "public_programs": ("", r"housing\.nc.* %"),
