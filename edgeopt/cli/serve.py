@@ -52,10 +52,10 @@ def _web(service: "Service") -> AbstractContextManager[object]:
 
         return serving_apart(listen, service.vitals, service)
     from edgeopt.web.server import serving
-    from edgeopt.web.site import units_of
+    from edgeopt.web.site import shop_units
 
     store, vitals = service.config.store, service.vitals
-    return serving(listen, store, vitals, lambda: units_of(service), service)
+    return serving(listen, store, vitals, lambda: shop_units(service), service)
 
 
 def check(

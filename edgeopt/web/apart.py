@@ -22,7 +22,7 @@ from edgeopt.errors import InputError
 from edgeopt.service.systemd import log_for_service
 from edgeopt.service.vitals import Vitals
 from edgeopt.web.remote import Remote
-from edgeopt.web.site import Running, Site, units_of
+from edgeopt.web.site import Running, Site, shop_units
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _LOOK_EVERY_S, _RESTART_AFTER_S, _STOP_WITHIN_S = 0.25, 2.0, 10.0
 
 @contextmanager
 def serving_apart(listen: str, vitals: Callable[[], Vitals], service: Running) -> Iterator[None]:
-    site = Site(service.config.store, vitals, partial(units_of, service), service)
+    site = Site(service.config.store, vitals, partial(shop_units, service), service)
     page, stopping = _PageProcess(listen, site, service), threading.Event()
 
     def keep_up() -> None:
@@ -115,7 +115,7 @@ def _serve(connection: Connection, listen: str) -> None:
     try:
         service = Remote(connection)
         store, vitals = service.config.store, service.vitals
-        with serving(listen, store, vitals, partial(units_of, service), service) as address:
+        with serving(listen, store, vitals, partial(shop_units, service), service) as address:
             service.announce(address)
             signal.pause()
     except InputError as error:

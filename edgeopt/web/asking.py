@@ -1,6 +1,7 @@
 """Finds what an address names, or says why not."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from flask import abort, request
 from sqlalchemy import Connection
@@ -12,7 +13,9 @@ from edgeopt.history.periods import moment_of
 from edgeopt.history.shop_time import ShopTime
 
 SPANS_S = {"10min": 600, "1h": 3600, "8h": 8 * 3600, "24h": 86400, "7d": 7 * 86400}
-_LAST_S = 9.56e10
+_LAST_S, _PER_PAGE = 9.56e10, 48
+
+Item = TypeVar("Item")
 
 
 def asked_span() -> str:
@@ -23,6 +26,13 @@ def asked_span() -> str:
 def asked_page() -> int:
     page = request.args.get("page", 0 if "page" in request.args else 1, int)
     return page if 1 <= page < 1e6 else abort(400, "page is a whole number, from 1.")
+
+
+def paged(found: Sequence[Item], page: int) -> tuple[Sequence[Item], dict[str, int]]:
+    """That page's items, and its `page` and `pages`. One past the end gives the last."""
+    pages = max(1, -(-len(found) // _PER_PAGE))
+    page = min(page, pages)
+    return found[(page - 1) * _PER_PAGE : page * _PER_PAGE], {"page": page, "pages": pages}
 
 
 def asked_time_s(shop: ShopTime, name: str) -> float:

@@ -15,8 +15,7 @@ from edgeopt.history.odd_parts import read_comparison, read_run_counts
 from edgeopt.history.periods import Period, period_of
 from edgeopt.history.shop_time import ShopTime
 from edgeopt.history.time_use import ByShift, read_machines, read_time_use, total_of
-from edgeopt.web.asking import asked_page, present_of
-from edgeopt.web.documents.machines import PER_PAGE
+from edgeopt.web.asking import asked_page, paged, present_of
 from edgeopt.web.site import Site
 
 _AGES_S, _LONG_AGES_S = (5, 60), (60, 600)  # when the box has time to spare, and when it has none
@@ -110,14 +109,12 @@ def _shop(site: Site, asked: _Asked) -> Document:
     with site.connect() as connection:
         known = read_machines(connection, *asked[:2], site.config.machines if site.config else ())
         found = sorted((each for each in known if find in each.casefold()), key=in_number_order)
-        pages = max(1, -(-len(found) // PER_PAGE))
-        shown = found[(min(page, pages) - 1) * PER_PAGE :][:PER_PAGE]
+        shown, paging = paged(found, page)
         uses = read_time_use(connection, shown, site.shop, asked[:2], asked.now_s)
     shifts = next(iter(uses.values()), {})
     total = {shift: total_of(each[shift] for each in uses.values()) for shift in shifts}
     return _heading(site, asked) | {
-        "page": min(page, pages),
-        "pages": pages,
+        **paging,
         "total": _times(total),
         "machines": [{"machine": name} | _times(each) for name, each in uses.items()],
     }

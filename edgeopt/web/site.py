@@ -34,7 +34,7 @@ class Running(Protocol):
     def reload(self) -> None: ...
 
 
-def units_of(service: Running) -> Units:
+def shop_units(service: Running) -> Units:
     return units_named(service.config.file.units)
 
 

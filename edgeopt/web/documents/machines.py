@@ -16,7 +16,7 @@ from edgeopt.cutting.recommendation import timestamp
 from edgeopt.history import answers
 from edgeopt.history.accounts import in_number_order
 from edgeopt.history.answers import Present, Stored
-from edgeopt.web.asking import present_of
+from edgeopt.web.asking import paged, present_of
 from edgeopt.web.documents import operation, status
 from edgeopt.web.documents.ahead import ahead_of, followed_by
 from edgeopt.web.documents.status import CONDITIONS, Message, Status
@@ -25,8 +25,6 @@ from edgeopt.web.site import Site
 from edgeopt.web.views import wording
 from edgeopt.web.views.labels import in_words
 from edgeopt.web.views.tool_life import lives_of, worn_edges
-
-PER_PAGE = 48
 
 _LISTED, _EVER = 6, "9999"
 _in_order = lru_cache(maxsize=4096)(in_number_order)
@@ -53,16 +51,15 @@ def fleet_of(site: Site, roll: Roll, find: str, condition: str, page: int) -> di
     chosen, find = {condition} if condition else CONDITIONS.keys() - {"removed"}, find.casefold()
     named = [pair for pair in roll.machines if find in pair[0].machine.casefold()]
     found = [pair for pair in named if pair[1].condition in chosen]
-    pages = max(1, -(-len(found) // PER_PAGE))
-    page, counts = min(page, pages), Counter(its.condition for _, its in named)
-    cards = [_card(site, *each) for each in found[(page - 1) * PER_PAGE :][:PER_PAGE]]
+    shown, paging = paged(found, page)
+    counts = Counter(its.condition for _, its in named)
+    cards = [_card(site, *each) for each in shown]
     worn = site.live(_worn_edges, [card["machine"] for card in cards])
     return {
         "ts": roll.ts,
         "troubles": site.live(_troubles),
         "counts": {name: counts[name] for name in CONDITIONS},
-        "page": page,
-        "pages": pages,
+        **paging,
         "machines": [card | {"worn_edge": worn.get(card["machine"])} for card in cards],
     }
 
